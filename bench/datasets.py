@@ -1,0 +1,107 @@
+"""The benchmarks' data sets, from a folder laid out as docs/data.md describes."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification, make_friedman1
+
+SUITE = [
+    "satimage",
+    "letter",
+    "magic",
+    "adult",
+    "shuttle",
+    "connect-4",
+    "covertype",
+    "mnist-10k",
+    "synthetic",
+]
+
+
+class Workload(NamedTuple):
+    X_train: object
+    y_train: np.ndarray
+    X_test: object
+    y_test: np.ndarray
+
+
+def read_index(folder, part):
+    if folder is None:
+        raise FileNotFoundError("no data folder was given")
+    return json.loads((Path(folder) / part / "index.json").read_text(encoding="utf-8"))
+
+
+def read_table(folder, part, name):
+    """A frame, with its categorical columns as categories, and the labels."""
+    entry = read_index(folder, part)[name]
+    types = dict.fromkeys([*entry["categorical"], "class"], str)
+    frame = pd.read_csv(
+        Path(folder) / part / entry["file"], dtype=types, keep_default_na=False, na_values=[""]
+    )
+    labels = frame.pop("class").to_numpy(object)
+    return frame.astype(dict.fromkeys(entry["categorical"], "category")), labels
+
+
+def uci_names(folder):
+    """Boström's 34 sets."""
+    return [name for name in read_index(folder, "uci") if not name.startswith("satimage")]
+
+
+def as_codes(frame):
+    """The matrix that every library gets: categories as sorted codes, and -1 for a missing one."""
+    columns = [c.cat.codes if c.dtype == "category" else c for _, c in frame.items()]
+    return np.ascontiguousarray(np.column_stack(columns), np.float32)
+
+
+def split(X, y):
+    order = np.random.default_rng(0).permutation(len(y))
+    train, test = np.split(order, [len(y) * 4 // 5])
+    take = (lambda rows: X.iloc[rows]) if isinstance(X, pd.DataFrame) else (lambda rows: X[rows])
+    return Workload(take(train), y[train], take(test), y[test])
+
+
+def synthetic(n_train=100_000):
+    X, y = make_classification(
+        n_train * 5 // 4,
+        28,
+        n_informative=14,
+        n_redundant=6,
+        n_clusters_per_class=4,
+        flip_y=0.05,
+        random_state=0,
+    )
+    X = np.ascontiguousarray(X, np.float32)
+    return Workload(X[:n_train], y[:n_train], X[n_train:], y[n_train:])
+
+
+def load(folder, name, as_frame=False):
+    """A classification workload. Raises FileNotFoundError if its data is not there."""
+    if name == "synthetic":
+        return synthetic()
+    encode = (lambda frame: frame) if as_frame else as_codes
+    if name == "satimage":
+        train, test = (read_table(folder, "uci", f"satimage-{part}") for part in ("train", "test"))
+        classes = np.unique(train[1])
+        return Workload(
+            encode(train[0]),
+            np.searchsorted(classes, train[1]),
+            encode(test[0]),
+            np.searchsorted(classes, test[1]),
+        )
+    frame, labels = read_table(folder, "large", name)
+    return split(encode(frame), np.unique(labels, return_inverse=True)[1])
+
+
+REGRESSION_SUITE = ["friedman1", "magic-length", "adult-age", "covertype-elevation"]
+
+
+def load_regression(folder, name):
+    """Friedman's first problem, or a large table's first column predicted from its others."""
+    if name == "friedman1":
+        X, y = make_friedman1(25_000, noise=1.0, random_state=0)
+        return split(X.astype(np.float32), y)
+    X = as_codes(read_table(folder, "large", name.rpartition("-")[0])[0])
+    return split(np.ascontiguousarray(X[:, 1:]), X[:, 0].astype(np.float64))

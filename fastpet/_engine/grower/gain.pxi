@@ -1,0 +1,206 @@
+# The gain of a split, and the choice among splits.
+#
+# A node has weight W and slot totals T. A split puts weight w and sums L on the left.
+#
+#   Gini, squared error   decrease = sum of D^2 / (w (W - w) W),  where D = L W - w T
+#   entropy               decrease = sum of [f(L) + f(T - L)] - f(w) - f(W - w) + W H(node),
+#                         where f(x) = x log x
+#
+# A gain is the decrease without the factors that all of a node's splits share. D measures how
+# far L is from its fair share, so the formula stays accurate where the decrease is tiny.
+
+cdef enum:
+    XLOGX_SIZE = 1 << 16
+
+cdef double xlogx_table[XLOGX_SIZE]
+
+
+cdef void tabulate_xlogx() noexcept nogil:
+    cdef int x
+    for x in range(1, XLOGX_SIZE):
+        xlogx_table[x] = x * log(x)
+
+
+cdef inline double xlogx(double x) noexcept nogil:
+    return xlogx_table[<int> x] if x < <double> XLOGX_SIZE else x * log(x)
+
+
+cdef bint describe_classes(Node* node, int criterion) noexcept nogil:
+    """Number the classes present and total their weights. False if there is only one."""
+    cdef Sample* samples = node.samples
+    cdef int i, slot = 0, label = samples[0].slot
+    cdef int64_t weight = 0
+    if samples[node.size - 1].slot == label:
+        return False
+
+    # Running totals, overwritten until the class ends, need no branch.
+    cdef int64_t* ends = <int64_t*> node.amounts
+    for i in range(node.size):
+        slot += samples[i].slot != label
+        label = samples[i].slot
+        samples[i].slot = slot
+        weight += samples[i].weight
+        ends[slot] = weight
+    node.n_slots = slot + 1
+    node.weight = weight
+    node.totals[0] = ends[0]
+    for slot in range(1, node.n_slots):
+        node.totals[slot] = ends[slot] - ends[slot - 1]
+
+    node.n_scored = 1 if node.n_slots == 2 else node.n_slots
+    node.to_decrease = (2 if node.n_slots == 2 else 1) / node.weight
+    if criterion == ENTROPY:
+        node.to_decrease = 1 / log(2)
+        node.entropy = xlogx(node.weight)
+        for slot in range(node.n_slots):
+            node.entropy -= xlogx(node.totals[slot])
+    return True
+
+
+cdef bint describe_targets(Node* node, const double* targets, double* gathered) noexcept nogil:
+    """Turn targets into whole residuals around the node's mean. False if all are equal."""
+    cdef Sample* samples = node.samples
+    cdef double first = targets[samples[0].row]
+    cdef double low = first, high = first, deviation = 0
+    cdef int64_t weight = 0, net = 0, positive = 0, amount
+    cdef int i, range_bits = 0, weight_bits = 0
+    for i in range(node.size):
+        gathered[i] = targets[samples[i].row]
+        low, high = min(low, gathered[i]), max(high, gathered[i])
+        deviation += samples[i].weight * (gathered[i] - first)
+        weight += samples[i].weight
+    if high - low < 1e-280:  # closer than this, the scale below would overflow
+        return False
+    node.weight = weight
+
+    # A round centre and a scale that is a power of two keep round targets exact, so that
+    # equally good splits tie however the rows are ordered or repeated.
+    frexp(high - low, &range_bits)
+    frexp(node.weight, &weight_bits)
+    cdef double step = ldexp(1, range_bits - 12)
+    cdef double centre = low + step * floor(((first - low) + deviation / weight) / step + 0.3)
+    cdef double scale = ldexp(1, WEIGHT_BITS - range_bits - weight_bits)
+    for i in range(node.size):
+        amount = <int64_t> ((gathered[i] - centre) * scale * samples[i].weight)
+        node.amounts[i] = amount
+        samples[i].slot = amount < 0
+        net += amount
+        positive += max(amount, 0)
+    node.n_slots = 2
+    node.totals[0], node.totals[1] = positive, net - positive
+    node.amount_range = (high - low) * scale + 2
+    node.to_decrease = 1 / scale / scale / node.weight
+    return True
+
+
+cdef inline void clear_side(Side* side, const Node* node) noexcept nogil:
+    cdef int slot
+    for slot in range(node.n_slots):
+        side.sums[slot] = 0
+    side.weight = side.rows = 0
+
+
+cdef inline void add_side(Side* side, const Side* other, int sign, const Node* node) noexcept nogil:
+    cdef int slot
+    for slot in range(node.n_slots):
+        side.sums[slot] += sign * other.sums[slot]
+    side.weight += sign * other.weight
+    side.rows += sign * other.rows
+
+
+cdef inline void add_row(Side* side, const Search* search, int position, int sign) noexcept nogil:
+    cdef const Sample* sample = &search.node.samples[position]
+    if search.rules.criterion == SQUARED_ERROR:
+        side.sums[sample.slot] += sign * search.node.amounts[position]
+    else:
+        side.sums[sample.slot] += sign * sample.weight
+    side.weight += sign * sample.weight
+    side.rows += sign
+
+
+cdef inline double gain_of(const Search* search, const Side* left) noexcept nogil:
+    cdef const Node* node = &search.node
+    cdef double right_weight = node.weight - left.weight, total = 0, excess
+    cdef int slot
+    if search.rules.criterion == ENTROPY:
+        for slot in range(node.n_slots):
+            total += xlogx(left.sums[slot]) + xlogx(node.totals[slot] - left.sums[slot])
+        return total - (xlogx(left.weight) + xlogx(right_weight)) + node.entropy
+    if search.rules.criterion == SQUARED_ERROR:
+        excess = (
+            (left.sums[0] + left.sums[1]) * node.weight
+            - left.weight * (node.totals[0] + node.totals[1])
+        )
+        total = excess * excess
+    else:
+        for slot in range(node.n_scored):
+            excess = left.sums[slot] * node.weight - left.weight * node.totals[slot]
+            total += excess * excess
+    return total / (left.weight * right_weight)
+
+
+cdef inline bint is_allowed(const Search* search, const Side* left) noexcept nogil:
+    cdef Py_ssize_t min_rows = search.rules.min_leaf_rows
+    return min(left.weight, search.node.weight - left.weight) >= search.min_leaf_weight and (
+        min_rows == 1 or min(left.rows, search.node.size - left.rows) >= min_rows
+    )
+
+
+cdef inline uint64_t luck_of(const Node* node, int feature) noexcept nogil:
+    return scramble(node.seed + feature)
+
+
+cdef inline bint is_better(const Split* a, const Split* b) noexcept nogil:
+    """A total order, so the winner does not depend on the order in which splits are found."""
+    if a.gain != b.gain:
+        return a.gain > b.gain
+    if a.feature != b.feature:
+        return a.luck > b.luck
+    if a.missing_left != b.missing_left:
+        return b.missing_left
+    return a.code < b.code
+
+
+cdef void offer(
+    Search* search, double gain, int feature, int32_t code, bint missing_left, double threshold
+) noexcept nogil:
+    """Keep a split if it is among the best so far."""
+    cdef Split split = Split(
+        gain, threshold, luck_of(&search.node, feature), feature, code, missing_left
+    )
+    cdef int i
+    if search.n_kept < search.rules.n_best:
+        search.kept[search.n_kept] = split
+        search.n_kept += 1
+    elif is_better(&split, &search.kept[search.worst_kept]):
+        search.kept[search.worst_kept] = split
+    else:
+        return
+    if search.n_kept == search.rules.n_best:
+        search.worst_kept = 0
+        for i in range(1, search.n_kept):
+            if is_better(&search.kept[search.worst_kept], &search.kept[i]):
+                search.worst_kept = i
+        search.floor = search.kept[search.worst_kept].gain
+
+
+cdef inline void consider(
+    Search* search, int feature, int32_t code, bint missing_left, double threshold
+) noexcept nogil:
+    """Score and offer the split that `search.left` describes."""
+    cdef double gain
+    if is_allowed(search, &search.left):
+        gain = gain_of(search, &search.left)
+        if gain >= search.floor:
+            offer(search, gain, feature, code, missing_left, threshold)
+
+
+cdef inline void consider_both_ways(
+    Search* search, int feature, int32_t code, double threshold
+) noexcept nogil:
+    """The same, with the rows of `search.missing` on the right and then on the left."""
+    consider(search, feature, code, False, threshold)
+    if search.missing.rows:
+        add_side(&search.left, &search.missing, 1, &search.node)
+        consider(search, feature, code, True, threshold)
+        add_side(&search.left, &search.missing, -1, &search.node)

@@ -1,0 +1,110 @@
+"""Add one tree's estimates for the rows it never drew, without their own labels.
+
+Taking a row out changes its leaf's total, so the estimate's factor differs from row to row and
+is worked out here; everywhere else NumPy does that (see _model/estimates.py).
+"""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t, int64_t
+
+import numpy as np
+
+from .common cimport data_of, output_of
+from .tallies cimport Tallies, tallies_of
+
+cnp.import_array()
+
+TIE = 1e-12  # counts this close, relative to their size, are sums of the same weights
+
+cdef struct Counts:
+    const int32_t* classes
+    double* amounts
+    int size
+    double total
+
+
+cdef inline void read_counts(
+    Counts* counts, const Tallies* tallies, int32_t leaf, const double* removed
+) noexcept nogil:
+    cdef int32_t tally = tallies.of_node[leaf], start = tallies.starts[tally]
+    cdef const double* amounts = tallies.amounts + start
+    cdef int i
+    counts.classes, counts.size = tallies.classes + start, tallies.starts[tally + 1] - start
+    counts.total = 0
+    for i in range(counts.size):
+        counts.amounts[i] = max(amounts[i] - removed[counts.classes[i]], 0)
+        counts.total += counts.amounts[i]
+    if counts.total == 0:
+        # A tally is only used if other rows remain in it, so rounding has swallowed their weight.
+        for i in range(counts.size):
+            counts.amounts[i] = amounts[i] * 1e-17
+            counts.total += counts.amounts[i]
+
+
+cdef inline void add_vote(const Counts* counts, double tie, double scale, double* out) noexcept nogil:
+    cdef double top = 0
+    cdef int i, n_top = 0
+    for i in range(counts.size):
+        top = max(top, counts.amounts[i] * (1 - tie))
+    for i in range(counts.size):
+        n_top += counts.amounts[i] >= top
+    for i in range(counts.size):
+        out[counts.classes[i]] += (counts.amounts[i] >= top) * (scale / n_top)
+
+
+cdef inline void add_share(const Counts* counts, double total, double* out) noexcept nogil:
+    cdef int i
+    for i in range(counts.size):
+        out[counts.classes[i]] += counts.amounts[i] / total
+
+
+def add_left_out(table, rows, leaves, spans, labels, weights, mass, double scale, sums, pooled):
+    """Add to `sums` `scale` times counts / (total + mass), or times a vote if `mass` is None.
+    Add the counts themselves to `pooled`.
+
+    `weights` is what the counts hold of each row, or None. Row `rows[i]` is taken out alone or,
+    given `spans`, with all of `rows[spans[i, 0]:spans[i, 1]]`.
+    """
+    cdef Py_ssize_t n_rows = len(labels), n_left_out = len(rows), n_classes = sums.shape[1]
+    cdef Py_ssize_t n_nodes = len(table.of_node)
+    cdef Tallies tallies = tallies_of(table, table.amounts, n_nodes)
+    cdef const int64_t* row_of = <int64_t*> data_of(rows, cnp.NPY_INT64, n_left_out)
+    cdef const int32_t* leaf_of = <int32_t*> data_of(leaves, cnp.NPY_INT32, n_rows)
+    cdef const int32_t* label_of = <int32_t*> data_of(labels, cnp.NPY_INT32, n_rows)
+    cdef double* out = <double*> output_of(sums, cnp.NPY_FLOAT64, n_rows * n_classes)
+    cdef const double* weight_of = NULL
+    cdef const int64_t* span_of = NULL
+    cdef double* pooled_out = NULL
+    if weights is not None:
+        weight_of = <double*> data_of(weights, cnp.NPY_FLOAT64, n_rows)
+    if spans is not None:
+        span_of = <int64_t*> data_of(spans, cnp.NPY_INT64, 2 * n_left_out)
+    if pooled is not None:
+        pooled_out = <double*> output_of(pooled, cnp.NPY_FLOAT64, n_rows * n_classes)
+
+    cdef double[:, ::1] scratch = np.zeros((2, n_classes))
+    cdef double* removed = &scratch[0, 0]
+    cdef Counts counts = Counts(NULL, &scratch[1, 0], 0, 0)
+    cdef bint votes = mass is None
+    cdef double tie = TIE, added_mass = mass or 0
+    cdef Py_ssize_t i, j, row, first = 0, stop = 0
+    with nogil:
+        for i in range(n_left_out):
+            row = row_of[i]
+            if not (0 <= row < n_rows and 0 <= leaf_of[row] < n_nodes):
+                with gil:
+                    raise ValueError("A row or its leaf is out of range.")
+            if weight_of and not (span_of and span_of[2 * i] == first and span_of[2 * i + 1] == stop):
+                for j in range(first, stop):
+                    removed[label_of[row_of[j]]] = 0
+                first = span_of[2 * i] if span_of else i
+                stop = span_of[2 * i + 1] if span_of else i + 1
+                for j in range(first, stop):
+                    removed[label_of[row_of[j]]] += weight_of[row_of[j]]
+            read_counts(&counts, &tallies, leaf_of[row], removed)
+            if votes:
+                add_vote(&counts, tie, scale, out + row * n_classes)
+            else:
+                add_share(&counts, (counts.total + added_mass) / scale, out + row * n_classes)
+            if pooled_out:
+                add_share(&counts, 1, pooled_out + row * n_classes)

@@ -1,0 +1,152 @@
+"""Pack a tree's nodes, and answer questions about its shape.
+
+Children come after their parent, so a pass forwards goes down the tree and a pass backwards up.
+"""
+
+cimport numpy as cnp
+from libc.float cimport FLT_MAX
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport UINT16_MAX, int32_t, uint8_t, uint32_t
+
+import numpy as np
+
+from .common cimport NarrowNode, WideNode, data_of, node_t, output_of
+
+cnp.import_array()
+
+NARROW = np.dtype([("threshold", "f4"), ("test", "u2"), ("offset", "u2")], align=True)
+WIDE = np.dtype([("threshold", "f8"), ("test", "u4"), ("offset", "u4")], align=True)
+TERM = np.dtype(
+    [("coefficient", "f8"), ("centre", "f8"), ("feature", "i4"), ("is_level", "i4")], align=True
+)
+
+
+cdef Nodes nodes_of(cnp.ndarray array) except *:
+    cdef void* data = data_of(array, cnp.NPY_VOID, len(array))
+    if array.dtype is not NARROW and array.dtype not in (NARROW, WIDE):
+        raise ValueError("Expected an array of nodes.")
+    return Nodes(data, len(array), cnp.PyArray_ITEMSIZE(array) == sizeof(NarrowNode))
+
+
+cdef void write_nodes(
+    node_t* nodes, Py_ssize_t n_nodes,
+    const uint8_t* is_split, const uint32_t* tests, const double* thresholds,
+) noexcept nogil:
+    cdef Py_ssize_t node, split = 0
+    for node in range(n_nodes):
+        nodes[node].threshold, nodes[node].test, nodes[node].offset = INFINITY, 0, 0
+        if is_split[node]:
+            nodes[node].threshold, nodes[node].test = thresholds[split], tests[split]
+            nodes[node].offset = 2 * split + 1 - node
+            split += 1
+
+
+def pack(is_split, tests, thresholds):
+    """Nodes from plain arrays in breadth-first order: 8 bytes each if all fit, otherwise 16.
+
+    The children of split number s are nodes 2s + 1 and 2s + 2, so the order implies the shape.
+    """
+    cdef Py_ssize_t node, split, n_nodes = len(is_split), n_splits = n_nodes // 2, found = 0
+    cdef const uint8_t* splits = <uint8_t*> data_of(is_split, cnp.NPY_BOOL, 2 * n_splits + 1)
+    cdef const uint32_t* test = <uint32_t*> data_of(tests, cnp.NPY_UINT32, n_splits)
+    cdef const double* threshold = <double*> data_of(thresholds, cnp.NPY_FLOAT64, n_splits)
+    cdef bint narrow = True, connected = True
+    cdef double size
+    with nogil:
+        for node in range(n_nodes):
+            connected &= node <= 2 * found
+            narrow &= 2 * found + 1 - node <= UINT16_MAX
+            found += splits[node] != 0
+        for split in range(n_splits):
+            size = fabs(threshold[split])
+            narrow &= test[split] <= UINT16_MAX and (
+                size == INFINITY or (size <= FLT_MAX and <float> size == size)
+            )
+    if not connected or found != n_splits:
+        raise ValueError("The nodes do not form a tree.")
+
+    nodes = np.empty(n_nodes, NARROW if narrow else WIDE)
+    cdef void* out = cnp.PyArray_DATA(nodes)
+    with nogil:
+        if narrow:
+            write_nodes(<NarrowNode*> out, n_nodes, splits, test, threshold)
+        else:
+            write_nodes(<WideNode*> out, n_nodes, splits, test, threshold)
+    return nodes
+
+
+def depths(nodes):
+    cdef Nodes tree = nodes_of(nodes)
+    result = np.zeros(tree.size, np.int32)
+    cdef int32_t* depth = <int32_t*> output_of(result, cnp.NPY_INT32, tree.size)
+    cdef Py_ssize_t node, child
+    for node in range(tree.size):
+        child = left_child(&tree, node)
+        if child != node:
+            depth[child] = depth[child + 1] = depth[node] + 1
+    return result
+
+
+def sum_upwards(nodes, leaf_values):
+    """Give each split the sum of the values of the leaves below it."""
+    cdef Nodes tree = nodes_of(nodes)
+    result = np.array(leaf_values, np.float64)
+    cdef double* total = <double*> output_of(result, cnp.NPY_FLOAT64, tree.size)
+    cdef Py_ssize_t node, child
+    for node in reversed(range(tree.size)):
+        child = left_child(&tree, node)
+        if child != node:
+            total[node] = total[child] + total[child + 1]
+    return result
+
+
+def nearest_marked(nodes, marked):
+    """For each node, itself or its nearest ancestor that is marked; -1 if there is none."""
+    cdef Nodes tree = nodes_of(nodes)
+    cdef const uint8_t* is_marked = <uint8_t*> data_of(marked, cnp.NPY_BOOL, tree.size)
+    result = np.full(tree.size, -1, np.int32)
+    cdef int32_t* nearest = <int32_t*> output_of(result, cnp.NPY_INT32, tree.size)
+    cdef Py_ssize_t node, child
+    for node in range(tree.size):
+        if is_marked[node]:
+            nearest[node] = node
+        child = left_child(&tree, node)
+        if child != node:
+            nearest[child] = nearest[child + 1] = nearest[node]
+    return result
+
+
+def leaf_spans(nodes):
+    """Number the leaves from left to right. A node covers those from `first` to before `stop`."""
+    cdef Nodes tree = nodes_of(nodes)
+    sizes = sum_upwards(nodes, np.ones(tree.size)).astype(np.int32)
+    firsts = np.zeros(tree.size, np.int32)
+    cdef const int32_t* size = <int32_t*> data_of(sizes, cnp.NPY_INT32, tree.size)
+    cdef int32_t* first = <int32_t*> output_of(firsts, cnp.NPY_INT32, tree.size)
+    cdef Py_ssize_t node, child
+    for node in range(tree.size):
+        child = left_child(&tree, node)
+        if child != node:
+            first[child], first[child + 1] = first[node], first[node] + size[child]
+    return firsts, firsts + sizes
+
+
+def paths(nodes, const int32_t[::1] leaves, const cnp.int64_t[::1] starts):
+    """The nodes from the root to each leaf, end to end. `starts` adds up the paths' lengths."""
+    cdef Nodes tree = nodes_of(nodes)
+    cdef int32_t[::1] parent = np.zeros(tree.size, np.int32)
+    cdef Py_ssize_t node, child, row, place
+    if not np.array_equal(np.cumsum(np.r_[0, depths(nodes).take(leaves) + 1]), starts):
+        raise ValueError("The starts do not match the leaves' depths.")
+    for node in range(tree.size):
+        child = left_child(&tree, node)
+        if child != node:
+            parent[child] = parent[child + 1] = node
+    result = np.empty(starts[leaves.shape[0]], np.int32)
+    cdef int32_t[::1] out = result
+    for row in range(leaves.shape[0]):
+        node = leaves[row] % tree.size
+        for place in reversed(range(starts[row], starts[row + 1])):
+            out[place] = node
+            node = parent[node]
+    return result

@@ -1,0 +1,83 @@
+"""Replace values by codes that sort as they do: 0 if missing, else 1 + the rank among distinct values."""
+
+cimport numpy as cnp
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+
+import numpy as np
+
+from .common cimport value_t
+
+cnp.import_array()
+
+
+cdef inline uint64_t hash_of(double value, int bits) noexcept nogil:
+    cdef uint64_t pattern = 0
+    value += 0.0  # -0.0 becomes 0.0
+    memcpy(&pattern, &value, sizeof(double))
+    return ((pattern ^ (pattern >> 32)) * 0x9E3779B97F4A7C15ULL) >> (64 - bits)
+
+
+cdef inline int table_bits(Py_ssize_t n_distinct) noexcept nogil:
+    """The table stays at most a quarter full, so that the first probe nearly always hits."""
+    cdef int bits = 4
+    while (1LL << bits) < 4 * n_distinct:
+        bits += 1
+    return bits
+
+
+cdef Py_ssize_t keep_distinct(value_t* ordered, Py_ssize_t size) noexcept nogil:
+    """Move the distinct values to the front and count them. NaN sorts last and is dropped."""
+    cdef Py_ssize_t i, n_distinct = 1
+    while size > 0 and ordered[size - 1] != ordered[size - 1]:
+        size -= 1
+    for i in range(1, size):
+        if ordered[i] != ordered[n_distinct - 1]:
+            ordered[n_distinct] = ordered[i]
+            n_distinct += 1
+    return min(n_distinct, size)
+
+
+cdef void look_up(
+    const value_t* values,
+    Py_ssize_t size,
+    const value_t* distinct,
+    Py_ssize_t n_distinct,
+    uint32_t* table,
+    uint32_t* codes,
+) noexcept nogil:
+    cdef int bits = table_bits(n_distinct)
+    cdef uint64_t cell, last_cell = (1ULL << bits) - 1
+    cdef Py_ssize_t i
+    memset(table, 0, (last_cell + 1) * sizeof(uint32_t))
+    for i in range(n_distinct):
+        cell = hash_of(distinct[i], bits)
+        while table[cell]:
+            cell = (cell + 1) & last_cell
+        table[cell] = i + 1
+    for i in range(size):
+        cell = hash_of(values[i], bits)
+        while table[cell] and distinct[table[cell] - 1] != values[i]:
+            cell = (cell + 1) & last_cell
+        codes[i] = table[cell]  # NaN equals nothing, and ends on an empty cell
+
+
+def rank(const value_t[:, ::1] columns):
+    """The codes of each row of `columns`, in the narrowest unsigned type that holds them."""
+    cdef Py_ssize_t i, n_columns = columns.shape[0], size = columns.shape[1]
+    codes = np.empty((n_columns, size), np.uint32)
+    if codes.size == 0:
+        return codes
+    cdef value_t[:, ::1] ordered = np.sort(columns, axis=1)
+    cdef Py_ssize_t[::1] n_distinct = np.empty(n_columns, np.intp)
+    with nogil:
+        for i in range(n_columns):
+            n_distinct[i] = keep_distinct(&ordered[i, 0], size)
+
+    most = np.max(n_distinct)
+    cdef uint32_t[::1] table = np.empty(1LL << table_bits(most), np.uint32)
+    cdef uint32_t[:, ::1] out = codes
+    with nogil:
+        for i in range(n_columns):
+            look_up(&columns[i, 0], size, &ordered[i, 0], n_distinct[i], &table[0], &out[i, 0])
+    return codes.astype(np.min_scalar_type(most), copy=False)

@@ -1,0 +1,121 @@
+/* What Cython cannot say: vector types, a few operations on them, and CPU detection.
+ *
+ * A vector holds one value for each of several features. Lanes never mix, so every width gives
+ * the same bits. Compilers without vector types get a width of one.
+ */
+#ifndef FASTPET_SIMD_H
+#define FASTPET_SIMD_H
+
+#include <stdint.h>
+
+#if defined(__GNUC__) && !defined(FASTPET_SCALAR)
+
+#if defined(__AVX2__)
+#include <immintrin.h>
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+#define REAL_LANES (VECTOR_BYTES / 8)
+#define INT_LANES (VECTOR_BYTES / 4)
+#define VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias))
+#define LANE(vector, lane) ((vector)[lane])
+
+typedef double Reals VECTOR;
+typedef int64_t Longs VECTOR;
+typedef int32_t Ints VECTOR;
+typedef uint32_t Unsigned VECTOR;
+
+/* A true comparison has all its bits set. */
+static inline Reals where_above(Reals a, Reals b, Reals yes, Reals no) {
+    Longs above = (Longs)(a > b);
+    return (Reals)((above & (Longs)yes) | (~above & (Longs)no));
+}
+
+static inline Ints count_if_above(Ints count, Ints a, Ints b) { return count - (Ints)(a > b); }
+
+/* Exact for |x| < 2^51: adding x to the bits of 1.5 * 2^52 adds it to the value. */
+static inline Reals to_reals(const int64_t *x) {
+    return (Reals)(*(const Longs *)x + 0x4338000000000000LL) - 6755399441055744.0;
+}
+
+#else
+
+#define REAL_LANES 1
+#define INT_LANES 1
+#define LANE(vector, lane) (vector)
+
+typedef double Reals;
+typedef int32_t Ints;
+typedef uint32_t Unsigned;
+
+static inline Reals where_above(Reals a, Reals b, Reals yes, Reals no) { return a > b ? yes : no; }
+static inline Ints count_if_above(Ints count, Ints a, Ints b) { return count + (a > b); }
+static inline Reals to_reals(const int64_t *x) { return (double)*x; }
+
+#endif
+
+#if REAL_LANES == 4
+
+#define min_reals(a, b) ((Reals)_mm256_min_pd(a, b))
+#define max_reals(a, b) ((Reals)_mm256_max_pd(a, b))
+#define min_ints(a, b) ((Ints)_mm256_min_epi32((__m256i)(a), (__m256i)(b)))
+#define max_ints(a, b) ((Ints)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
+#define lanes_at_least(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ))
+
+#else
+
+static inline Reals min_reals(Reals a, Reals b) { return where_above(b, a, a, b); }
+static inline Reals max_reals(Reals a, Reals b) { return where_above(a, b, a, b); }
+
+static inline Ints min_ints(Ints a, Ints b) {
+    Ints none = {0};
+    return a + ((b - a) & -count_if_above(none, a, b));
+}
+
+static inline Ints max_ints(Ints a, Ints b) { return a ^ b ^ min_ints(a, b); }
+
+/* One bit for each lane in which a >= b. */
+static inline int lanes_at_least(Reals a, Reals b) {
+    int bits = 0;
+    for (int lane = 0; lane < REAL_LANES; lane++) bits |= (LANE(a, lane) >= LANE(b, lane)) << lane;
+    return bits;
+}
+
+#endif
+
+static inline Reals spread(double x) {
+    Reals zero = {0};
+    return x - zero;
+}
+
+static inline Ints spread_int(int32_t x) {
+    Ints zero = {0};
+    return x + zero;
+}
+
+static inline Ints times(Ints x, int32_t factor) { return (Ints)((Unsigned)x * (uint32_t)factor); }
+
+#define set_lane(address, lane, x) (LANE(*(address), lane) = (x))
+#define load_ints(address) (*(const Ints *)(address))
+#define store_ints(address, x) (*(Ints *)(address) = (x))
+
+#if defined(__GNUC__)
+#define prefetch(address) __builtin_prefetch(address)
+static inline int bit_length(uint32_t x) { return 63 - __builtin_clzll(2ULL * x + 1); }
+#else
+#define prefetch(address) ((void)0)
+static inline int bit_length(uint32_t x) {
+    int bits = 0;
+    for (; x; x >>= 1) bits++;
+    return bits;
+}
+#endif
+
+#if defined(__GNUC__) && defined(__x86_64__)
+#define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#else
+#define cpu_has_avx2() 0
+#endif
+
+#endif

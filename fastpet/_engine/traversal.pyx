@@ -1,0 +1,249 @@
+"""Route rows to leaves, and add up what the leaves hold.
+
+Rows go in blocks, tree after tree, so a block and one tree stay in cache together. A few rows
+go through many trees at once instead. Either way each row's trees are added in order.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t
+
+import numpy as np
+
+from .common cimport (
+    NUMERIC, Matrix, NarrowNode, Term, WideNode, check_interrupt, data_of, goes_right, matrix_of,
+    node_t, output_of, parts, stored_value, term_value, value_at, value_t,
+)
+from .nodes cimport Nodes, node_at, nodes_of
+from .tallies cimport Tallies, tallies_of
+
+from .nodes import WIDE
+
+cnp.import_array()
+
+cdef enum:
+    CURSORS = 512            # at a time: they and their rows stay in the first-level cache
+    BLOCK_BYTES = 1 << 19    # of dense rows: half of a second-level cache
+    SPARSE_BYTES = 1 << 23   # of sparse rows spread out; only their stored values are touched
+    MIN_BLOCK_ROWS = 256
+    STEPS_BETWEEN_POLLS = 1 << 26
+
+cdef struct TreeView:
+    Nodes nodes
+    const Term* terms
+    int n_terms  # 0 without oblique splits
+    Tallies tallies
+    const double* pooled  # a second amount for each entry, or NULL
+
+# One call's rows and results. One of the three outputs is set; it starts at the call's first row.
+cdef struct Job:
+    Matrix X
+    int mode
+    double* sums        # [row][class]
+    int width
+    cnp.npy_intp* all_leaves  # [row][tree]
+    int32_t* leaves     # [row], in the first tree; only rows at -1 are routed
+
+include "descent.pxi"
+
+
+cdef void scatter(
+    const Matrix* X, Py_ssize_t start, Py_ssize_t stop, void* dense, bint erase
+) noexcept nogil:
+    """Write sparse rows into a block of zeros, or take them out again."""
+    cdef Py_ssize_t row, index, cell
+    cdef double value
+    for row in range(start, stop):
+        for index in range(X.row_starts[row], X.row_starts[row + 1]):
+            cell = (row - start) * X.n_features + X.features[index]
+            value = 0 if erase else stored_value(X, index)
+            if X.single:
+                (<float*> dense)[cell] = <float> value
+            else:
+                (<double*> dense)[cell] = value
+
+
+cdef inline void add_tallies(
+    const TreeView* tree, const void** reached, int size, int node_shift, double* sums, int width
+) noexcept nogil:
+    cdef Tallies tallies = tree.tallies
+    cdef const double* pooled = tree.pooled
+    cdef const char* root = <const char*> tree.nodes.data
+    cdef int32_t i, tally, entry
+    for i in range(size):
+        tally = tallies.of_node[(<const char*> reached[i] - root) >> node_shift]
+        for entry in range(tallies.starts[tally], tallies.starts[tally + 1]):
+            sums[tallies.classes[entry]] += tallies.amounts[entry]
+            if pooled:
+                sums[width // 2 + tallies.classes[entry]] += pooled[entry]
+        sums += width
+
+
+@cython.final
+cdef class Router:
+    """Trees, checked once and ready to take rows. Any number of threads may share one."""
+
+    cdef TreeView* trees
+    cdef Py_ssize_t n_trees
+    cdef Py_ssize_t n_features
+    cdef Py_ssize_t largest  # nodes in a tree
+    cdef int width           # of a row's sums; 0 if it only finds leaves
+    cdef const uint8_t* kinds
+    cdef bint narrow
+    cdef bint has_categories
+    cdef bint is_oblique
+    cdef list owned
+
+    def __init__(self, nodes, terms, kinds, tallies=None, amounts=None, pooled=None, int n_classes=0):
+        """Take a list of each kind of array, with an item for each tree."""
+        cdef TreeView* tree
+        cdef Py_ssize_t i
+        self.n_trees, self.n_features = len(nodes), len(kinds)
+        self.width = n_classes if pooled is None else 2 * n_classes
+        self.kinds = <uint8_t*> data_of(kinds, cnp.NPY_UINT8, self.n_features)
+        for i in range(self.n_features):
+            self.has_categories |= self.kinds[i] != NUMERIC
+        self.narrow = all([tree_nodes.itemsize == sizeof(NarrowNode) for tree_nodes in nodes])
+        if not self.narrow:
+            nodes = [tree_nodes.astype(WIDE, copy=False) for tree_nodes in nodes]
+        views = np.zeros(self.n_trees * sizeof(TreeView), np.uint8)
+        self.owned = [views, kinds, *nodes, *terms, *(tallies or ()), *(amounts or ()), *(pooled or ())]
+        self.trees = <TreeView*> cnp.PyArray_DATA(views)
+        for i in range(self.n_trees):
+            tree = &self.trees[i]
+            tree.nodes = nodes_of(nodes[i])
+            self.largest = max(self.largest, tree.nodes.size)
+            if len(terms[i]):
+                tree.terms = <Term*> data_of(terms[i], cnp.NPY_VOID, terms[i].size)
+                tree.n_terms, self.is_oblique = terms[i].shape[1], True
+            if n_classes:
+                tree.tallies = tallies_of(tallies[i], amounts[i], tree.nodes.size)
+            if pooled is not None:
+                tree.pooled = tallies_of(tallies[i], pooled[i], tree.nodes.size).amounts
+
+    cdef void route(
+        self, const Job* job, const Matrix* block, const int32_t* rows, int n_rows,
+        const TreeView* trees, int n_trees, const void** reached,
+    ) noexcept nogil:
+        """Find the leaves of some of a block's rows in some trees, as `reached[tree][row]`."""
+        cdef Cursor cursors[CURSORS + LOCKSTEP]
+        cdef Cursor* cursor = cursors
+        cdef Py_ssize_t row_bytes = block.n_features * (4 if block.single else 8)
+        cdef const char* root
+        cdef int tree, i
+        for tree in range(n_trees):
+            root = <const char*> trees[tree].nodes.data
+            if self.is_oblique:
+                for i in range(n_rows):
+                    reached[tree * n_rows + i] = root + (
+                        walk_oblique(&trees[tree], block, rows[i], self.kinds) << self.node_shift()
+                    )
+                continue
+            for i in range(n_rows):
+                cursor[0] = Cursor(
+                    root, <const char*> block.values + rows[i] * row_bytes, reached + tree * n_rows + i
+                )
+                cursor += 1
+        descend(cursors, cursor - cursors, self.narrow, block.single, self.kinds, job.mode)
+
+    cdef inline int node_shift(self) noexcept nogil:
+        return 3 if self.narrow else 4
+
+    cdef void report(
+        self, const Job* job, Py_ssize_t first_row, const int32_t* rows, int n_rows,
+        Py_ssize_t tree, const void** reached,
+    ) noexcept nogil:
+        cdef const char* root = <const char*> self.trees[tree].nodes.data
+        cdef Py_ssize_t i, leaf
+        if job.sums:
+            add_tallies(
+                &self.trees[tree], reached, n_rows, self.node_shift(),
+                job.sums + (first_row + rows[0]) * job.width, job.width,
+            )
+            return
+        for i in range(n_rows):
+            leaf = (<const char*> reached[i] - root) >> self.node_shift()
+            if job.leaves:
+                job.leaves[first_row + rows[i]] = leaf
+            else:
+                job.all_leaves[(first_row + rows[i]) * self.n_trees + tree] = leaf
+
+    cdef int run_block(
+        self, const Job* job, const Matrix* block, Py_ssize_t first_row, int32_t* rows,
+        Py_ssize_t* steps, void* stop,
+    ) except -1 nogil:
+        cdef const void* reached[CURSORS]
+        cdef Py_ssize_t part, start, first_tree = 0
+        cdef int i, size, n_trees, n_rows = 0
+        for i in range(block.n_rows):
+            rows[n_rows] = i
+            n_rows += job.leaves == NULL or job.leaves[first_row + i] < 0
+        while n_rows and first_tree < self.n_trees:
+            n_trees = min(max(CURSORS // n_rows, 1), self.n_trees - first_tree)
+            for part in range(parts(n_rows, CURSORS)):
+                start = part * CURSORS
+                size = min(n_rows - start, CURSORS)
+                self.route(job, block, rows + start, size, self.trees + first_tree, n_trees, reached)
+                for i in range(n_trees):
+                    self.report(job, first_row, rows + start, size, first_tree + i, reached + i * size)
+                # The depth is unknown; this allows for a tree far deeper than a balanced one.
+                steps[0] += size * n_trees * (64 + self.largest // 256)
+                if steps[0] > STEPS_BETWEEN_POLLS:
+                    steps[0] = 0
+                    with gil:
+                        check_interrupt(<object> stop)
+            first_tree += n_trees
+        return 0
+
+    cdef run(self, Job* job, bint has_missing, Py_ssize_t start, Py_ssize_t end, stop):
+        cdef Matrix block = job.X
+        cdef bint is_sparse = block.row_starts != NULL
+        if block.n_features != self.n_features or not 0 <= start <= end <= block.n_rows:
+            raise ValueError("The rows do not fit these trees.")
+        job.mode = WITH_CATEGORIES if self.has_categories else WITH_MISSING if has_missing else PLAIN
+
+        cdef Py_ssize_t first = start, steps = 0, row_bytes = self.n_features * (4 if block.single else 8)
+        cdef Py_ssize_t block_rows = max(BLOCK_BYTES // row_bytes, MIN_BLOCK_ROWS)
+        if is_sparse:
+            block_rows = min(block_rows, SPARSE_BYTES // row_bytes)
+        block_rows = max(min(block_rows, end - start), 1)
+        cdef int32_t* rows = <int32_t*> PyMem_RawMalloc(block_rows * sizeof(int32_t))
+        cdef void* dense = PyMem_RawCalloc(block_rows if is_sparse else 0, row_bytes)
+        block.row_starts = NULL
+        try:
+            if rows == NULL or dense == NULL:
+                raise MemoryError()
+            with nogil:
+                while start < end:
+                    block.n_rows = min(end - start, block_rows)
+                    block.values = dense if is_sparse else <char*> job.X.values + start * row_bytes
+                    if is_sparse:
+                        scatter(&job.X, start, start + block.n_rows, dense, False)
+                    self.run_block(job, &block, start - first, rows, &steps, <void*> stop)
+                    if is_sparse:
+                        scatter(&job.X, start, start + block.n_rows, dense, True)
+                    start += block.n_rows
+        finally:
+            PyMem_RawFree(rows)
+            PyMem_RawFree(dense)
+
+    def add_leaves(self, X, bint has_missing, sums, Py_ssize_t start, Py_ssize_t end, stop=None):
+        cdef Job job = Job(matrix_of(X), PLAIN, NULL, self.width, NULL, NULL)
+        if not self.width:
+            raise ValueError("This router has no leaf values.")
+        job.sums = <double*> output_of(sums, cnp.NPY_FLOAT64, (end - start) * self.width)
+        self.run(&job, has_missing, start, end, stop)
+
+    def find_leaves(self, X, bint has_missing, leaves, Py_ssize_t start, Py_ssize_t end, stop=None):
+        cdef Job job = Job(matrix_of(X), PLAIN, NULL, 0, NULL, NULL)
+        job.all_leaves = <cnp.npy_intp*> output_of(leaves, cnp.NPY_INTP, (end - start) * self.n_trees)
+        self.run(&job, has_missing, start, end, stop)
+
+    def complete_leaves(self, X, bint has_missing, leaves, stop=None):
+        cdef Job job = Job(matrix_of(X), PLAIN, NULL, 0, NULL, NULL)
+        if self.n_trees != 1:
+            raise ValueError("Leaves are completed one tree at a time.")
+        job.leaves = <int32_t*> output_of(leaves, cnp.NPY_INT32, job.X.n_rows)
+        self.run(&job, has_missing, 0, job.X.n_rows, stop)

@@ -1,0 +1,1 @@
+"""The scikit-learn classes: parameters, fit and predict over the layers below."""

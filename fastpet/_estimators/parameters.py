@@ -1,0 +1,246 @@
+"""Every estimator parameter, once: what it accepts and what it means.
+
+The same words make the error for a bad value and the entry in each class's docstring.
+"""
+
+import dataclasses
+import inspect
+import math
+import textwrap
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeVar, dataclass_transform
+
+import numpy as np
+
+from .._model.estimates import NAMES
+
+Check = Callable[[Any], bool]
+Class = TypeVar("Class", bound=type)
+
+
+class Parameter(NamedTuple):
+    allowed: str
+    checks: tuple[Check, ...]  # any one is enough
+    meaning: str
+
+
+def _whole(low: float, high: float = math.inf) -> Check:
+    return lambda x: isinstance(x, Integral) and not isinstance(x, bool) and low <= int(x) <= high
+
+
+def _real(low: float, high: float = 1e300) -> Check:
+    return lambda x: isinstance(x, Real) and not isinstance(x, bool) and low <= float(x) <= high
+
+
+def _share(x: Any) -> bool:
+    return _real(5e-324, 1)(x) and not isinstance(x, Integral)
+
+
+def _among(*options: str) -> Check:
+    return lambda x: isinstance(x, str) and x in options
+
+
+def _none(x: Any) -> bool:
+    return x is None
+
+
+def _flag(x: Any) -> bool:
+    return isinstance(x, bool | np.bool_)
+
+
+def _listing(x: Any) -> bool:
+    return isinstance(x, Iterable) and hasattr(x, "__len__") and not isinstance(x, str | Mapping)
+
+
+def _choice(*options: str, meaning: str) -> Parameter:
+    return Parameter("{" + ", ".join(map(repr, options)) + "}", (_among(*options),), meaning)
+
+
+def _count(meaning: str, high: int = 1_000_000) -> Parameter:
+    return Parameter(f"int from 1 to {high:,}", (_whole(1, high),), meaning)
+
+
+PARAMETERS = {
+    "n_estimators": _count("The number of trees."),
+    "criterion": _choice(
+        "gini", "entropy", "log_loss", meaning="The impurity that splits lower. The last two agree."
+    ),
+    "splitter": _choice(
+        "best", "random", meaning="Try every threshold of a feature, or one drawn at random."
+    ),
+    "max_depth": Parameter("int >= 1 or None", (_whole(1), _none), "The most splits on a path."),
+    "min_samples_split": Parameter(
+        "int >= 2 or float in (0, 1]",
+        (_whole(2), _share),
+        "The fewest distinct rows in a node that may split; a float is a share of all rows.",
+    ),
+    "min_samples_leaf": Parameter(
+        "int >= 1 or float in (0, 1]",
+        (_whole(1), _share),
+        "The fewest distinct rows that a split may leave on a side; a float is a share of all rows.",
+    ),
+    "min_weight_fraction_leaf": Parameter(
+        "float in [0, 0.5]",
+        (_real(0, 0.5),),
+        "The least share of the tree's weight that a split may leave on a side.",
+    ),
+    "max_features": Parameter(
+        "int >= 1, float in (0, 1], 'sqrt', 'log2' or None",
+        (_whole(1), _share, _among("sqrt", "log2"), _none),
+        "How many features are drawn; a float is a share, and None is all. A node counts only "
+        "those that vary in it.",
+    ),
+    "max_leaf_nodes": Parameter(
+        "int >= 2 or None", (_whole(2), _none), "Make the best splits first, up to so many leaves."
+    ),
+    "min_impurity_decrease": Parameter(
+        "float >= 0",
+        (_real(0),),
+        "The least decrease in impurity, times the node's share of the weight, worth a split.",
+    ),
+    "ccp_alpha": Parameter(
+        "float >= 0", (_real(0),), "The cost of a leaf in minimal cost-complexity pruning."
+    ),
+    "monotonic_cst": Parameter("None", (_none,), "Monotonic constraints are not offered yet."),
+    "categorical_features": Parameter(
+        "'from_dtype', None, or a list of names, indices or booleans",
+        (_among("from_dtype"), _none, _listing),
+        "The columns to split as unordered levels. 'from_dtype' takes category, enum and text "
+        "columns.",
+    ),
+    "random_state": Parameter(
+        "int in [0, 2**32), RandomState or None",
+        (_whole(0, 2**32 - 1), lambda x: isinstance(x, np.random.RandomState), _none),
+        "One seed gives one model, whatever `n_jobs` is.",
+    ),
+    "bootstrap": Parameter("bool", (_flag,), "Grow each tree on rows drawn with replacement."),
+    "max_samples": Parameter(
+        "int >= 1, float > 0 or None",
+        (_real(5e-324), _none),
+        "The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.",
+    ),
+    "oob_score": Parameter(
+        "bool or callable",
+        (_flag, callable),
+        "Predict each training row from the trees that never drew it, and score that by accuracy, "
+        "R squared or `metric(y_true, y_pred)`.",
+    ),
+    "n_jobs": Parameter(
+        "non-zero int or None",
+        (_whole(1), _whole(-math.inf, -1), _none),
+        "The number of workers, as in joblib: -1 uses every CPU.",
+    ),
+    "verbose": Parameter("int >= 0 or bool", (_whole(0), _flag), "Show a progress bar in `fit`."),
+    "warm_start": Parameter(
+        "bool", (_flag,), "Keep the fitted trees and add to them, on the same rows."
+    ),
+    "class_weight": Parameter(
+        "dict, 'balanced', 'balanced_subsample' or None",
+        (lambda x: isinstance(x, Mapping), _among("balanced", "balanced_subsample"), _none),
+        "A factor on the weight of each class's rows. 'balanced_subsample' grows each tree by its "
+        "own bag's balance, and counts as 'balanced' does.",
+    ),
+    "estimate": _choice(
+        *NAMES,
+        meaning="How leaf counts become probabilities. It can change after fitting, except that "
+        "'calibrated' must have been learned, by `fit` or `calibrate`.",
+    ),
+    "m": Parameter(
+        "float >= 0 or 'n_classes'",
+        (_real(0), _among("n_classes")),
+        "The weight that the m-estimate gives to the class shares of the counted rows.",
+    ),
+    "estimation_set": _choice(
+        "all",
+        "in_bag",
+        "out_of_bag",
+        meaning="Whose labels a tree's leaves count: every training row once, the rows and weights "
+        "that it grew on, or the rows that it never drew.",
+    ),
+    "distribution": _choice(
+        "gaussian",
+        "exponential",
+        meaning="A row's weight is 1 plus Gaussian noise, cut at zero, or exponential with mean 1.",
+    ),
+    "noise": Parameter(
+        "float in [0, 1e6]", (_real(0, 1e6),), "The standard deviation of the Gaussian noise."
+    ),
+    "n_best": _count("A node's split is drawn evenly from so many of its best.", 10_000),
+    "n_combinations": _count("The linear combinations tried at each node: the paper's L.", 10_000),
+    "combination_size": _count("The features in each combination: the paper's K.", 1_000),
+    "mode": _choice(
+        "weighting", "sampling", meaning="Grow each tree on the weighted rows, or on a draw by weight."
+    ),
+    "initial_size": Parameter(
+        "int >= 1, float in (0, 1] or None",
+        (_whole(1), _share, _none),
+        "The rows in the first window; a float is a share. None takes a fifth of the rows, or "
+        "twice their square root if that is more.",
+    ),
+    "increment": Parameter(
+        "int >= 1 or None",
+        (_whole(1), _none),
+        "The misclassified rows added in a round, or half of them if that is more. None takes a "
+        "fifth of the first window.",
+    ),
+    "max_stages": _count("The most stages of bagging, each of `n_estimators` trees.", 1_000),
+    "estimators": Parameter(
+        "list of (name, classifier) or None",
+        (lambda x: isinstance(x, list | tuple) and len(x) > 0, _none),
+        "The members, each with `predict_proba`. None takes a random forest, bootstrapped extra "
+        "trees and an oblique forest.",
+    ),
+    "final_estimator": Parameter(
+        "classifier or None",
+        (lambda x: hasattr(x, "fit") and hasattr(x, "predict_proba"), _none),
+        "The model that combines the members' probabilities. None takes a logistic regression.",
+    ),
+    "cv": Parameter(
+        "'oob', int >= 2, splitter, list of splits or None",
+        (_among("oob"), _whole(2), lambda x: hasattr(x, "get_n_splits"), _listing, _none),
+        "How rows are held out from the members. 'oob' uses out-of-bag rows and refits nothing. "
+        "None does so for each member that can, and uses five folds for the others.",
+    ),
+}
+REGRESSION_CRITERION = _choice("squared_error", meaning="Other criteria are not offered yet.")
+
+
+def _parameter(cls: Any, name: str) -> Parameter:
+    is_regression = name == "criterion" and cls.criterion == "squared_error"
+    return REGRESSION_CRITERION if is_regression else PARAMETERS[name]
+
+
+def check_value(cls: type, name: str, value: Any) -> None:
+    allowed, checks, meaning = _parameter(cls, name)
+    if not any(check(value) for check in checks):
+        raise ValueError(
+            f"The {name!r} parameter of {cls.__name__} must be {allowed}, not {value!r}. {meaning}"
+        )
+
+
+def check_parameters(estimator: Any) -> None:
+    for field in dataclasses.fields(estimator):
+        check_value(type(estimator), field.name, getattr(estimator, field.name))
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
+def with_parameters(cls: Class) -> Class:
+    """Make the class's annotated attributes, and its bases', the arguments of its `__init__`."""
+    return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+
+
+def public(cls: Class) -> Class:
+    """Finish an estimator's docstring, and name it as users import it.
+
+    Pickles record that name, so they keep loading wherever the class moves inside the package.
+    """
+    entries = []
+    for name, argument in inspect.signature(cls).parameters.items():
+        allowed, _, meaning = _parameter(cls, name)
+        entries.append(f"{name} : {allowed}, default={argument.default!r}")
+        entries.append(textwrap.fill(meaning, 92, initial_indent="    ", subsequent_indent="    "))
+    summary, heading, attributes = inspect.cleandoc(cls.__doc__ or "").partition("\n\nAttributes\n")
+    cls.__doc__ = "\n".join([summary, "", "Parameters", "----------", *entries]) + heading + attributes
+    cls.__module__ = "fastpet"
+    return cls

@@ -1,0 +1,1 @@
+"""Growing ensembles: ranking the table, weighting its rows, and running the grower."""

@@ -1,0 +1,85 @@
+"""Rules for the weight that each tree gives each row. A tree's seed stands for its draws."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._engine.draws import count_draws, uniforms
+from .._types import Array, Floats
+
+METHODS = ("all", "bootstrap", "gaussian", "exponential")
+MAX_DRAWS = 2**31
+
+
+@dataclass(frozen=True, eq=False)
+class Bagging:
+    method: str
+    n_rows: int
+    n_units: int  # what is drawn: the rows of positive weight, or their groups
+    units: Array | None  # of each row, or n_units if it is never drawn; None if rows are the units
+    n_draws: int  # of a bootstrap
+    deviation: float  # of Gaussian weights
+
+    @classmethod
+    def of(
+        cls,
+        method: str,
+        weights: Floats,
+        groups: Array | None,
+        max_samples: float | None = None,
+        deviation: float = 0.0,
+    ) -> "Bagging":
+        eligible = weights > 0
+        units, n_units = None, len(weights)
+        if groups is not None or not eligible.all():
+            owners = np.flatnonzero(eligible) if groups is None else groups[eligible]
+            distinct, places = np.unique(owners, return_inverse=True)
+            n_units = len(distinct)
+            units = np.full(len(weights), n_units, np.min_scalar_type(n_units))
+            units[eligible] = places
+        if isinstance(max_samples, int | np.integer):
+            n_draws = int(max_samples)
+        else:
+            n_draws = max(int((max_samples or 1) * n_units), 1)
+        if n_draws > MAX_DRAWS:
+            raise ValueError(f"max_samples asks for {n_draws:,} draws; the limit is {MAX_DRAWS:,}.")
+        return cls(method, len(weights), n_units, units, n_draws, float(deviation))
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        return self.method in ("bootstrap", "gaussian")
+
+    def draws(self, seed: int) -> Floats:
+        """The factor on each row's weight in the tree with this seed."""
+        if self.method == "bootstrap":
+            draws = count_draws(seed, self.n_units, self.n_draws)
+        elif self.method == "all":
+            draws = np.ones(self.n_units)
+        else:
+            shares = uniforms(seed, self.n_units) + 2.0**-54
+            if self.method == "exponential":
+                draws = -np.log(shares * (1 - 2.0**-53))
+            else:
+                draws = np.maximum(1 + self.deviation * ndtri(shares * (1 - 2.0**-53)), 0)
+            if not draws.any():
+                draws += 1
+        return draws if self.units is None else np.append(draws, 0)[self.units]
+
+
+def tree_seeds(forest_seed: int, n_trees: int) -> list[int]:
+    """The first seeds are the same however many follow, which lets a forest grow on."""
+    seeds: list[int] = (uniforms(forest_seed, n_trees) * 2**53).astype(np.int64).tolist()
+    return seeds
+
+
+def draw_subspace(seed: int, n_features: int, size: int) -> Array:
+    return np.sort(np.argsort(uniforms(seed + 1, n_features))[:size]).astype(np.int32)
+
+
+def resample(seed: int, shares: Floats, n_draws: int) -> Floats:
+    """How often each row comes up in draws with replacement, in proportion to `shares`."""
+    ends = np.cumsum(shares)
+    # With side="left" and points above zero, no row of share zero is ever hit.
+    points = np.sort(1 - uniforms(seed, n_draws)) * ends[-1]
+    return np.bincount(np.searchsorted(ends, points), minlength=len(shares)).astype(np.float64)

@@ -1,0 +1,146 @@
+"""Grow trees and fill their leaves: one at a time, or many in parallel with joblib."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+from joblib.parallel import ThreadingBackend, get_active_backend
+
+from .._data.vectors import balancing_factors
+from .._engine import counting, grower_class, nodes
+from .._engine.traversal import Router
+from .._model.tree import Labels, Tallies, Tree, count_leaves
+from .._threads import Stop
+from .._types import Array, Floats
+from .bags import Bagging, draw_subspace
+from .table import RankedTable
+
+CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "squared_error": 2}
+NO_LIMIT = 2**31 - 1
+MAX_TASK_TREES = 16
+MIN_PARALLEL_WORK = 1 << 18  # rows x candidates x trees: about the 10 ms that joblib takes to start
+
+
+class Rules(NamedTuple):
+    """How a tree grows; _engine/grower/state.pxi explains each field."""
+
+    criterion: int
+    max_features: int
+    random_thresholds: bool = False
+    n_terms: int = 0
+    n_best: int = 1
+    max_depth: int = NO_LIMIT
+    max_leaves: int = 0
+    min_split_rows: int = 2
+    min_leaf_rows: int = 1
+    min_leaf_share: float = 0.0
+    min_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    strategy: int = 0  # 0 chooses for each node; the tests force the others
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that a worker needs to grow any of an ensemble's trees."""
+
+    table: RankedTable
+    y: Labels | Floats
+    rules: Rules
+    weights: Floats  # sample weight times class weight
+    bagging: Bagging
+    rows_digest: int = 0
+    estimation_set: str = "in_bag"
+    subspace_size: int | None = None
+    balance_each_tree: bool = False
+    reports_leaves: bool = False
+
+    def __sizeof__(self) -> int:
+        # joblib's Dask backend sends an argument just once if it reports a large size.
+        return self.table.nbytes + 2 * self.weights.nbytes + 1024
+
+
+class Grown(NamedTuple):
+    tree: Tree
+    leaves: Array | None = None  # of every training row, if the plan asks
+    left_out: Array | None = None  # a mask of the rows that the tree never drew
+
+
+class Planter:
+    """Grows a plan's trees in one thread, and keeps the scratch memory from tree to tree."""
+
+    def __init__(self, plan: Plan, stop: Stop | None = None) -> None:
+        self.plan, self.stop = plan, stop
+        self.grower = grower_class()(plan.table, plan.y, plan.rules, stop)
+
+    def grow(self, seed: int, draws: Floats | None = None) -> Grown:
+        """Grow a tree on the plan's weights times `draws`, by default those of its bagging."""
+        plan, kinds = self.plan, self.plan.table.kinds
+        draws = plan.bagging.draws(seed) if draws is None else draws
+        in_bag = self._in_bag_weights(draws)
+        features = plan.subspace_size and draw_subspace(seed, len(kinds), plan.subspace_size)
+        *shape, terms, decreases, leaves = self.grower.grow(self._balanced(in_bag), seed, features)
+        packed, terms = nodes.pack(*shape), terms.copy()
+
+        if plan.estimation_set != "in_bag" or plan.reports_leaves:
+            Router([packed], [terms], kinds).complete_leaves(*plan.table.rows, leaves, self.stop)
+        if not isinstance(plan.y, Labels):
+            tallies = Tallies(*counting.average_leaves(packed, leaves, plan.y, in_bag))
+        elif plan.estimation_set == "out_of_bag":
+            tallies = count_leaves(packed, leaves, plan.y, plan.weights * (draws == 0))
+        else:
+            counted = plan.weights if plan.estimation_set == "all" else in_bag
+            tallies = count_leaves(packed, leaves, plan.y, counted)
+
+        (used,) = decreases.nonzero()
+        tree = Tree(packed, terms, tallies, used, decreases[used], seed, plan.rows_digest)
+        return Grown(tree, leaves, draws == 0) if plan.reports_leaves else Grown(tree)
+
+    def _in_bag_weights(self, draws: Floats) -> Floats:
+        weights = draws * self.plan.weights
+        if self.plan.bagging.method in ("gaussian", "exponential"):
+            weights *= self.plan.weights.sum() / weights.sum()  # so that they count as rows
+        return weights
+
+    def _balanced(self, weights: Floats) -> Floats:
+        labels = self.plan.y
+        if not (self.plan.balance_each_tree and isinstance(labels, Labels)):
+            return weights
+        totals = np.bincount(labels.of_row, weights, labels.n_classes)
+        return weights * balancing_factors(totals)[labels.of_row]
+
+
+def _grow_task(plan: Plan, seeds: list[int], stop: Stop) -> list[Grown]:
+    planter = Planter(plan, stop)
+    return [planter.grow(seed) for seed in seeds]
+
+
+def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
+    """Tasks shrink towards the end, so that the workers finish together."""
+    while seeds:
+        size = min(max(len(seeds) // (2 * n_workers), 1), MAX_TASK_TREES)
+        yield seeds[:size]
+        seeds = seeds[size:]
+
+
+def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Iterator[Grown]:
+    """Yield the seeds' trees in order, as they are finished."""
+    backend, _ = get_active_backend(prefer="threads")
+    work = len(plan.weights) * plan.rules.max_features * len(seeds)
+    is_brief = type(backend) is ThreadingBackend and work < MIN_PARALLEL_WORK
+    # Resolved here, because with prefer="threads" joblib ignores a parallel_config's n_jobs.
+    n_workers = 1 if is_brief else min(joblib.effective_n_jobs(n_jobs), len(seeds))
+    if n_workers <= 1:
+        yield from map(Planter(plan).grow, seeds)
+        return
+
+    return_as = "generator" if backend.supports_return_generator else "list"
+    parallel = joblib.Parallel(n_workers, prefer="threads", batch_size=1, return_as=return_as)
+    stop = Stop()
+    try:
+        calls = (joblib.delayed(_grow_task)(plan, task, stop) for task in _tasks(seeds, n_workers))
+        for grown in parallel(calls):
+            yield from grown
+    finally:
+        stop.set()

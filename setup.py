@@ -1,0 +1,67 @@
+"""The extension modules and their compiler flags. Everything else is in pyproject.toml."""
+
+import os
+import platform
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+ENGINE = Path("fastpet/_engine")
+SANITIZE = bool(os.environ.get("FASTPET_SANITIZE"))
+
+# Fused multiply-add would make results depend on the instruction set.
+FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+# The kernels rely on inlining to specialise their loops for constant arguments.
+FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+class BuildWithFlags(build_ext):
+    """Add GCC's and Clang's flags. MSVC needs none, and builds the baseline path only."""
+
+    def finalize_options(self):
+        super().finalize_options()
+        self.parallel = self.parallel or os.cpu_count()
+
+    def build_extension(self, extension):
+        if self.compiler.compiler_type != "msvc":
+            extension.extra_compile_args = list(FLAGS)
+            if extension.name.endswith("avx2") and platform.machine().lower() in ("x86_64", "amd64"):
+                extension.extra_compile_args += ["-mavx2", "-mbmi2"]
+            if SANITIZE:
+                extension.extra_compile_args += [*SANITIZERS, "-O1", "-g", "-fno-wrapv"]
+                extension.extra_link_args = SANITIZERS
+            else:
+                extension.extra_compile_args += ["-g0"]
+        super().build_extension(extension)
+
+
+extensions = [
+    Extension(
+        ".".join(source.with_suffix("").parts),
+        [source.as_posix()],
+        include_dirs=[ENGINE.as_posix(), numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        depends=[(ENGINE / "simd.h").as_posix()],
+    )
+    for source in sorted(ENGINE.glob("*.pyx"))
+]
+
+setup(
+    cmdclass={"build_ext": BuildWithFlags},
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/checked" if SANITIZE else "build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": SANITIZE,
+            "wraparound": False,
+            "cdivision": True,
+            "initializedcheck": False,
+            "auto_pickle": False,
+        },
+    ),
+)
