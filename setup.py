@@ -14,6 +14,7 @@ SANITIZE = bool(os.environ.get("FASTPET_SANITIZE"))
 
 # Fused multiply-add would make results depend on the instruction set.
 FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+FLAGS += os.environ.get("XF", "").split()
 # The kernels rely on inlining to specialise their loops for constant arguments.
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

@@ -38,6 +38,13 @@ cdef struct Term:
     int32_t feature
     int32_t is_level
 
+# Where a feature's code lies in a packed row: code = ((word at byte >> shift) & mask) + least.
+cdef struct Field:
+    int32_t byte
+    int32_t shift
+    int32_t mask
+    int32_t least
+
 # A table of values: C-ordered, or compressed sparse rows with sorted features.
 cdef struct Matrix:
     const void* values

@@ -1,8 +1,8 @@
 """Fill a tree's leaves from the rows that reach them. The layout is in tallies.pxd."""
 
 cimport numpy as cnp
-from libc.stdint cimport int32_t, uint32_t, uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -24,7 +24,8 @@ cdef struct Store:
     int32_t* starts
     int32_t* classes
     double* amounts
-    double* weights
+    double* totals
+    uint8_t* is_own
     int32_t count
     int32_t* table
     uint64_t last_cell
@@ -98,33 +99,36 @@ cdef void chain_splits(
             n_links += 1
 
 
+cdef inline bint has_entries(const Store* store, int tally, int start, int stop) noexcept nogil:
+    cdef int i, shift = store.starts[tally] - start
+    if store.starts[tally + 1] != stop + shift:
+        return False
+    for i in range(start, stop):
+        if store.classes[i + shift] != store.classes[i] or store.amounts[i + shift] != store.amounts[i]:
+            return False
+    return True
+
+
 cdef int32_t store_chain(Store* store, const Link* links, int32_t link, bint own) noexcept nogil:
     """Return the number of a tally with this chain's counts, adding one if it is new."""
     cdef int32_t tally, start = store.starts[store.count], stop = start
     cdef uint64_t bits = 0, digest = 0
-    cdef double weight = 0
+    cdef double total = 0
     while link:
         store.classes[stop], store.amounts[stop] = links[link].label, links[link].amount
-        weight += links[link].amount
+        total += links[link].amount
         memcpy(&bits, &links[link].amount, sizeof(double))
         digest = scramble(digest + bits + links[link].label)
         link = links[link].next
         stop += 1
-    weight *= own
 
-    cdef size_t size = stop - start
     cdef uint64_t cell = digest & store.last_cell
     while store.table[cell]:
         tally = store.table[cell] - 1
-        if (
-            store.weights[tally] == weight
-            and <size_t> (store.starts[tally + 1] - store.starts[tally]) == size
-            and not memcmp(store.classes + store.starts[tally], store.classes + start, 4 * size)
-            and not memcmp(store.amounts + store.starts[tally], store.amounts + start, 8 * size)
-        ):
+        if store.is_own[tally] == own and has_entries(store, tally, start, stop):
             return tally
         cell = (cell + 1) & store.last_cell
-    store.weights[store.count] = weight
+    store.totals[store.count], store.is_own[store.count] = total, own
     store.count += 1
     store.starts[store.count], store.table[cell] = stop, store.count
     return store.count - 1
@@ -145,12 +149,13 @@ cdef store_tallies(const Nodes* tree, const int32_t* heads, const Link* links, n
     of_node, starts = np.zeros(tree.size, np.int32), np.zeros(n_leaves + 1, np.int32)
     # A chain is stored at most twice, as own and as borrowed counts, and one more is on trial.
     classes, amounts = np.empty(3 * n_links, np.int32), np.empty(3 * n_links)
-    weights, table = np.empty(n_leaves), np.zeros(2 << int(n_leaves).bit_length(), np.int32)
+    totals, is_own = np.empty(n_leaves), np.empty(n_leaves, np.bool_)
+    table = np.zeros(2 << int(n_leaves).bit_length(), np.int32)
     cdef int32_t* tally_of = <int32_t*> cnp.PyArray_DATA(of_node)
     cdef Store store = Store(
         <int32_t*> cnp.PyArray_DATA(starts), <int32_t*> cnp.PyArray_DATA(classes),
-        <double*> cnp.PyArray_DATA(amounts), <double*> cnp.PyArray_DATA(weights),
-        0, <int32_t*> cnp.PyArray_DATA(table), len(table) - 1,
+        <double*> cnp.PyArray_DATA(amounts), <double*> cnp.PyArray_DATA(totals),
+        <uint8_t*> cnp.PyArray_DATA(is_own), 0, <int32_t*> cnp.PyArray_DATA(table), len(table) - 1,
     )
     with nogil:
         for node in range(tree.size):
@@ -162,7 +167,7 @@ cdef store_tallies(const Nodes* tree, const int32_t* heads, const Link* links, n
     n_entries = store.starts[store.count]
     return (
         of_node, starts[:store.count + 1].copy(), classes[:n_entries].copy(),
-        amounts[:n_entries].copy(), weights[:store.count].copy(),
+        amounts[:n_entries].copy(), totals[:store.count].copy(), is_own[:store.count].copy(),
     )
 
 
@@ -170,7 +175,7 @@ def count_leaves(nodes, leaves, labels, weights, order, int n_classes, sources=N
     """Tally the rows of positive weight. `order` lists the rows by class.
 
     A leaf shows the counts of node `sources[leaf]`: by default its own or, if it has none, its
-    nearest ancestor's. Borrowed counts have weight 0.
+    nearest ancestor's.
     """
     cdef Nodes tree = nodes_of(nodes)
     cdef Py_ssize_t n_links, n_more, n_rows = len(leaves)
@@ -228,4 +233,4 @@ def average_leaves(nodes, leaves, targets, weights):
                 total[tally] += weight_of[row]
                 mean[tally] += (target_of[row] - mean[tally]) * (weight_of[row] / total[tally])
     starts, classes = np.arange(n_leaves + 1, dtype=np.int32), np.zeros(n_leaves, np.int32)
-    return of_node, starts, classes, means, totals
+    return of_node, starts, classes, means, totals, np.ones(n_leaves, np.bool_)

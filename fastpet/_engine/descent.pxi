@@ -3,6 +3,7 @@
 
 cdef enum:
     LOCKSTEP = 8
+    FIRST_STEPS = 8
     STEPS = 4  # between two sweeps that drop the cursors that have reached a leaf
 
 cdef enum:
@@ -10,53 +11,60 @@ cdef enum:
     WITH_MISSING = 1
     WITH_CATEGORIES = 2
 
+# A node is known by its address in units of 8 bytes, so that a step is one addition.
 cdef struct Cursor:
-    const void* node
+    size_t node
     const void* row
-    const void** result  # where its leaf goes
+    size_t* result  # where its leaf goes
 
 
-cdef inline const node_t* step(
-    const node_t* node, const value_t* row, const uint8_t* kinds, int mode
+cdef inline size_t place_of(const void* node) noexcept nogil:
+    return <size_t> node >> 3
+
+
+cdef inline size_t step(
+    size_t place, const node_t* like, const value_t* row, const uint8_t* kinds, int mode
 ) noexcept nogil:
-    cdef size_t feature = node.test >> 1
+    cdef const node_t* node = <const node_t*> (place << 3)
+    cdef size_t feature = node.test >> 1, offset = node.offset, right
+    if node_t is NarrowNode and value_t is float:
+        if mode == PLAIN:
+            return add_if_above(place, offset, row + feature, node.threshold)
     cdef value_t x = row[feature]
-    cdef const node_t* left = node + node.offset
     if mode == PLAIN:
-        return left + (x > node.threshold)
-    if mode == WITH_MISSING:
-        return left + ((x > node.threshold) | ((x != x) & node.test))
-    return left + goes_right(
-        x, node.threshold, kinds[feature] if node.offset else NUMERIC, node.test & 1
-    )
+        right = x > node.threshold
+    elif mode == WITH_MISSING:
+        right = (x > node.threshold) | ((x != x) & node.test)
+    else:
+        right = goes_right(x, node.threshold, kinds[feature] * (offset != 0), node.test & 1)
+    return place + (offset + right) * (sizeof(like[0]) >> 3)
 
 
 cdef inline void descend_as(
     Cursor* cursors, int count, const node_t* leaf, const value_t* row, const uint8_t* kinds, int mode
 ) noexcept nogil:
     """`leaf` and `row` are any leaf and row: they fill the last group, and fix the types."""
-    cdef const node_t* nodes[LOCKSTEP]
-    cdef const void* unused
+    cdef size_t places[LOCKSTEP]
+    cdef size_t unused
     cdef Cursor* group
     cdef Cursor* kept
-    cdef int part, i, start, _
+    cdef int part, i, _, n_steps = FIRST_STEPS
     while count:
         for i in range(LOCKSTEP):
-            cursors[count + i] = Cursor(leaf, row, &unused)
+            cursors[count + i] = Cursor(place_of(leaf), row, &unused)
         kept = cursors
         for part in range(parts(count, LOCKSTEP)):
-            start = part * LOCKSTEP
-            group = cursors + start
+            group = cursors + part * LOCKSTEP
             for i in range(LOCKSTEP):
-                nodes[i] = <const node_t*> group[i].node
-            for _ in range(STEPS):
+                places[i] = group[i].node
+            for _ in range(n_steps):
                 for i in range(LOCKSTEP):
-                    nodes[i] = step(nodes[i], <const value_t*> group[i].row, kinds, mode)
+                    places[i] = step(places[i], leaf, <const value_t*> group[i].row, kinds, mode)
             for i in range(LOCKSTEP):
-                group[i].result[0] = nodes[i]
-                kept[0] = Cursor(nodes[i], group[i].row, group[i].result)
-                kept += nodes[i].offset != 0
-        count = kept - cursors
+                group[i].result[0] = places[i]
+                kept[0] = Cursor(places[i], group[i].row, group[i].result)
+                kept += (<const node_t*> (places[i] << 3)).offset != 0
+        count, n_steps = kept - cursors, STEPS
 
 
 cdef void descend_in_mode(
@@ -74,14 +82,15 @@ cdef void descend(
     Cursor* cursors, int count, bint narrow, bint single, const uint8_t* kinds, int mode
 ) noexcept nogil:
     """Move every cursor to its leaf. The array needs room for LOCKSTEP more."""
-    cdef NarrowNode narrow_leaf = NarrowNode(INFINITY, 0, 0)
-    cdef WideNode wide_leaf = WideNode(INFINITY, 0, 0)
+    cdef WideNode wide_leaf = WideNode(INFINITY, 0, 0), aligned
+    cdef NarrowNode* narrow_leaf = <NarrowNode*> &aligned
+    narrow_leaf[0] = NarrowNode(INFINITY, 0, 0)
     cdef float single_row = 0
     cdef double double_row = 0
     if narrow and single:
-        descend_in_mode(cursors, count, &narrow_leaf, &single_row, kinds, mode)
+        descend_in_mode(cursors, count, narrow_leaf, &single_row, kinds, mode)
     elif narrow:
-        descend_in_mode(cursors, count, &narrow_leaf, &double_row, kinds, mode)
+        descend_in_mode(cursors, count, narrow_leaf, &double_row, kinds, mode)
     elif single:
         descend_in_mode(cursors, count, &wide_leaf, &single_row, kinds, mode)
     else:

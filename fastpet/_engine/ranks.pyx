@@ -1,14 +1,22 @@
-"""Replace values by codes that sort as they do: 0 if missing, else 1 + the rank among distinct values."""
+"""Replace values by codes that sort as they do, and pack each row's codes into few bytes.
+
+A code is 0 for a missing value, and otherwise 1 + the value's rank among the distinct ones.
+"""
 
 cimport numpy as cnp
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .common cimport value_t
+from .common cimport Field, data_of, value_t
 
 cnp.import_array()
+
+ctypedef fused code_t:
+    uint8_t
+    uint16_t
+    uint32_t
 
 
 cdef inline uint64_t hash_of(double value, int bits) noexcept nogil:
@@ -63,11 +71,12 @@ cdef void look_up(
 
 
 def rank(const value_t[:, ::1] columns):
-    """The codes of each row of `columns`, in the narrowest unsigned type that holds them."""
+    """For the rows of `columns`: their codes, in the narrowest type that holds them; their sorted
+    distinct values, end to end; and how many each has."""
     cdef Py_ssize_t i, n_columns = columns.shape[0], size = columns.shape[1]
     codes = np.empty((n_columns, size), np.uint32)
     if codes.size == 0:
-        return codes
+        raise ValueError("There is nothing to rank.")
     cdef value_t[:, ::1] ordered = np.sort(columns, axis=1)
     cdef Py_ssize_t[::1] n_distinct = np.empty(n_columns, np.intp)
     with nogil:
@@ -80,4 +89,27 @@ def rank(const value_t[:, ::1] columns):
     with nogil:
         for i in range(n_columns):
             look_up(&columns[i, 0], size, &ordered[i, 0], n_distinct[i], &table[0], &out[i, 0])
-    return codes.astype(np.min_scalar_type(most), copy=False)
+    distinct = np.asarray(ordered)[:, :most][np.arange(most) < np.asarray(n_distinct)[:, None]]
+    return codes.astype(np.min_scalar_type(most), copy=False), distinct, np.asarray(n_distinct)
+
+
+def pack(const code_t[:, ::1] codes, fields, uint8_t[:, ::1] rows, Py_ssize_t first_row):
+    """Add some features' codes to `rows`, which start at `first_row` and are zero in those fields."""
+    cdef const Field* field_of = <Field*> data_of(fields, cnp.NPY_INT32, 4 * codes.shape[0])
+    cdef Py_ssize_t feature, row, byte, n_bytes = rows.shape[1]
+    cdef const code_t* column
+    cdef uint64_t bits
+    cdef Field field
+    if not 0 <= first_row <= codes.shape[1] - rows.shape[0] or fields[:, 0].min() < 0:
+        raise ValueError("The rows do not match the codes.")
+    with nogil:
+        for feature in range(codes.shape[0]):
+            field, column = field_of[feature], &codes[feature, first_row]
+            bits = <uint64_t> field.mask << field.shift
+            # Byte by byte, so that no write strays into a row that another thread is packing.
+            for byte in range(min(n_bytes - field.byte, 4)):
+                if <uint8_t> (bits >> 8 * byte):
+                    for row in range(rows.shape[0]):
+                        rows[row, field.byte + byte] |= <uint8_t> (
+                            <int64_t> (column[row] - field.least) << field.shift >> 8 * byte
+                        )

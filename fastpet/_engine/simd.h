@@ -7,6 +7,7 @@
 #define FASTPET_SIMD_H
 
 #include <stdint.h>
+#include <string.h>
 
 #if defined(__GNUC__) && !defined(FASTPET_SCALAR)
 
@@ -97,14 +98,71 @@ static inline Ints spread_int(int32_t x) {
 static inline Ints times(Ints x, int32_t factor) { return (Ints)((Unsigned)x * (uint32_t)factor); }
 
 #define set_lane(address, lane, x) (LANE(*(address), lane) = (x))
-#define load_ints(address) (*(const Ints *)(address))
-#define store_ints(address, x) (*(Ints *)(address) = (x))
+static inline Ints load_ints(const void *address) {
+    Ints x;
+    memcpy(&x, address, sizeof x);
+    return x;
+}
+static inline void store_ints(void *address, Ints x) { memcpy(address, &x, sizeof x); }
+
+/* Reads one 32-bit word for each lane, at that lane's byte offset into a row. With AVX2, a row
+ * of up to four 16-byte pieces is shuffled instead of read word by word; pass 0 for longer ones. */
+typedef struct {
+    int32_t offsets[INT_LANES];
+    Ints shuffles[4];
+} Picker;
+
+static inline void aim_picker(Picker *picker, const int32_t *offsets) {
+    memcpy(picker->offsets, offsets, sizeof picker->offsets);
+#if INT_LANES == 8
+    __m256i bytes = (__m256i)((Unsigned)load_ints(offsets) * 0x01010101u + 0x03020100u);
+    for (int piece = 0; piece < 4; piece++) {
+        /* A byte outside the piece gets its top bit set, and the shuffle gives zero for it. */
+        __m256i within = _mm256_sub_epi8(bytes, _mm256_set1_epi8(16 * piece));
+        picker->shuffles[piece] = (Ints)_mm256_adds_epu8(within, _mm256_set1_epi8(0x70));
+    }
+#endif
+}
+
+static inline Ints pick(const Picker *picker, const uint8_t *row, int n_pieces) {
+    Ints words = {0};
+#if INT_LANES == 8
+    for (int piece = 0; piece < n_pieces; piece++) {
+        __m256i bytes = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)row + piece));
+        words |= (Ints)_mm256_shuffle_epi8(bytes, (__m256i)picker->shuffles[piece]);
+    }
+    if (n_pieces) return words;
+#endif
+    for (int lane = 0; lane < INT_LANES; lane++) {
+        int32_t word;
+        memcpy(&word, row + picker->offsets[lane], sizeof word);
+        LANE(words, lane) = word;
+    }
+    return words;
+}
+
+/* index + offset + (x > threshold), for an x that is not NaN. Compilers take three more
+ * instructions to turn the comparison into a number, which is a third of a step down a tree. */
+static inline size_t add_if_above(size_t index, size_t offset, const float *x, float threshold) {
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(FASTPET_SCALAR)
+    __asm__("comiss %2, %1; adc %3, %0" : "+r"(index) : "x"(threshold), "m"(*x), "r"(offset) : "cc");
+    return index;
+#else
+    return index + offset + (*x > threshold);
+#endif
+}
 
 #if defined(__GNUC__)
+#define lowest_bit(x) __builtin_ctzll(x)
 #define prefetch(address) __builtin_prefetch(address)
 static inline int bit_length(uint32_t x) { return 63 - __builtin_clzll(2ULL * x + 1); }
 #else
 #define prefetch(address) ((void)0)
+static inline int lowest_bit(uint64_t x) {
+    int bit = 0;
+    for (; !(x & 1); x >>= 1) bit++;
+    return bit;
+}
 static inline int bit_length(uint32_t x) {
     int bits = 0;
     for (; x; x >>= 1) bits++;

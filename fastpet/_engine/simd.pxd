@@ -1,7 +1,7 @@
 # Cython takes the vector types for numbers and writes their arithmetic as it stands;
 # the C compiler then applies it to every lane.
 
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     ctypedef double Reals
@@ -20,13 +20,20 @@ cdef extern from "simd.h" nogil:
     int lanes_at_least(Reals a, Reals b)
 
     Ints spread_int(int32_t x)
-    Ints load_ints(const int32_t* address)
-    void store_ints(int32_t* address, Ints x)
+    Ints load_ints(const void* address)
+    void store_ints(void* address, Ints x)
     Ints times(Ints x, int32_t factor)
     Ints min_ints(Ints a, Ints b)
     Ints max_ints(Ints a, Ints b)
     Ints count_if_above(Ints count, Ints a, Ints b)
 
+    ctypedef struct Picker:
+        pass
+    void aim_picker(Picker* picker, const int32_t* offsets)
+    Ints pick(const Picker* picker, const uint8_t* row, int n_pieces)
+
+    size_t add_if_above(size_t index, size_t offset, const float* x, float threshold)
+    int lowest_bit(uint64_t x)
     int bit_length(uint32_t x)
     void prefetch(const void* address)
     bint cpu_has_avx2()

@@ -17,6 +17,7 @@ from .common cimport (
     node_t, output_of, parts, stored_value, term_value, value_at, value_t,
 )
 from .nodes cimport Nodes, node_at, nodes_of
+from .simd cimport add_if_above, prefetch
 from .tallies cimport Tallies, tallies_of
 
 from .nodes import WIDE
@@ -24,7 +25,7 @@ from .nodes import WIDE
 cnp.import_array()
 
 cdef enum:
-    CURSORS = 512            # at a time: they and their rows stay in the first-level cache
+    CURSORS = 128            # at a time: they and their rows stay in the first-level cache
     BLOCK_BYTES = 1 << 19    # of dense rows: half of a second-level cache
     SPARSE_BYTES = 1 << 23   # of sparse rows spread out; only their stored values are touched
     MIN_BLOCK_ROWS = 256
@@ -35,7 +36,7 @@ cdef struct TreeView:
     const Term* terms
     int n_terms  # 0 without oblique splits
     Tallies tallies
-    const double* pooled  # a second amount for each entry, or NULL
+    const double* divisors  # of each tally's amounts, or NULL
 
 # One call's rows and results. One of the three outputs is set; it starts at the call's first row.
 cdef struct Job:
@@ -66,19 +67,28 @@ cdef void scatter(
 
 
 cdef inline void add_tallies(
-    const TreeView* tree, const void** reached, int size, int node_shift, double* sums, int width
+    const TreeView* tree, const size_t* leaves, int size, double* sums, int width, bint pools
 ) noexcept nogil:
     cdef Tallies tallies = tree.tallies
-    cdef const double* pooled = tree.pooled
-    cdef const char* root = <const char*> tree.nodes.data
-    cdef int32_t i, tally, entry
+    cdef const double* divisors = tree.divisors
+    cdef Py_ssize_t i, tally, entry, stop
+    cdef double divisor
     for i in range(size):
-        tally = tallies.of_node[(<const char*> reached[i] - root) >> node_shift]
-        for entry in range(tallies.starts[tally], tallies.starts[tally + 1]):
-            sums[tallies.classes[entry]] += tallies.amounts[entry]
-            if pooled:
-                sums[width // 2 + tallies.classes[entry]] += pooled[entry]
+        tally = tallies.of_node[leaves[i]]
+        divisor, stop = divisors[tally] if divisors else 1, tallies.starts[tally + 1]
+        for entry in range(tallies.starts[tally], stop):
+            sums[tallies.classes[entry]] += tallies.amounts[entry] / divisor
+            if pools:
+                sums[width // 2 + tallies.classes[entry]] += tallies.amounts[entry]
         sums += width
+
+
+cdef inline void prefetch_part(
+    const void* data, Py_ssize_t size, Py_ssize_t part, Py_ssize_t n_parts
+) noexcept nogil:
+    cdef Py_ssize_t line, n_lines = parts(size, 64)
+    for line in range(n_lines * part // n_parts, n_lines * (part + 1) // n_parts):
+        prefetch(<const char*> data + 64 * line)
 
 
 @cython.final
@@ -91,17 +101,18 @@ cdef class Router:
     cdef Py_ssize_t largest  # nodes in a tree
     cdef int width           # of a row's sums; 0 if it only finds leaves
     cdef const uint8_t* kinds
+    cdef bint pools          # adds the plain amounts too, in a second half
     cdef bint narrow
     cdef bint has_categories
     cdef bint is_oblique
     cdef list owned
 
-    def __init__(self, nodes, terms, kinds, tallies=None, amounts=None, pooled=None, int n_classes=0):
+    def __init__(self, nodes, terms, kinds, tallies=None, amounts=None, divisors=None, int n_classes=0, bint pools=False):
         """Take a list of each kind of array, with an item for each tree."""
         cdef TreeView* tree
         cdef Py_ssize_t i
         self.n_trees, self.n_features = len(nodes), len(kinds)
-        self.width = n_classes if pooled is None else 2 * n_classes
+        self.width, self.pools = n_classes * (1 + pools), pools
         self.kinds = <uint8_t*> data_of(kinds, cnp.NPY_UINT8, self.n_features)
         for i in range(self.n_features):
             self.has_categories |= self.kinds[i] != NUMERIC
@@ -109,7 +120,7 @@ cdef class Router:
         if not self.narrow:
             nodes = [tree_nodes.astype(WIDE, copy=False) for tree_nodes in nodes]
         views = np.zeros(self.n_trees * sizeof(TreeView), np.uint8)
-        self.owned = [views, kinds, *nodes, *terms, *(tallies or ()), *(amounts or ()), *(pooled or ())]
+        self.owned = [views, kinds, *nodes, *terms, *(tallies or ()), *(amounts or ()), *(divisors or ())]
         self.trees = <TreeView*> cnp.PyArray_DATA(views)
         for i in range(self.n_trees):
             tree = &self.trees[i]
@@ -120,63 +131,75 @@ cdef class Router:
                 tree.n_terms, self.is_oblique = terms[i].shape[1], True
             if n_classes:
                 tree.tallies = tallies_of(tallies[i], amounts[i], tree.nodes.size)
-            if pooled is not None:
-                tree.pooled = tallies_of(tallies[i], pooled[i], tree.nodes.size).amounts
+            if n_classes and divisors[i] is not None:
+                tree.divisors = <double*> data_of(divisors[i], cnp.NPY_FLOAT64, len(tallies[i].totals))
 
     cdef void route(
         self, const Job* job, const Matrix* block, const int32_t* rows, int n_rows,
-        const TreeView* trees, int n_trees, const void** reached,
+        const TreeView* trees, int n_trees, size_t* leaves,
     ) noexcept nogil:
-        """Find the leaves of some of a block's rows in some trees, as `reached[tree][row]`."""
+        """Find the leaves of some of a block's rows in some trees, as `leaves[tree][row]`."""
         cdef Cursor cursors[CURSORS + LOCKSTEP]
-        cdef Cursor* cursor = cursors
-        cdef Py_ssize_t row_bytes = block.n_features * (4 if block.single else 8)
-        cdef const char* root
-        cdef int tree, i
+        cdef Py_ssize_t tree, i, place, row_bytes = block.n_features * (4 if block.single else 8)
+        cdef const char* values = <const char*> block.values
+        cdef size_t root, node_shift = not self.narrow
+        if self.is_oblique:
+            for i in range(n_trees * n_rows):
+                leaves[i] = walk_oblique(&trees[i // n_rows], block, rows[i % n_rows], self.kinds)
+            return
         for tree in range(n_trees):
-            root = <const char*> trees[tree].nodes.data
-            if self.is_oblique:
-                for i in range(n_rows):
-                    reached[tree * n_rows + i] = root + (
-                        walk_oblique(&trees[tree], block, rows[i], self.kinds) << self.node_shift()
-                    )
-                continue
+            root = place_of(trees[tree].nodes.data)
             for i in range(n_rows):
-                cursor[0] = Cursor(
-                    root, <const char*> block.values + rows[i] * row_bytes, reached + tree * n_rows + i
-                )
-                cursor += 1
-        descend(cursors, cursor - cursors, self.narrow, block.single, self.kinds, job.mode)
-
-    cdef inline int node_shift(self) noexcept nogil:
-        return 3 if self.narrow else 4
+                place = tree * n_rows + i
+                cursors[place] = Cursor(root, values + rows[i] * row_bytes, leaves + place)
+        descend(cursors, n_trees * n_rows, self.narrow, block.single, self.kinds, job.mode)
+        for tree in range(n_trees):
+            root = place_of(trees[tree].nodes.data)
+            for i in range(tree * n_rows, (tree + 1) * n_rows):
+                leaves[i] = (leaves[i] - root) >> node_shift
 
     cdef void report(
         self, const Job* job, Py_ssize_t first_row, const int32_t* rows, int n_rows,
-        Py_ssize_t tree, const void** reached,
+        Py_ssize_t tree, const size_t* leaves,
     ) noexcept nogil:
-        cdef const char* root = <const char*> self.trees[tree].nodes.data
-        cdef Py_ssize_t i, leaf
+        cdef double* sums
+        cdef Py_ssize_t i
         if job.sums:
-            add_tallies(
-                &self.trees[tree], reached, n_rows, self.node_shift(),
-                job.sums + (first_row + rows[0]) * job.width, job.width,
-            )
-            return
-        for i in range(n_rows):
-            leaf = (<const char*> reached[i] - root) >> self.node_shift()
-            if job.leaves:
-                job.leaves[first_row + rows[i]] = leaf
+            sums = job.sums + (first_row + rows[0]) * job.width
+            if self.pools:
+                add_tallies(&self.trees[tree], leaves, n_rows, sums, job.width, True)
             else:
-                job.all_leaves[(first_row + rows[i]) * self.n_trees + tree] = leaf
+                add_tallies(&self.trees[tree], leaves, n_rows, sums, job.width, False)
+        elif job.leaves:
+            for i in range(n_rows):
+                job.leaves[first_row + rows[i]] = leaves[i]
+        else:
+            for i in range(n_rows):
+                job.all_leaves[(first_row + rows[i]) * self.n_trees + tree] = leaves[i]
+
+    cdef void look_ahead(
+        self, const Matrix* block, const int32_t* rows, int n_rows, Py_ssize_t tree, int part
+    ) noexcept nogil:
+        """Fetch in bulk what would otherwise be missed one line at a time: the next rows, in the
+        first tree; and a share of the next tree, if the rows will visit most of it."""
+        cdef Py_ssize_t i, row_bytes = block.n_features * (4 if block.single else 8)
+        cdef const TreeView* following = &self.trees[min(tree + 1, self.n_trees - 1)]
+        cdef Py_ssize_t n_nodes = following.nodes.size, n_parts = parts(n_rows, CURSORS)
+        if tree == 0 and row_bytes <= 256:
+            for i in range((part + 1) * CURSORS, min((part + 2) * CURSORS, n_rows)):
+                prefetch_part(<const char*> block.values + rows[i] * row_bytes, row_bytes + 32, 0, 1)
+        if tree + 1 < self.n_trees and n_nodes < 16 * n_rows:
+            prefetch_part(following.nodes.data, n_nodes * (8 if self.narrow else 16), part, n_parts)
+            if self.width:
+                prefetch_part(following.tallies.of_node, n_nodes * 4, part, n_parts)
 
     cdef int run_block(
         self, const Job* job, const Matrix* block, Py_ssize_t first_row, int32_t* rows,
         Py_ssize_t* steps, void* stop,
     ) except -1 nogil:
-        cdef const void* reached[CURSORS]
-        cdef Py_ssize_t part, start, first_tree = 0
-        cdef int i, size, n_trees, n_rows = 0
+        cdef size_t leaves[CURSORS]
+        cdef Py_ssize_t start, first_tree = 0
+        cdef int part, i, size, n_trees, n_rows = 0
         for i in range(block.n_rows):
             rows[n_rows] = i
             n_rows += job.leaves == NULL or job.leaves[first_row + i] < 0
@@ -185,9 +208,10 @@ cdef class Router:
             for part in range(parts(n_rows, CURSORS)):
                 start = part * CURSORS
                 size = min(n_rows - start, CURSORS)
-                self.route(job, block, rows + start, size, self.trees + first_tree, n_trees, reached)
+                self.look_ahead(block, rows, n_rows, first_tree, part)
+                self.route(job, block, rows + start, size, self.trees + first_tree, n_trees, leaves)
                 for i in range(n_trees):
-                    self.report(job, first_row, rows + start, size, first_tree + i, reached + i * size)
+                    self.report(job, first_row, rows + start, size, first_tree + i, leaves + i * size)
                 # The depth is unknown; this allows for a tree far deeper than a balanced one.
                 steps[0] += size * n_trees * (64 + self.largest // 256)
                 if steps[0] > STEPS_BETWEEN_POLLS:

@@ -13,8 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine.left_out import TIE
-from .._types import Array, Floats
+from .._engine.shares import votes
+from .._types import Floats
+from .tree import Tallies
 
 NAMES = ("frequency", "vote", "laplace", "m", "calibrated")
 
@@ -34,16 +35,13 @@ class Estimate(NamedTuple):
             return np.full(len(class_totals), 1 / len(class_totals))
         return class_totals / class_totals.sum()
 
-    def scale(self, counts: Floats, sizes: Array) -> Floats:
-        """The first terms for tallies that lie end to end in `counts`, with these sizes."""
-        if self.name == "mean" or not len(counts):
-            return counts
-        sizes = sizes[sizes > 0]
-        starts = np.cumsum(sizes) - sizes
+    def fractions(self, tallies: Tallies) -> tuple[Floats, Floats | None]:
+        """The first terms: a numerator for each entry, and a divisor for each tally, or None."""
+        if self.name == "mean":
+            return tallies.amounts, None
         if self.name == "vote":
-            top = np.repeat(np.maximum.reduceat(counts, starts), sizes)
-            counts = (counts >= top * (1 - TIE)).astype(np.float64)
-        return counts / np.repeat(np.add.reduceat(counts, starts) + self.mass, sizes)
+            return votes(tallies), None
+        return tallies.amounts, tallies.totals + self.mass if self.mass else tallies.totals
 
 
 FREQUENCY = Estimate("frequency")

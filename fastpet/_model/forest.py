@@ -50,20 +50,6 @@ class Forest:
         trees = self.trees[index : index + 1]
         return Forest(trees, self.kinds, self.class_totals, self.n_counted, np.ones(1), 1.0)
 
-    def scaled_counts(self, estimate: Estimate) -> list[Floats]:
-        """For each tree, what each entry of its tallies adds to the forest's sum."""
-        tallies = [tree.tallies for tree in self.trees]
-        if estimate.name == "mean":
-            scaled = [tally.amounts for tally in tallies]
-        else:
-            counts = np.concatenate([tally.amounts for tally in tallies])
-            sizes = np.concatenate([tally.starts[1:] - tally.starts[:-1] for tally in tallies])
-            joined = estimate.scale(counts, sizes)
-            ends = np.cumsum([0] + [len(tally.amounts) for tally in tallies]).tolist()
-            scaled = [joined[ends[i] : ends[i + 1]] for i in range(len(tallies))]
-        weights = self.tree_weights.tolist()
-        return [x if weight == 1 else x * weight for x, weight in zip(scaled, weights, strict=True)]
-
     def width(self, estimate: Estimate) -> int:
         """Calibration needs two sums for each class: of frequencies, and of plain counts."""
         return self.n_classes * (2 if estimate == CALIBRATED else 1)
@@ -77,10 +63,13 @@ class Forest:
         return router
 
     def _new_router(self, estimate: Estimate) -> Router:
-        tallies, amounts = [tree.tallies for tree in self.trees], self.scaled_counts(estimate)
-        pooled = [tally.amounts for tally in tallies] if estimate == CALIBRATED else None
-        nodes, terms = [tree.nodes for tree in self.trees], [tree.terms for tree in self.trees]
-        return Router(nodes, terms, self.kinds, tallies, amounts, pooled, self.n_classes)
+        nodes, terms, tallies, *_ = zip(*self.trees, strict=True)
+        amounts, divisors = map(list, zip(*map(estimate.fractions, tallies), strict=True))
+        for index in np.flatnonzero(self.tree_weights != 1):
+            plain = np.ones(len(tallies[index].totals)) if divisors[index] is None else divisors[index]
+            divisors[index] = plain / self.tree_weights[index]
+        pools = estimate == CALIBRATED
+        return Router(nodes, terms, self.kinds, tallies, amounts, divisors, self.n_classes, pools)
 
     def finish(self, sums: Floats, estimate: Estimate, divisor: float) -> Floats:
         """Turn sums over trees into predictions, reusing their memory."""
@@ -120,7 +109,7 @@ class Forest:
 
     def leaves(self, rows: Rows, n_jobs: int | None) -> Array:
         """Each row's leaf in each tree."""
-        nodes, terms = [tree.nodes for tree in self.trees], [tree.terms for tree in self.trees]
+        nodes, terms, *_ = zip(*self.trees, strict=True)
         router = Router(nodes, terms, self.kinds)
 
         def find_block(start: int, end: int, stop: Stop | None) -> Array:

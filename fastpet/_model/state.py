@@ -61,7 +61,7 @@ def forest_to_state(forest: Forest) -> State:
         "thresholds": [split["threshold"] for split in splits],
         "leaf_tallies": [tree.tallies.of_node[tree.is_leaf] for tree in trees],
         "tally_sizes": [np.diff(tree.tallies.starts) for tree in trees],
-        "tally_weights": [tree.tallies.weights for tree in trees],
+        "tally_totals": [tree.tallies.totals for tree in trees],
         "classes": [tree.tallies.classes for tree in trees],
         "amounts": [tree.tallies.amounts for tree in trees],
         "features": [tree.features for tree in trees],
@@ -69,7 +69,7 @@ def forest_to_state(forest: Forest) -> State:
     }
     sizes = {
         "n_splits": [len(split) for split in splits],
-        "n_tallies": [len(tree.tallies.weights) for tree in trees],
+        "n_tallies": [len(tree.tallies.totals) for tree in trees],
         "n_used_features": [len(tree.features) for tree in trees],
         "n_combinations": [len(tree.terms) for tree in trees],
         "n_terms": [tree.terms.shape[1] for tree in trees],
@@ -78,6 +78,7 @@ def forest_to_state(forest: Forest) -> State:
         **{name: narrowest(np.concatenate(parts)) for name, parts in joined.items()},
         **{name: narrowest(np.array(values)) for name, values in sizes.items()},
         "is_split": np.packbits(np.concatenate(is_split)),
+        "tally_is_own": np.packbits(np.concatenate([tree.tallies.is_own for tree in trees])),
         "term_coefficients": terms["coefficient"].copy(),
         "term_centres": terms["centre"].copy(),
         "term_features": narrowest(terms["feature"]),
@@ -99,6 +100,11 @@ def _read_sizes(state: State, name: str, n_trees: int) -> Array:
     return read_indices(state, name, n_trees, 2**30).astype(np.int64)
 
 
+def _read_bits(state: State, name: str, size: int) -> Array:
+    packed = read_indices(state, name, -(-size // 8), 256).astype(np.uint8)
+    return np.unpackbits(packed, count=size).astype(bool)
+
+
 def _read_terms(state: State, n_trees: int, kinds: Array) -> list[Array]:
     counts, widths = (_read_sizes(state, name, n_trees) for name in ("n_combinations", "n_terms"))
     size = sum(map(int, counts * widths))
@@ -117,7 +123,7 @@ def _read_nodes(state: State, n_splits: Array, kinds: Array, terms: list[Array])
     total = int(n_splits.sum())
     n_nodes = 2 * total + len(n_splits)
     tests = read_indices(state, "tests", total, 2**32).astype(np.uint32)
-    is_split = np.unpackbits(read_indices(state, "is_split", -(-n_nodes // 8), 256))[:n_nodes]
+    is_split = _read_bits(state, "is_split", n_nodes)
     require(state["thresholds"].dtype.kind in "uf", "thresholds")
     thresholds = state["thresholds"].astype(np.float64).reshape(total)
     require(not np.isnan(thresholds).any(), "thresholds")
@@ -131,7 +137,7 @@ def _read_nodes(state: State, n_splits: Array, kinds: Array, terms: list[Array])
     n_features = np.repeat([len(kinds) + len(part) for part in terms], n_splits)
     require((features < n_features).all(), "tests")
 
-    shapes = _cut(is_split.astype(bool), 2 * n_splits + 1)
+    shapes = _cut(is_split, 2 * n_splits + 1)
     return list(map(nodes.pack, shapes, _cut(tests, n_splits), _cut(thresholds, n_splits)))
 
 
@@ -141,23 +147,25 @@ def _read_tallies(state: State, packed: list[Array], n_classes: int, counts: boo
     of_leaf = read_indices(state, "leaf_tallies", int(n_leaves.sum()), 2**30)
     require((of_leaf < np.repeat(n_tallies, n_leaves)).all(), "leaf_tallies")
     sizes = read_indices(state, "tally_sizes", int(n_tallies.sum()), n_classes + 1).astype(np.int64)
-    weights = read_reals(state, "tally_weights", sizes.shape, low=0)
+    totals = read_reals(state, "tally_totals", sizes.shape, low=0)
+    is_own = _read_bits(state, "tally_is_own", len(sizes))
     classes = read_indices(state, "classes", int(sizes.sum()), n_classes).astype(np.int32)
     amounts = read_reals(state, "amounts", classes.shape)
     require((amounts > 0).all() if counts else (sizes == 1).all(), "amounts")
     owners = np.repeat(np.arange(len(sizes)), sizes)
     require((np.diff(owners * n_classes + classes) > 0).all(), "classes")
+    require(not counts or np.allclose(np.bincount(owners, amounts, len(sizes)), totals, atol=0), "totals")
 
     tallies, first = [], 0
-    parts = _cut(of_leaf, n_leaves), _cut(sizes, n_tallies), _cut(weights, n_tallies)
-    for tree_nodes, leaf_part, size_part, weight_part in zip(packed, *parts, strict=True):
+    parts = _cut(of_leaf, n_leaves), *(_cut(x, n_tallies) for x in (sizes, totals, is_own))
+    for tree_nodes, leaf_part, size_part, *rest in zip(packed, *parts, strict=True):
         require(size_part.all() or len(size_part) == 1, "tally_sizes")
         require(size_part.sum() < 2**31, "tally_sizes")
         of_node = np.zeros(len(tree_nodes), np.int32)
         of_node[tree_nodes["offset"] == 0] = leaf_part
         starts = np.append(0, np.cumsum(size_part)).astype(np.int32)
         entries = slice(first, first + int(starts[-1]))
-        tallies.append(Tallies(of_node, starts, classes[entries], amounts[entries], weight_part))
+        tallies.append(Tallies(of_node, starts, classes[entries], amounts[entries], *rest))
         first = entries.stop
     return tallies
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._engine import counting
-from .._engine.left_out import TIE
+from .._engine.shares import votes
 from .._engine.nodes import sum_upwards
 from .._engine.traversal import Router
 from .._threads import Stop
@@ -20,20 +20,19 @@ class Tallies(NamedTuple):
     starts: Array
     classes: Array
     amounts: Floats
-    weights: Floats  # of a leaf's own rows: 0 if it is empty and shows an ancestor's counts
+    totals: Floats  # the weight of the rows in each tally
+    is_own: Array  # False where an empty leaf shows an ancestor's counts
 
     def as_sparse(self, n_classes: int, amounts: Floats | None = None) -> sp.csr_array:
         amounts = self.amounts if amounts is None else amounts
-        return sp.csr_array((amounts, self.classes, self.starts), (len(self.weights), n_classes))
+        return sp.csr_array((amounts, self.classes, self.starts), (len(self.totals), n_classes))
 
     def winners(self) -> Array:
         """Each tally's first class with the highest count."""
         if not len(self.amounts):
-            return np.zeros(len(self.weights), np.int32)
-        starts = self.starts[:-1]
-        top = np.repeat(np.maximum.reduceat(self.amounts, starts), np.diff(self.starts))
-        candidates = np.where(self.amounts >= top * (1 - TIE), self.classes, np.iinfo(np.int32).max)
-        return np.minimum.reduceat(candidates, starts)
+            return np.zeros(len(self.totals), np.int32)
+        candidates = np.where(votes(self) > 0, self.classes, np.iinfo(np.int32).max)
+        return np.minimum.reduceat(candidates, self.starts[:-1])
 
 
 class Labels(NamedTuple):
@@ -80,12 +79,13 @@ class Tree(NamedTuple):
 
     def covers(self) -> Floats:
         """The weight of the counted rows that reach each node."""
-        return sum_upwards(self.nodes, self.tallies.weights[self.tallies.of_node])
+        tallies = self.tallies
+        return sum_upwards(self.nodes, (tallies.totals * tallies.is_own)[tallies.of_node])
 
     def own_counts(self, n_classes: int) -> sp.coo_array:
         """Nodes by classes, without the counts that empty leaves borrow."""
         tallies = self.tallies
-        (filled,) = np.nonzero(self.is_leaf & (tallies.weights[tallies.of_node] > 0))
+        (filled,) = np.nonzero(self.is_leaf & tallies.is_own[tallies.of_node])
         counts = tallies.as_sparse(n_classes)[tallies.of_node[filled]].tocoo()
         shape = len(self.nodes), n_classes
         return sp.coo_array((counts.data, (filled[counts.row], counts.col)), shape)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._engine.left_out import add_left_out
+from .._engine.shares import add_left_out
 from .._engine.nodes import leaf_spans, nearest_marked
 from .._model.estimates import CALIBRATED, Estimate, add_prior
 from .._model.tree import Labels, Tallies, Tree, count_leaves

@@ -10,7 +10,7 @@ from .._engine import NUMERIC, ranks, survey
 from .._threads import Stop, map_in_threads, ranges
 from .._types import Array, Floats, Rows
 
-SPARE_BYTES = 64  # the grower reads whole vectors, past the end of the last row
+LINE = 64  # bytes in a cache line
 BLOCK_CELLS = 1 << 19  # ranked at a time: a block and its sorted copy stay in cache
 MIN_THREAD_CELLS = 1 << 16
 
@@ -22,9 +22,12 @@ class RankedTable:
     X: Any
     has_missing: bool
     kinds: Array
-    codes: Any  # flat and row by row; for a sparse table, CSC
-    zero_code: int  # of a sparse table's zeros
-    n_levels: int  # at most, in a categorical column
+    codes: Any  # rows of packed bytes, with a spare line at the end; for a sparse table, CSC
+    values: Array  # the value of a feature's code c is values[value_starts[feature] + c - 1]
+    value_starts: Array
+    fields: Array | None = None  # of a dense table; see _engine/common.pxd
+    zero_code: int = 0  # of a sparse table's zeros
+    n_levels: int = 0  # at most, in a categorical column
     centres: Floats | None = None  # each feature's mean and deviation, for oblique splits
     scales: Floats | None = None
 
@@ -36,7 +39,7 @@ class RankedTable:
     def nbytes(self) -> int:
         if sp.issparse(self.X):
             return int(self.X.data.nbytes + 12 * self.X.nnz)
-        return int(self.X.nbytes + self.codes.nbytes)
+        return int(self.X.nbytes + self.codes.nbytes + self.values.nbytes)
 
     def standardised(self, counted: Array) -> "RankedTable":
         """Add the means and deviations of the `counted` rows."""
@@ -62,36 +65,61 @@ class RankedTable:
 
 def rank_table(rows: Rows, kinds: Array, n_threads: int) -> RankedTable:
     X = rows.X
+    n_rows, n_features = X.shape
     if sp.issparse(X):
         # Codes need only sort, so all columns can share one ranking.
-        codes = ranks.rank(np.append(X.data, X.dtype.type(0))[np.newaxis])[0].astype(np.int32)
-        by_column = sp.csr_array((codes[:-1], X.indices, X.indptr), X.shape).tocsc()
-        return RankedTable(*rows, kinds, by_column, int(codes[-1]), 0)
+        (codes,), values, _ = ranks.rank(np.append(X.data, X.dtype.type(0))[np.newaxis])
+        by_column = sp.csr_array((codes[:-1].astype(np.int32), X.indices, X.indptr), X.shape).tocsc()
+        starts = np.zeros(n_features, np.int64)
+        return RankedTable(*rows, kinds, by_column, values, starts, zero_code=int(codes[-1]))
 
-    n_rows, n_features = X.shape
-    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
-
-    def rank_block(block: tuple[int, int], stop: Stop | None) -> Array:
+    def rank_block(block: tuple[int, int], stop: Stop | None) -> tuple[Array, ...]:
         columns = np.ascontiguousarray(X[:, slice(*block)].T)
-        codes = ranks.rank(columns)
+        codes, values, counts = ranks.rank(columns)
         is_level = kinds[slice(*block)] != NUMERIC
         if is_level.any():  # a level's code is its number plus one, even if others are absent
             levels = np.nan_to_num(columns[is_level] + 1)
             codes = codes.astype(np.result_type(codes, np.min_scalar_type(int(levels.max()))))
             codes[is_level] = levels
-        return codes
+        return codes, values, counts, codes.min(axis=1), codes.max(axis=1)
 
+    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
     blocks = ranges(n_features, n_threads, BLOCK_CELLS // n_rows)
-    ranked = map_in_threads(rank_block, blocks, n_threads)
-    flat = np.zeros(X.size + SPARE_BYTES, np.result_type(*{codes.dtype for codes in ranked}))
-    table = flat[: X.size].reshape(X.shape)
+    ranked, *parts = zip(*map_in_threads(rank_block, blocks, n_threads), strict=True)
+    values, counts, least, greatest = map(np.concatenate, parts)
+    fields, row_bytes = _lay_out(least, greatest)
+    packed = _pack(ranked, fields, row_bytes, n_threads)
+    starts = (np.cumsum(counts) - counts).astype(np.int64)
+    n_levels = int(greatest[kinds != NUMERIC].max(initial=0))
+    return RankedTable(*rows, kinds, packed, values, starts, fields, n_levels=n_levels)
 
-    def interleave(part: tuple[int, int], stop: Stop | None) -> None:
-        for block, codes in zip(blocks, ranked, strict=True):
-            table[slice(*part), slice(*block)] = codes[:, slice(*part)].T
 
-    map_in_threads(interleave, ranges(n_rows, n_threads, BLOCK_CELLS // n_features), n_threads)
-    return RankedTable(*rows, kinds, flat, 0, int(table[:, kinds != NUMERIC].max(initial=0)))
+def _lay_out(least: Array, greatest: Array) -> tuple[Array, int]:
+    """Give each feature just the bits that it needs: growth is bound by the cache lines it reads."""
+    widths = np.frexp((greatest - least).astype(np.float64))[1].astype(np.int64)
+    spaces = widths if widths.max() <= 25 else np.full_like(widths, 32)  # to fit one 32-bit read
+    ends = np.cumsum(spaces)
+    byte, shift = np.divmod(np.where(widths > 0, ends - spaces, 0), 8)
+    row_bytes = max(-(-int(ends[-1]) // 8), 1)
+    if row_bytes < LINE:
+        row_bytes = 1 << (row_bytes - 1).bit_length()  # so that no row straddles two lines
+    return np.column_stack([byte, shift, (1 << widths) - 1, least]).astype(np.int32), row_bytes
+
+
+def _pack(blocks: tuple[Array, ...], fields: Array, row_bytes: int, n_threads: int) -> Array:
+    n_rows = blocks[0].shape[1]
+    size = (n_rows + LINE // row_bytes + 1) * row_bytes
+    memory = np.zeros(size + LINE, np.uint8)
+    packed = memory[-memory.ctypes.data % LINE :][:size].reshape(-1, row_bytes)
+    block_fields = np.split(fields, np.cumsum([len(codes) for codes in blocks])[:-1])
+
+    def pack_rows(part: tuple[int, int], stop: Stop | None) -> None:
+        for codes, its_fields in zip(blocks, block_fields, strict=True):
+            ranks.pack(codes, its_fields, packed[slice(*part)], part[0])
+
+    parts = ranges(n_rows, n_threads, max(BLOCK_CELLS // 2 // row_bytes, 2048))
+    map_in_threads(pack_rows, parts, n_threads)
+    return packed
 
 
 def _digest(X: Any, n_threads: int) -> int:

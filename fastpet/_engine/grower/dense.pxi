@@ -1,106 +1,132 @@
 # Candidates from a dense table: find the features that vary in the node, draw some, and
-# search them a batch at a time. Codes lie row by row, so a small node reads few cache lines.
-
-ctypedef fused code_t:
-    uint8_t
-    uint16_t
-    uint32_t
+# search them a batch at a time. A row's codes are packed together, mostly in one cache line.
 
 cdef enum:
-    ROWS_AHEAD = 12  # how far ahead rows are prefetched
-    FIRST_LOOK = 3   # rows that are enough to show that continuous features vary
+    ROWS_AHEAD = 24  # how far ahead rows are prefetched; the samples have this many to spare
+    FIRST_LOOK = 4   # rows that are enough to show that continuous features vary
+
+
+cdef void allow_fields(Search* search) noexcept nogil:
+    """Mark the bits of the features that this tree may use."""
+    cdef const Field* field
+    cdef Py_ssize_t i, bit, first, top
+    memset(search.top_bits, 0, search.table.row_bytes + 8)
+    memset(search.lower_bits, 0, search.table.row_bytes + 8)
+    for i in range(search.n_allowed):
+        field = &search.table.fields[search.allowed[i]]
+        if field.mask:
+            first = 8 * <Py_ssize_t> field.byte + field.shift
+            top = first + bit_length(field.mask) - 1
+            search.feature_of_bit[top] = search.allowed[i]
+            search.top_bits[top >> 6] |= 1ULL << (top & 63)
+            for bit in range(first, top):
+                search.lower_bits[bit >> 6] |= 1ULL << (bit & 63)
+
+
+cdef inline void compare_vectors(
+    const Search* search, Py_ssize_t offset, int n_vectors, int start, int stop
+) noexcept nogil:
+    cdef const Sample* samples = search.node.samples
+    cdef const uint8_t* codes = search.table.codes + offset
+    cdef uint8_t* noted = <uint8_t*> search.differences + offset
+    cdef const uint8_t* row
+    cdef Py_ssize_t i, vector, row_bytes = search.table.row_bytes
+    cdef Ints first[4]
+    cdef Ints differs[4]
+    for vector in range(n_vectors):
+        first[vector] = load_ints(codes + samples[0].row * row_bytes + vector * sizeof(Ints))
+        differs[vector] = load_ints(noted + vector * sizeof(Ints)) if start > 1 else spread_int(0)
+    for i in range(start, stop):
+        prefetch(codes + samples[i + ROWS_AHEAD].row * row_bytes + (n_vectors - 1) * sizeof(Ints))
+        row = codes + samples[i].row * row_bytes
+        for vector in range(n_vectors):
+            differs[vector] |= load_ints(row + vector * sizeof(Ints)) ^ first[vector]
+    for vector in range(n_vectors):
+        store_ints(noted + vector * sizeof(Ints), differs[vector])
 
 
 cdef void compare_rows(const Search* search, int start, int stop) noexcept nogil:
-    """Note the bits in which these rows' codes differ from those of the node's first row.
-
-    This reads whole vectors, past the end of a row; the table has spare bytes at its end.
-    """
-    cdef const Sample* samples = search.node.samples
-    cdef Py_ssize_t part, offset, row_bytes = search.table.row_bytes
-    cdef const uint8_t* codes
-    cdef const int32_t* row
-    cdef int32_t* noted
-    cdef Ints first, second, first_differs, second_differs
-    cdef int i
-    for part in range(parts(row_bytes, 8 * INT_LANES)):
-        offset = part * 8 * INT_LANES
-        codes = search.table.codes + offset
-        noted = <int32_t*> (<uint8_t*> search.differences + offset)
-        row = <const int32_t*> (codes + samples[0].row * row_bytes)
-        first, second = load_ints(row), load_ints(row + INT_LANES)
-        first_differs, second_differs = load_ints(noted), load_ints(noted + INT_LANES)
-        for i in range(start, stop):
-            row = <const int32_t*> (codes + samples[i].row * row_bytes)
-            first_differs |= load_ints(row) ^ first
-            second_differs |= load_ints(row + INT_LANES) ^ second
-        store_ints(noted, first_differs)
-        store_ints(noted + INT_LANES, second_differs)
+    """Note the bits in which these rows differ from the node's first. This reads whole vectors,
+    past the end of a row; the table has a spare line for that."""
+    cdef Py_ssize_t part, row_bytes = search.table.row_bytes
+    if row_bytes <= <Py_ssize_t> sizeof(Ints):
+        compare_vectors(search, 0, 1, start, stop)
+        return
+    for part in range(parts(row_bytes, 2 * sizeof(Ints))):
+        compare_vectors(search, part * 2 * sizeof(Ints), 2, start, stop)
 
 
-cdef inline int list_differing(const Search* search, const code_t* differences) noexcept nogil:
-    cdef const int32_t* allowed = search.allowed
+cdef int list_differing(const Search* search) noexcept nogil:
+    """Adding all ones to a field's lower bits carries into its top bit if any of them is set."""
     cdef int32_t* pool = search.pool
-    cdef int i, feature, count = 0
-    for i in range(search.n_allowed):
-        feature = allowed[i]
-        pool[count] = feature
-        count += differences[feature] != 0
-    return count
+    cdef uint64_t differs, lower, total, tops, carry = 0
+    cdef Py_ssize_t word
+    for word in range(parts(search.table.row_bytes, 8)):
+        differs, lower = search.differences[word], search.lower_bits[word]
+        total = (differs & lower) + lower + carry
+        carry = (lower & (differs | ~total)) >> 63  # of a field that goes on in the next word
+        tops = (total | differs) & search.top_bits[word]
+        while tops:
+            pool[0] = search.feature_of_bit[64 * word + lowest_bit(tops)]
+            pool += 1
+            tops &= tops - 1
+    return pool - search.pool
 
 
 cdef int list_varying_dense(Search* search, int n_varying_above) noexcept nogil:
     """Put the features that vary in the node into the pool, and count them."""
     cdef int count, start = 1, stop = search.node.size
-    if n_varying_above == search.n_allowed and stop > 4 * FIRST_LOOK:
+    if n_varying_above == search.n_allowed and stop > 8 * FIRST_LOOK:
         stop = FIRST_LOOK
-    memset(search.differences, 0, search.table.row_bytes)
     while True:
         compare_rows(search, start, stop)
-        if search.table.code_bytes == 1:
-            count = list_differing(search, <const uint8_t*> search.differences)
-        elif search.table.code_bytes == 2:
-            count = list_differing(search, <const uint16_t*> search.differences)
-        else:
-            count = list_differing(search, <const uint32_t*> search.differences)
+        count = list_differing(search)
         if count == n_varying_above or stop == search.node.size:
             return count
         start, stop = stop, min(<Py_ssize_t> 16 * stop, search.node.size)
 
 
-cdef inline void gather_lanes(
-    const Search* search, const code_t* table, int n_lanes
-) noexcept nogil:
+cdef inline void gather_lanes(Search* search, int first_lane, int n_pieces) noexcept nogil:
+    cdef int32_t offsets[INT_LANES]
+    cdef int32_t shifts[INT_LANES]
+    cdef int32_t masks[INT_LANES]
+    cdef int32_t bases[INT_LANES]
+    cdef const Field* field
+    cdef Py_ssize_t i, row_bytes = search.table.row_bytes
+    for i in range(INT_LANES):
+        field = &search.table.fields[search.batch[min(first_lane + i, search.batch_size - 1)]]
+        offsets[i], shifts[i], masks[i], bases[i] = field.byte, field.shift, field.mask, field.least
+    cdef Picker picker
+    aim_picker(&picker, offsets)
+
     cdef const Sample* samples = search.node.samples
-    cdef int32_t* codes = search.codes
-    cdef Py_ssize_t features[BATCH]
-    cdef Py_ssize_t i, size = search.node.size, width = search.table.matrix.n_features
-    cdef const code_t* row
-    cdef int lane
-    for lane in range(n_lanes):
-        features[lane] = search.batch[min(lane, search.batch_size - 1)]
-    for i in range(size):
-        row = table + samples[i].row * width
-        for lane in range(n_lanes):
-            codes[i * BATCH + lane] = row[features[lane]]
-
-
-cdef inline void gather_from(const Search* search, const code_t* table) noexcept nogil:
-    if search.batch_size <= BATCH // 2:
-        gather_lanes(search, table, BATCH // 2)
-    else:
-        gather_lanes(search, table, BATCH)
+    cdef const uint8_t* table = search.table.codes
+    cdef int32_t* codes = search.codes + first_lane
+    cdef Ints shift = load_ints(shifts), mask = load_ints(masks), base = load_ints(bases)
+    cdef Ints code, least = spread_int(INT32_MAX), greatest = spread_int(0)
+    for i in range(search.node.size):
+        if n_pieces:
+            prefetch(table + samples[i + ROWS_AHEAD].row * row_bytes)
+        code = ((pick(&picker, table + samples[i].row * row_bytes, n_pieces) >> shift) & mask) + base
+        store_ints(codes + i * BATCH, code)
+        least, greatest = min_ints(least, code), max_ints(greatest, code)
+    store_ints(search.least + first_lane, least)
+    store_ints(search.greatest + first_lane, greatest)
 
 
 cdef void gather(Search* search, int32_t* batch, int batch_size) noexcept nogil:
-    """Copy the node's codes of these features into the lanes of `search.codes`."""
+    """Unpack the node's codes of these features into the lanes of `search.codes`."""
+    cdef int part
     search.batch, search.batch_size = batch, batch_size
-    if search.table.code_bytes == 1:
-        gather_from(search, search.table.codes)
-    elif search.table.code_bytes == 2:
-        gather_from(search, <const uint16_t*> search.table.codes)
-    else:
-        gather_from(search, <const uint32_t*> search.table.codes)
+    for part in range(parts(batch_size, INT_LANES)):
+        if search.table.row_bytes <= 16:
+            gather_lanes(search, part * INT_LANES, 1)
+        elif search.table.row_bytes <= 32:
+            gather_lanes(search, part * INT_LANES, 2)
+        elif search.table.row_bytes <= 64:
+            gather_lanes(search, part * INT_LANES, 4)
+        else:
+            gather_lanes(search, part * INT_LANES, 0)
 
 
 cdef int search_numeric_lanes(Search* search, int n_lanes) except -1 nogil:

@@ -11,6 +11,7 @@
 
 cdef enum:
     XLOGX_SIZE = 1 << 16
+    LONG_RUN = 32  # rows of one class
 
 cdef double xlogx_table[XLOGX_SIZE]
 
@@ -25,27 +26,60 @@ cdef inline double xlogx(double x) noexcept nogil:
     return xlogx_table[<int> x] if x < <double> XLOGX_SIZE else x * log(x)
 
 
-cdef bint describe_classes(Node* node, int criterion) noexcept nogil:
-    """Number the classes present and total their weights. False if there is only one."""
+cdef inline void total_short_runs(Node* node) noexcept nogil:
+    """Running totals, overwritten until the class ends, need no branch."""
     cdef Sample* samples = node.samples
-    cdef int i, slot = 0, label = samples[0].slot
+    cdef int64_t* ends = node.amounts
     cdef int64_t weight = 0
-    if samples[node.size - 1].slot == label:
-        return False
-
-    # Running totals, overwritten until the class ends, need no branch.
-    cdef int64_t* ends = <int64_t*> node.amounts
+    cdef int i, slot = 0, label = samples[0].slot
     for i in range(node.size):
         slot += samples[i].slot != label
         label = samples[i].slot
         samples[i].slot = slot
         weight += samples[i].weight
         ends[slot] = weight
-    node.n_slots = slot + 1
-    node.weight = weight
-    node.totals[0] = ends[0]
+    node.n_slots, node.weight, node.totals[0] = slot + 1, weight, ends[0]
     for slot in range(1, node.n_slots):
         node.totals[slot] = ends[slot] - ends[slot - 1]
+
+
+cdef inline void total_long_runs(Node* node) noexcept nogil:
+    """Find each class's end by bisection, and total it in a loop that vectorises."""
+    cdef Sample* run = node.samples
+    cdef int i, size, half, last, n_left = node.size
+    node.n_slots = node.weight = 0
+    while n_left:
+        last, size = 0, n_left
+        while size > 1:
+            half = size >> 1
+            last += half if run[last + half].slot == run[0].slot else 0
+            size -= half
+        if run[0].slot != node.n_slots:
+            for i in range(last + 1):
+                run[i].slot = node.n_slots
+        node.totals[node.n_slots] = weight_of(run, last + 1)
+        node.weight += node.totals[node.n_slots]
+        node.n_slots += 1
+        run, n_left = run + last + 1, n_left - last - 1
+
+
+cdef inline int64_t weight_of(const Sample* samples, Py_ssize_t size) noexcept nogil:
+    cdef int64_t weight = 0
+    cdef Py_ssize_t i
+    for i in range(size):
+        weight += samples[i].weight
+    return weight
+
+
+cdef bint describe_classes(Node* node, int criterion) noexcept nogil:
+    """Number the classes present and total their weights. False if there is only one."""
+    cdef int slot, spread_of_slots = node.samples[node.size - 1].slot - node.samples[0].slot
+    if spread_of_slots == 0:
+        return False
+    if node.size > LONG_RUN * (spread_of_slots + 1):
+        total_long_runs(node)
+    else:
+        total_short_runs(node)
 
     node.n_scored = 1 if node.n_slots == 2 else node.n_slots
     node.to_decrease = (2 if node.n_slots == 2 else 1) / node.weight

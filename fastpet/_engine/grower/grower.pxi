@@ -5,19 +5,19 @@ from cpython.ref cimport PyObject
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, ceil, fabs, floor, frexp, ldexp, log, nextafterf
 from libc.stdint cimport (
-    INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
+    INT32_MAX, UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
 )
 from libc.string cimport memcpy, memset
 
 import numpy as np
 
 from .common cimport (
-    BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Matrix, Term, check_interrupt, data_of, find_sorted,
+    BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Field, Matrix, Term, check_interrupt, data_of, find_sorted,
     matrix_of, parts, random_below, random_bits, random_unit, scramble, stored_value, term_value,
     value_at,
 )
 from .simd cimport (
-    INT_LANES, REAL_LANES, Ints, Reals, bit_length, count_if_above, lane_of, lanes_at_least,
+    INT_LANES, REAL_LANES, Ints, Picker, Reals, aim_picker, bit_length, lowest_bit, pick, prefetch, count_if_above, lane_of, lanes_at_least,
     load_ints, max_ints, max_reals, min_ints, min_reals, set_lane, spread, spread_int,
     store_ints, times, to_reals, where_above,
 )

@@ -28,30 +28,32 @@ cdef struct Bins:
     int32_t cells[CHUNK * BATCH]  # where each row of the last chunk went
 
 
+cdef void find_least_present(const Search* search, int32_t* least) noexcept nogil:
+    cdef Ints lowest
+    cdef Py_ssize_t i, part
+    for part in range(BATCH // INT_LANES):
+        lowest = spread_int(INT32_MAX - 1)
+        for i in range(search.node.size):  # code 0 wraps round to the top
+            lowest = min_ints(
+                lowest, (load_ints(search.codes + i * BATCH + part * INT_LANES) - 1) & INT32_MAX
+            )
+        store_ints(least + part * INT_LANES, lowest + 1)
+
+
 cdef bint plan_bins(const Search* search, Bins* bins) noexcept nogil:
     """Choose each lane's bins. False if the node is better sorted."""
     cdef const Node* node = &search.node
-    cdef int32_t least[BATCH]
-    cdef int32_t high[BATCH]
-    cdef Ints code, lowest, lowest_present, highest
-    cdef int part, i, lane, span, widest = 0
-    for part in range(BATCH // INT_LANES):
-        lane = part * INT_LANES
-        lowest = lowest_present = spread_int(INT32_MAX - 1)
-        highest = spread_int(0)
-        for i in range(node.size):
-            code = load_ints(search.codes + <Py_ssize_t> i * BATCH + lane)
-            lowest = min_ints(lowest, code)
-            highest = max_ints(highest, code)
-            lowest_present = min_ints(lowest_present, (code - 1) & INT32_MAX)
-        store_ints(least + lane, lowest)
-        store_ints(high + lane, highest)
-        store_ints(bins.low + lane, lowest_present + 1)
-
+    cdef const int32_t* high = search.greatest
+    cdef int lane, span, widest = 0
     bins.missing_lanes = bins.coarse_lanes = 0
-    for lane in range(bins.n_lanes):
-        bins.missing_lanes |= (least[lane] == 0) << lane
-        widest = max(widest, high[lane] - bins.low[lane])
+    for lane in range(BATCH):
+        bins.low[lane] = search.least[lane]
+        bins.missing_lanes |= (search.least[lane] == 0) << lane
+    bins.missing_lanes &= (1 << bins.n_lanes) - 1
+    if bins.missing_lanes:
+        find_least_present(search, bins.low)
+    for lane in range(BATCH):
+        widest = max(widest, (high[lane] - bins.low[lane]) * (lane < bins.n_lanes))
     bins.n_channels = (
         node.n_slots + (search.rules.criterion == SQUARED_ERROR) + (search.rules.min_leaf_rows > 1)
     )
@@ -91,61 +93,81 @@ cdef inline void place_rows(
 ) noexcept nogil:
     """Find the offset of each row's bin in the histogram."""
     cdef const int32_t* codes = search.codes + start * BATCH
+    cdef int32_t* cells = bins.cells
     cdef Ints code, place, low, shift, zero = spread_int(0)
-    cdef int part, i, j, lane, stride = bins.n_channels * BATCH
-    for part in range(BATCH // INT_LANES):
+    cdef Py_ssize_t i, j, part, lane
+    cdef int stride = bins.n_channels * BATCH
+    for part in range(parts(bins.n_lanes, INT_LANES)):
         lane = part * INT_LANES
-        low, shift = load_ints(bins.low + lane), load_ints(bins.shift + lane)
-        for i in range(size):
-            code = load_ints(codes + i * BATCH + lane)
-            if bins.ranked:
+        if bins.ranked:
+            for i in range(size):
+                code = load_ints(codes + i * BATCH + lane)
                 place = count_if_above(zero, code, zero)
                 for j in range(size):
                     place = count_if_above(place, code, load_ints(codes + j * BATCH + lane))
-            else:
-                place = max_ints(((code - low) >> shift) + 1, zero)
-            store_ints(bins.cells + i * BATCH + lane, times(place, stride))
+                store_ints(cells + i * BATCH + lane, times(place, stride))
+            continue
+        shift = load_ints(bins.shift + lane)
+        low = load_ints(bins.low + lane) - (spread_int(1) << shift)  # the 1 of bin 0, moved inside
+        for i in range(size):
+            place = max_ints((load_ints(codes + i * BATCH + lane) - low) >> shift, zero)
+            store_ints(cells + i * BATCH + lane, times(place, stride))
 
 
-cdef inline void add_to_lanes(
-    int64_t* channel, const int32_t* cells, int n_lanes, int64_t amount
+cdef inline void add_rows_to_lanes(
+    int64_t* channel, const int32_t* cells, const Sample* samples, int slot_stride,
+    const int64_t* amounts, int amount_stride, int size, int n_lanes,
 ) noexcept nogil:
-    cdef int lane
-    for lane in range(BATCH):  # a fixed count, so that the compiler unrolls it
-        if lane >= n_lanes:
-            break
-        channel[<Py_ssize_t> cells[lane] + lane] += amount
+    cdef int64_t* of_slot
+    cdef int64_t amount
+    cdef Py_ssize_t i, lane
+    for i in range(size):
+        of_slot, amount = channel + samples[i].slot * slot_stride, amounts[i * amount_stride]
+        for lane in range(n_lanes):
+            (of_slot + lane)[cells[i * BATCH + lane]] += amount
+
+
+cdef void add_rows(
+    int64_t* channel, const Bins* bins, const Sample* samples, int slot_stride,
+    const int64_t* amounts, int amount_stride, int size,
+) noexcept nogil:
+    """Add each row's amount to its bin in every lane, and to its slot unless `slot_stride` is 0."""
+    cdef const int32_t* cells = bins.cells
+    if bins.n_lanes == 1:  # a constant count lets the compiler unroll the lanes
+        add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 1)
+    elif bins.n_lanes == 2:
+        add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 2)
+    elif bins.n_lanes == 3:
+        add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 3)
+    elif bins.n_lanes == 4:
+        add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 4)
+    elif bins.n_lanes == 5:
+        add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 5)
+    elif bins.n_lanes == 6:
+        add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 6)
+    elif bins.n_lanes == 7:
+        add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 7)
+    elif bins.n_lanes == 8:
+        add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 8)
 
 
 cdef void fill_histogram(const Search* search, Bins* bins) noexcept nogil:
     cdef int64_t* histogram = search.histogram
-    cdef int64_t* last_channel = histogram + (bins.n_channels - 1) * BATCH
     cdef const Sample* samples
-    cdef const int32_t* cells = bins.cells
-    cdef int part, i, size, n_lanes = bins.n_lanes
-    cdef Py_ssize_t start
+    cdef int64_t one = 1
+    cdef int part, size, start
     memset(histogram, 0, bins.count * bins.n_channels * BATCH * sizeof(int64_t))
     for part in range(parts(search.node.size, CHUNK)):
         start = part * CHUNK
-        size = min(search.node.size - start, CHUNK)
-        samples = search.node.samples + start
+        samples, size = search.node.samples + start, min(search.node.size - start, CHUNK)
         place_rows(search, bins, start, size)
         if search.rules.criterion == SQUARED_ERROR:
-            for i in range(size):
-                add_to_lanes(
-                    histogram + samples[i].slot * BATCH, cells + i * BATCH, n_lanes,
-                    search.node.amounts[start + i],
-                )
-                add_to_lanes(histogram + 2 * BATCH, cells + i * BATCH, n_lanes, samples[i].weight)
+            add_rows(histogram, bins, samples, BATCH, search.node.amounts + start, 1, size)
+            add_rows(histogram + 2 * BATCH, bins, samples, 0, &samples.weight, 2, size)
         else:
-            for i in range(size):
-                add_to_lanes(
-                    histogram + samples[i].slot * BATCH, cells + i * BATCH, n_lanes,
-                    samples[i].weight,
-                )
+            add_rows(histogram, bins, samples, BATCH, &samples.weight, 2, size)
         if search.rules.min_leaf_rows > 1:
-            for i in range(size):
-                add_to_lanes(last_channel, cells + i * BATCH, n_lanes, 1)
+            add_rows(histogram + (bins.n_channels - 1) * BATCH, bins, samples, 0, &one, 0, size)
 
 
 cdef int32_t last_code_in(const Search* search, const Bins* bins, int lane, int bin) noexcept nogil:

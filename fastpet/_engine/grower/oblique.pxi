@@ -3,7 +3,7 @@
 # known to them as feature n_features + c.
 
 cdef enum:
-    PROJECTION_CODES = 1 << 30  # equal steps across the node's range of a combination
+    PROJECTION_CODES = 1 << 29  # equal steps across the node's range of a combination
 
 
 cdef inline Term* terms_of(const Search* search, int feature) noexcept nogil:
@@ -45,10 +45,23 @@ cdef void code_combination(Search* search, const Term* terms, int lane) noexcept
         values[i] = project(search, terms, search.node.samples[i].row)
         low, high = min(low, values[i]), max(high, values[i])
     cdef double span = high - low if high > low else 1
+    search.least[lane], search.greatest[lane] = 1, 1 + PROJECTION_CODES * (high > low)
     for i in range(search.node.size):
         search.codes[i * BATCH + lane] = 1 + <int32_t> (
             (values[i] - low) / span * <double> PROJECTION_CODES
         )
+
+
+cdef double threshold_between(const Search* search, int32_t last_left) noexcept nogil:
+    """Halfway across the split of the combination that was last coded, into lane 0."""
+    cdef double low = -INFINITY, high = INFINITY
+    cdef Py_ssize_t i
+    for i in range(search.node.size):
+        if search.codes[i * BATCH] <= last_left:
+            low = max(low, search.projections[i])
+        else:
+            high = min(high, search.projections[i])
+    return (low + high) / 2 if (low + high) / 2 < high else low
 
 
 cdef int search_oblique(Search* search, int n_varying) except -1 nogil:

@@ -94,7 +94,9 @@ cdef int search_sparse(Search* search) except -1 nogil:
 cdef void spread_column(Search* search, int feature) noexcept nogil:
     """Write a feature's code for every row of the node into `search.codes`, one after another."""
     cdef int i, size = load_column(search, feature)
+    search.least[0] = search.table.zero_code
     for i in range(search.node.size):
         search.codes[i] = search.table.zero_code
     for i in range(size):
         search.codes[position_of(search.entries[i])] = code_of(search.entries[i])
+        search.least[0] = min(search.least[0], code_of(search.entries[i]))

@@ -1,5 +1,8 @@
 # Split one node: describe it, search its candidates, and partition its samples.
 
+cdef enum:
+    LAST_CODE = 0x7FFFFFFF  # stands for the missing values when they go right
+
 # A node of the growing tree.
 cdef struct Record:
     int32_t start      # its samples are start:stop, and the left child's are start:middle
@@ -9,10 +12,10 @@ cdef struct Record:
     int32_t child      # the left child's record, with the right one next; 0 in a leaf
     int32_t n_varying  # no more features than this vary in it
     int32_t feature
-    int32_t low_row    # the rows whose values lie on either side of the threshold, or -1
-    int32_t high_row
+    int32_t low_code   # on either side of the threshold; 0 and LAST_CODE for missing values
+    int32_t high_code
     bint missing_right
-    double threshold   # NaN until it is worked out from those rows
+    double threshold   # NaN until it is worked out from those codes
     double decrease
     uint64_t seed
 
@@ -37,21 +40,20 @@ cdef int search_candidates(Search* search, Record* record) except -1 nogil:
     return search_sparse(search) if is_sparse else search_dense(search, record.n_varying)
 
 
-cdef int32_t* winning_codes(Search* search, Split* split, Py_ssize_t* stride) noexcept nogil:
-    """The node's codes of the split's feature, `stride` apart."""
-    cdef int lane
-    stride[0] = BATCH
+cdef int lane_of_winner(Search* search, Split* split) noexcept nogil:
+    """Make sure that `search.codes` has the split's feature, and return its lane."""
+    cdef int lane, found = -1
     if split.feature >= search.table.matrix.n_features:
         code_combination(search, terms_of(search, split.feature), 0)
+        split.threshold = threshold_between(search, split.code)
     elif search.table.column_starts != NULL:
-        stride[0] = 1
         spread_column(search, split.feature)
     else:
         for lane in range(search.batch_size):
-            if search.batch[lane] == split.feature:
-                return search.codes + lane
-        gather(search, &split.feature, 1)
-    return search.codes
+            found = lane if search.batch[lane] == split.feature else found
+        if found < 0:
+            gather(search, &split.feature, 1)
+    return max(found, 0)
 
 
 cdef int code_sides(int32_t* codes, int size, int kind, int32_t chosen) noexcept nogil:
@@ -69,55 +71,56 @@ cdef int code_sides(int32_t* codes, int size, int kind, int32_t chosen) noexcept
     return present
 
 
-cdef bint partition(
-    Search* search, Record* record, const int32_t* codes, Py_ssize_t stride,
-    int32_t last_left, bint missing_left,
+cdef inline void partition(
+    Search* search, Record* record, const int32_t* codes, Py_ssize_t stride, int32_t last_left
 ) noexcept nogil:
-    """Move the left child's samples to the front, keeping their order. True if it is heavier."""
-    cdef Sample* samples = search.node.samples
-    cdef Sample* right = search.spare_samples
+    """Move the left child's samples to the front, keeping their order, with no branch."""
+    cdef char* left = <char*> search.node.samples
+    cdef char* right = <char*> search.spare_samples
+    cdef const Sample* samples = search.node.samples
     cdef Sample sample
-    cdef Py_ssize_t i, n_left = 0
-    cdef int64_t left_weight = 0
-    cdef uint32_t first_left = not missing_left, span = last_left - first_left, code
-    cdef uint64_t is_left, entry, low = 0, high = UINT64_MAX
-    cdef int32_t least = INT32_MAX
+    cdef Py_ssize_t i, step
+    # Read as unsigned, the codes on the left wrap round to the top, the nearest highest.
+    cdef uint32_t beyond, nearest_left = 0, nearest_right = UINT32_MAX
     for i in range(search.node.size):
-        sample, code = samples[i], codes[i * stride]
-        is_left = -<uint64_t> (code - first_left <= span)  # all ones or none: no branch to mispredict
-        samples[n_left] = right[i - n_left] = sample
-        n_left -= is_left
-        left_weight += sample.weight & is_left
-        entry = entry_of(code, sample.row)
-        low = max(low, entry & is_left)
-        high = min(high, (entry - entry_of(1, 0)) | is_left)  # a missing code wraps to the top
-        least = min(least, <int32_t> code)
-    memcpy(samples + n_left, right, (search.node.size - n_left) * sizeof(Sample))
+        beyond, sample = codes[i * stride] - last_left - 1, samples[i]
+        nearest_left, nearest_right = max(nearest_left, beyond), min(nearest_right, beyond)
+        (<Sample*> left)[0] = (<Sample*> right)[0] = sample
+        step = (<int32_t> beyond >> 31) & sizeof(Sample)
+        left, right = left + step, right + (step ^ sizeof(Sample))
+    memcpy(left, search.spare_samples, right - <char*> search.spare_samples)
+    record.middle = record.start + (<Sample*> left - samples)
+    record.low_code, record.high_code = nearest_left + last_left + 1, nearest_right + last_left + 1
 
-    cdef bint left_is_heavier = 2 * left_weight > search.node.weight
-    record.middle = record.start + n_left
-    record.low_row = position_of(low) if code_of(low) > 0 else -1
-    record.high_row = position_of(high) if code_of(high) >= 0 else -1
-    record.missing_right = not (missing_left if least == 0 else left_is_heavier)
-    return left_is_heavier
+
+cdef inline bint is_left_heavier(const Node* node, int n_left) noexcept nogil:
+    if 2 * n_left < node.size:  # add up whichever side has fewer rows
+        return 2 * weight_of(node.samples, n_left) > node.weight
+    return 2 * weight_of(node.samples + n_left, node.size - n_left) < node.weight
 
 
 cdef void apply_split(Search* search, Record* record, Split* split) noexcept nogil:
     cdef bint is_oblique = split.feature >= search.table.matrix.n_features
     cdef int kind = NUMERIC if is_oblique else search.table.kinds[split.feature]
-    cdef Py_ssize_t i, stride = 0
-    cdef int32_t* codes = winning_codes(search, split, &stride)
-    cdef int present, left_codes = split.code
-    record.feature = split.feature
-    if kind == NUMERIC:
-        partition(search, record, codes, stride, split.code, split.missing_left)
-        record.threshold = split.threshold
-    else:
+    cdef int present = 0, lane = lane_of_winner(search, split)
+    cdef Py_ssize_t i, stride = BATCH if is_oblique or search.table.column_starts == NULL else 1
+    cdef int32_t* codes = search.codes + lane
+    cdef bint has_missing = search.least[lane] == 0
+    if kind != NUMERIC:
         present = code_sides(codes, search.node.size, kind, split.code)
-        if partition(search, record, codes, stride, 1, split.missing_left):
-            if kind == BY_SUBSET:
-                left_codes |= ~present & ((1 << SUBSET_CODES) - 1)  # absent levels: heavier side
-        record.threshold = left_codes >> 1 if kind == BY_SUBSET else split.code - 1
+    if has_missing and not split.missing_left:
+        for i in range(search.node.size):
+            codes[i * stride] = codes[i * stride] if codes[i * stride] else LAST_CODE
+    partition(search, record, codes, stride, split.code if kind == NUMERIC else 1)
+
+    # What the node never saw, missing values or levels of a subset split, follows the weight.
+    cdef bint left_is_heavier = is_left_heavier(&search.node, record.middle - record.start)
+    record.feature, record.threshold = split.feature, split.threshold
+    record.missing_right = not (split.missing_left if has_missing else left_is_heavier)
+    if kind == BY_SUBSET:
+        record.threshold = (split.code | (~present & ((1 << SUBSET_CODES) - 1)) * left_is_heavier) >> 1
+    elif kind != NUMERIC:
+        record.threshold = split.code - 1
     if search.positions != NULL:
         for i in range(record.start, record.stop):
             search.positions[search.all_samples[i].row] = i

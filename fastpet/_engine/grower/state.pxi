@@ -36,8 +36,10 @@ cdef struct Table:
     const double* targets        # regression only
     const double* centres        # oblique splits only
     const double* scales
-    const uint8_t* codes         # dense: row by row; sparse: int32, column by column
-    int code_bytes
+    const void* values           # of the codes, in the matrix's precision
+    const int64_t* value_starts
+    const uint8_t* codes         # dense: packed rows; sparse: int32, column by column
+    const Field* fields
     Py_ssize_t row_bytes
     const int32_t* column_starts  # NULL if dense
     const int32_t* column_rows
@@ -104,6 +106,8 @@ cdef struct Search:
     int32_t* batch      # the features now in `codes`
     int batch_size
     int32_t* codes      # BATCH for each row of the node
+    int32_t least[BATCH]  # each lane's least and greatest code
+    int32_t greatest[BATCH]
     Entry* entries
     Entry* spare_entries
     Side left
@@ -114,7 +118,10 @@ cdef struct Search:
     int64_t* histogram  # [bin][channel][lane]
     uint8_t* promising  # for each bin, a bit for each lane that may hide a better split in it
     Reals* lane_sums    # two for each slot
-    uint64_t* differences  # a row's worth of bits
+    uint64_t* differences  # the bits of a packed row that vary in the node
+    uint64_t* top_bits     # the highest bit of each allowed feature's field
+    uint64_t* lower_bits   # its other bits
+    int32_t* feature_of_bit
     double* level_sums  # [code][slot], for a search by subset
     int32_t* chains     # the last position of each code, for a search by level
 
@@ -135,6 +142,16 @@ cdef inline int32_t position_of(Entry entry) noexcept nogil:
 
 cdef inline Entry entry_of(int32_t code, int32_t position) noexcept nogil:
     return (<Entry> code << 32) | <uint32_t> position
+
+
+cdef inline const void* value_address(const Table* table, int feature, int32_t code) noexcept nogil:
+    cdef int64_t index = table.value_starts[feature] + code - 1
+    return <const char*> table.values + index * (4 if table.matrix.single else 8)
+
+
+cdef inline double value_of(const Table* table, int feature, int32_t code) noexcept nogil:
+    cdef const void* address = value_address(table, feature, code)
+    return (<const float*> address)[0] if table.matrix.single else (<const double*> address)[0]
 
 
 cdef inline int poll(Search* search, Py_ssize_t work) except -1 nogil:

@@ -131,38 +131,52 @@ cdef void search_by_sorting(Search* search, int feature, int size) noexcept nogi
             sweep(search, feature, entries + first_positive, size - first_positive, missing_left)
 
 
+cdef int32_t last_code_up_to(
+    const Table* table, int feature, int32_t low, int32_t high, double threshold
+) noexcept nogil:
+    cdef int32_t half, size = high - low + 1
+    while size > 1:
+        half = size >> 1
+        low += half if value_of(table, feature, low + half) <= threshold else 0
+        size -= half
+    return low
+
+
 cdef void try_random_threshold(Search* search, int feature, int size) noexcept nogil:
     """Try one threshold, uniform between the least and greatest value in `search.entries`."""
     cdef Node* node = &search.node
+    cdef const Table* table = &search.table
     cdef const Entry* entries = search.entries
-    cdef double* values = search.projections
     cdef bint has_zeros = size < node.size
-    cdef double low = 0 if has_zeros else INFINITY, high = 0 if has_zeros else -INFINITY
-    cdef int32_t last_left = 0
-    cdef int i, is_left
+    cdef int32_t i, code, least = INT32_MAX, greatest = 0
+    if has_zeros:
+        least = greatest = table.zero_code
     clear_side(&search.missing, node)
     for i in range(size):
-        values[i] = value_at(&search.table.matrix, node.samples[position_of(entries[i])].row, feature)
-        low = values[i] if values[i] < low else low
-        high = values[i] if values[i] > high else high
-        if code_of(entries[i]) == 0:
+        code = code_of(entries[i])
+        if code == 0:
             add_row(&search.missing, search, position_of(entries[i]), 1)
+        else:
+            least, greatest = min(least, code), max(greatest, code)
 
     # Drawn from the feature's own stream, so that the order of candidates does not matter.
     cdef uint64_t random = luck_of(node, feature)
-    cdef double share = random_unit(&random)
-    cdef double threshold = storable(low * (1 - share) + high * share, low, high, &search.table)
-    if low == high:
-        threshold = INFINITY  # only present against missing is left to try
+    cdef double share = random_unit(&random), threshold = INFINITY  # present against missing
+    cdef double low = value_of(table, feature, least), high = value_of(table, feature, greatest)
+    if low < high:
+        threshold = storable(low * (1 - share) + high * share, low, high, table)
+    cdef int32_t last_left = last_code_up_to(table, feature, least, greatest, threshold)
 
-    clear_side(&search.left, node)
+    cdef Entry* chosen = search.spare_entries
+    cdef int n_chosen = 0
     for i in range(size):
-        is_left = values[i] <= threshold
-        add_row(&search.left, search, position_of(entries[i]), is_left)
-        last_left = max(last_left, code_of(entries[i]) * is_left)
-    if has_zeros and threshold >= 0:
+        chosen[n_chosen] = entries[i]
+        n_chosen += <uint32_t> (code_of(entries[i]) - 1) < <uint32_t> last_left
+    clear_side(&search.left, node)
+    for i in range(n_chosen):
+        add_row(&search.left, search, position_of(chosen[i]), 1)
+    if has_zeros and table.zero_code <= last_left:
         add_unlisted(search, entries, size)
-        last_left = max(last_left, search.table.zero_code)
     consider_both_ways(search, feature, last_left, threshold)
 
 

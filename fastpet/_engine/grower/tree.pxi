@@ -1,5 +1,8 @@
 # Grow a whole tree from its samples, prune it, and write it out. Nothing recurses.
 
+cdef enum:
+    NODES_AHEAD = 12
+
 cdef struct Growth:
     Record* records
     int n_records
@@ -98,27 +101,34 @@ cdef int order_breadth_first(Growth* growth) noexcept nogil:
     while done < count:
         child = growth.records[order[done]].child
         order[count], order[count + 1] = child, child + 1
+        prefetch(&growth.records[child].child)
+        prefetch(&growth.records[child + 1].child)
         count += 2 * (child != 0)
         done += 1
     return count
 
 
-cdef double threshold_of(const Search* search, const Record* record, const Term* terms) noexcept nogil:
+cdef inline double threshold_of(const Table* table, const Record* record) noexcept nogil:
     """Halfway between the neighbouring values; infinite to part present from missing values."""
-    cdef const Matrix* matrix = &search.table.matrix
-    cdef double low, high
     if record.threshold == record.threshold:
         return record.threshold
-    if record.high_row < 0:
+    if record.high_code == LAST_CODE:
         return INFINITY
-    if record.low_row < 0:
+    if record.low_code == 0:
         return -INFINITY
-    if record.feature >= matrix.n_features:
-        low, high = project(search, terms, record.low_row), project(search, terms, record.high_row)
-        return low / 2 + high / 2 if low / 2 + high / 2 < high else low
-    low = value_at(matrix, record.low_row, record.feature)
-    high = value_at(matrix, record.high_row, record.feature)
-    return storable(low / 2 + high / 2, low, high, &search.table)  # halved first: no overflow
+    cdef double low = value_of(table, record.feature, record.low_code)
+    cdef double high = value_of(table, record.feature, record.high_code)
+    return storable(low / 2 + high / 2, low, high, table)  # halved first: no overflow
+
+
+cdef inline void prefetch_record(const Search* search, const Growth* growth, int node) noexcept nogil:
+    """Breadth-first order jumps about in the records, and they jump about in the values."""
+    cdef const Record* record = &growth.records[growth.waiting[node]]
+    prefetch(&growth.records[growth.waiting[node + NODES_AHEAD]])
+    if not record.child:
+        prefetch(search.all_samples + record.start)
+    elif record.threshold != record.threshold:
+        prefetch(value_address(&search.table, record.feature, record.low_code))
 
 
 # A tree as plain arrays, in breadth-first order; the arrays of splits skip the leaves.
@@ -138,6 +148,8 @@ cdef int write_tree(const Search* search, const Growth* growth, int n_nodes, Out
     cdef int n_features = search.table.matrix.n_features, n_terms = search.rules.n_terms
     cdef int node, i, feature, n_splits = 0, n_combinations = 0
     for node in range(n_nodes):
+        if node + 2 * NODES_AHEAD < n_nodes:
+            prefetch_record(search, growth, node + NODES_AHEAD)
         record = &growth.records[growth.waiting[node]]
         out.is_split[node] = record.child != 0
         if not record.child:
@@ -155,6 +167,6 @@ cdef int write_tree(const Search* search, const Growth* growth, int n_nodes, Out
             feature = n_features + n_combinations
             n_combinations += 1
         out.tests[n_splits] = 2U * feature + record.missing_right
-        out.thresholds[n_splits] = threshold_of(search, record, terms)
+        out.thresholds[n_splits] = threshold_of(&search.table, record)
         n_splits += 1
     return n_combinations

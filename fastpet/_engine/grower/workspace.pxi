@@ -54,13 +54,18 @@ cdef class Grower:
             table.centres = <double*> data_of(source.centres, cnp.NPY_FLOAT64, n_features)
             table.scales = <double*> data_of(source.scales, cnp.NPY_FLOAT64, n_features)
 
+        table.value_starts = <int64_t*> data_of(source.value_starts, cnp.NPY_INT64, n_features)
+        table.values = data_of(
+            source.values, cnp.NPY_FLOAT32 if table.matrix.single else cnp.NPY_FLOAT64,
+            source.values.size,
+        )
         codes = source.codes
         if table.matrix.row_starts == NULL:
-            table.code_bytes = codes.itemsize
-            table.row_bytes = n_features * table.code_bytes
-            if codes.nbytes < n_rows * table.row_bytes + 8 * INT_LANES:
-                raise ValueError("The codes need spare bytes at their end.")
-            table.codes = <uint8_t*> data_of(codes, codes.dtype.num, codes.size)
+            table.row_bytes = codes.shape[1]
+            if codes.nbytes < n_rows * table.row_bytes + 64:
+                raise ValueError("The packed rows need a spare line at their end.")
+            table.codes = <uint8_t*> data_of(codes, cnp.NPY_UINT8, codes.size)
+            table.fields = <Field*> data_of(source.fields, cnp.NPY_INT32, 4 * n_features)
         else:
             table.codes = <uint8_t*> data_of(codes.data, cnp.NPY_INT32, source.X.nnz)
             table.column_rows = <int32_t*> data_of(codes.indices, cnp.NPY_INT32, source.X.nnz)
@@ -92,7 +97,7 @@ cdef class Grower:
         rows, features = search.table.matrix.n_rows + 1, search.table.matrix.n_features + 1
         n_terms = search.rules.n_terms
 
-        search.all_samples = <Sample*> self.scratch(rows, sizeof(Sample))
+        search.all_samples = <Sample*> self.scratch(rows + ROWS_AHEAD, sizeof(Sample), 0)
         search.spare_samples = <Sample*> self.scratch(rows, sizeof(Sample))
         search.entries = <Entry*> search.spare_samples  # searches and partitions take turns
         search.spare_entries = search.entries + <Py_ssize_t> rows
@@ -113,6 +118,9 @@ cdef class Grower:
         search.terms = <Term*> self.scratch(n_terms * search.rules.max_features, sizeof(Term))
         search.pool = <int32_t*> self.scratch(features, sizeof(int32_t))
         search.differences = <uint64_t*> self.scratch(search.table.row_bytes + 64, 1, 0)
+        search.top_bits = <uint64_t*> self.scratch(search.table.row_bytes + 8, 1)
+        search.lower_bits = <uint64_t*> self.scratch(search.table.row_bytes + 8, 1)
+        search.feature_of_bit = <int32_t*> self.scratch(8 * search.table.row_bytes, sizeof(int32_t))
         if search.table.column_starts != NULL:
             search.positions = <int32_t*> self.scratch(rows, sizeof(int32_t))
             search.seen = <int32_t*> self.scratch(features, sizeof(int32_t))
@@ -172,6 +180,8 @@ cdef class Grower:
                 n_samples = self.fill_bag(row_weights, unit)
                 if search.positions != NULL:
                     self.reset_sparse(n_samples)
+                else:
+                    allow_fields(search)
                 grow_records(search, &self.growth, n_samples, seed)
                 if search.rules.ccp_alpha > 0:
                     prune(&self.growth, search.rules.ccp_alpha * self.growth.weight, self.worth)

@@ -1,7 +1,7 @@
-"""Add one tree's estimates for the rows it never drew, without their own labels.
+"""The arithmetic on leaves that NumPy is too slow for: votes, and out-of-bag estimates.
 
-Taking a row out changes its leaf's total, so the estimate's factor differs from row to row and
-is worked out here; everywhere else NumPy does that (see _model/estimates.py).
+Taking a row out changes its leaf's total, so there the estimate's divisor differs from row to
+row and is worked out here; everywhere else NumPy does that (see _model/estimates.py).
 """
 
 cimport numpy as cnp
@@ -14,7 +14,7 @@ from .tallies cimport Tallies, tallies_of
 
 cnp.import_array()
 
-TIE = 1e-12  # counts this close, relative to their size, are sums of the same weights
+cdef double TIE = 1e-12  # counts this close, relative to their size, are sums of the same weights
 
 cdef struct Counts:
     const int32_t* classes
@@ -41,15 +41,16 @@ cdef inline void read_counts(
             counts.total += counts.amounts[i]
 
 
-cdef inline void add_vote(const Counts* counts, double tie, double scale, double* out) noexcept nogil:
+cdef inline void cast_vote(const double* amounts, int size, double* shares) noexcept nogil:
+    """Share one vote equally among the highest counts. The two arrays may be the same."""
     cdef double top = 0
     cdef int i, n_top = 0
-    for i in range(counts.size):
-        top = max(top, counts.amounts[i] * (1 - tie))
-    for i in range(counts.size):
-        n_top += counts.amounts[i] >= top
-    for i in range(counts.size):
-        out[counts.classes[i]] += (counts.amounts[i] >= top) * (scale / n_top)
+    for i in range(size):
+        top = max(top, amounts[i] * (1 - TIE))
+    for i in range(size):
+        n_top += amounts[i] >= top
+    for i in range(size):
+        shares[i] = (amounts[i] >= top) / <double> n_top
 
 
 cdef inline void add_share(const Counts* counts, double total, double* out) noexcept nogil:
@@ -85,8 +86,8 @@ def add_left_out(table, rows, leaves, spans, labels, weights, mass, double scale
     cdef double[:, ::1] scratch = np.zeros((2, n_classes))
     cdef double* removed = &scratch[0, 0]
     cdef Counts counts = Counts(NULL, &scratch[1, 0], 0, 0)
-    cdef bint votes = mass is None
-    cdef double tie = TIE, added_mass = mass or 0
+    cdef bint is_vote = mass is None
+    cdef double added_mass = mass or 0
     cdef Py_ssize_t i, j, row, first = 0, stop = 0
     with nogil:
         for i in range(n_left_out):
@@ -102,9 +103,21 @@ def add_left_out(table, rows, leaves, spans, labels, weights, mass, double scale
                 for j in range(first, stop):
                     removed[label_of[row_of[j]]] += weight_of[row_of[j]]
             read_counts(&counts, &tallies, leaf_of[row], removed)
-            if votes:
-                add_vote(&counts, tie, scale, out + row * n_classes)
-            else:
-                add_share(&counts, (counts.total + added_mass) / scale, out + row * n_classes)
             if pooled_out:
                 add_share(&counts, 1, pooled_out + row * n_classes)
+            if is_vote:
+                cast_vote(counts.amounts, counts.size, counts.amounts)
+                counts.total = 1
+            add_share(&counts, (counts.total + added_mass) / scale, out + row * n_classes)
+
+
+def votes(table):
+    """For each entry of a tree's tallies, its class's share of that tally's vote."""
+    cdef Tallies tallies = tallies_of(table, table.amounts, len(table.of_node))
+    result = np.empty(len(table.amounts))
+    cdef double* shares = <double*> cnp.PyArray_DATA(result)
+    cdef Py_ssize_t tally, start
+    for tally in range(len(table.starts) - 1):
+        start = tallies.starts[tally]
+        cast_vote(tallies.amounts + start, tallies.starts[tally + 1] - start, shares + start)
+    return result
