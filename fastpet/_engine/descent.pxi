@@ -1,10 +1,10 @@
-# Take many rows down their trees at once. A cursor is one row in one tree; several advance in
-# lockstep without branches, so that their loads overlap and nothing is mispredicted.
+# Take many rows down their trees at once. A cursor is one row in one tree. Each pass moves every
+# cursor one step, without branches, so that their loads overlap and nothing is mispredicted.
+# AVX-512 gathers measured up to twice as slow as this.
 
 cdef enum:
-    LOCKSTEP = 8
-    FIRST_STEPS = 8
-    STEPS = 4  # between two sweeps that drop the cursors that have reached a leaf
+    FIRST_STEPS = 6
+    STEPS = 3  # between two passes that drop the cursors that have reached a leaf
 
 cdef enum:
     PLAIN = 0  # what a step must allow for
@@ -15,7 +15,6 @@ cdef enum:
 cdef struct Cursor:
     size_t node
     const void* row
-    size_t* result  # where its leaf goes
 
 
 cdef inline size_t place_of(const void* node) noexcept nogil:
@@ -26,7 +25,7 @@ cdef inline size_t step(
     size_t place, const node_t* like, const value_t* row, const uint8_t* kinds, int mode
 ) noexcept nogil:
     cdef const node_t* node = <const node_t*> (place << 3)
-    cdef size_t feature = node.test >> 1, offset = node.offset, right
+    cdef size_t feature = <size_t> node.test >> 1, offset = node.offset, right
     if node_t is NarrowNode and value_t is float:
         if mode == PLAIN:
             return add_if_above(place, offset, row + feature, node.threshold)
@@ -41,60 +40,53 @@ cdef inline size_t step(
 
 
 cdef inline void descend_as(
-    Cursor* cursors, int count, const node_t* leaf, const value_t* row, const uint8_t* kinds, int mode
+    Cursor* cursors, Py_ssize_t count, size_t* leaves, const uint8_t* kinds, int mode,
+    const node_t* like, const value_t* like_row,
 ) noexcept nogil:
-    """`leaf` and `row` are any leaf and row: they fill the last group, and fix the types."""
-    cdef size_t places[LOCKSTEP]
-    cdef size_t unused
-    cdef Cursor* group
-    cdef Cursor* kept
-    cdef int part, i, _, n_steps = FIRST_STEPS
+    """The last two arguments only choose the types."""
+    cdef int32_t numbers[CURSORS]
+    cdef Py_ssize_t i, kept, _, n_steps = FIRST_STEPS
+    for i in range(count):
+        numbers[i] = i
     while count:
-        for i in range(LOCKSTEP):
-            cursors[count + i] = Cursor(place_of(leaf), row, &unused)
-        kept = cursors
-        for part in range(parts(count, LOCKSTEP)):
-            group = cursors + part * LOCKSTEP
-            for i in range(LOCKSTEP):
-                places[i] = group[i].node
-            for _ in range(n_steps):
-                for i in range(LOCKSTEP):
-                    places[i] = step(places[i], leaf, <const value_t*> group[i].row, kinds, mode)
-            for i in range(LOCKSTEP):
-                group[i].result[0] = places[i]
-                kept[0] = Cursor(places[i], group[i].row, group[i].result)
-                kept += (<const node_t*> (places[i] << 3)).offset != 0
-        count, n_steps = kept - cursors, STEPS
+        for _ in range(n_steps):
+            for i in range(count):
+                cursors[i].node = step(
+                    cursors[i].node, like, <const value_t*> cursors[i].row, kinds, mode
+                )
+        kept = 0
+        for i in range(count):
+            leaves[numbers[i]] = cursors[i].node
+            cursors[kept], numbers[kept] = cursors[i], numbers[i]
+            kept += (<const node_t*> (cursors[i].node << 3)).offset != 0
+        count, n_steps = kept, STEPS
 
 
 cdef void descend_in_mode(
-    Cursor* cursors, int count, const node_t* leaf, const value_t* row, const uint8_t* kinds, int mode
+    Cursor* cursors, int count, size_t* leaves, const uint8_t* kinds, int mode,
+    const node_t* like, const value_t* like_row,
 ) noexcept nogil:
     if mode == PLAIN:
-        descend_as(cursors, count, leaf, row, kinds, PLAIN)
+        descend_as(cursors, count, leaves, kinds, PLAIN, like, like_row)
     elif mode == WITH_MISSING:
-        descend_as(cursors, count, leaf, row, kinds, WITH_MISSING)
+        descend_as(cursors, count, leaves, kinds, WITH_MISSING, like, like_row)
     else:
-        descend_as(cursors, count, leaf, row, kinds, WITH_CATEGORIES)
+        descend_as(cursors, count, leaves, kinds, WITH_CATEGORIES, like, like_row)
 
 
 cdef void descend(
-    Cursor* cursors, int count, bint narrow, bint single, const uint8_t* kinds, int mode
+    Cursor* cursors, int count, size_t* leaves, const uint8_t* kinds, int mode,
+    bint narrow, bint single,
 ) noexcept nogil:
-    """Move every cursor to its leaf. The array needs room for LOCKSTEP more."""
-    cdef WideNode wide_leaf = WideNode(INFINITY, 0, 0), aligned
-    cdef NarrowNode* narrow_leaf = <NarrowNode*> &aligned
-    narrow_leaf[0] = NarrowNode(INFINITY, 0, 0)
-    cdef float single_row = 0
-    cdef double double_row = 0
+    """Write the place of each cursor's leaf to `leaves`."""
     if narrow and single:
-        descend_in_mode(cursors, count, narrow_leaf, &single_row, kinds, mode)
+        descend_in_mode(cursors, count, leaves, kinds, mode, <NarrowNode*> NULL, <float*> NULL)
     elif narrow:
-        descend_in_mode(cursors, count, narrow_leaf, &double_row, kinds, mode)
+        descend_in_mode(cursors, count, leaves, kinds, mode, <NarrowNode*> NULL, <double*> NULL)
     elif single:
-        descend_in_mode(cursors, count, &wide_leaf, &single_row, kinds, mode)
+        descend_in_mode(cursors, count, leaves, kinds, mode, <WideNode*> NULL, <float*> NULL)
     else:
-        descend_in_mode(cursors, count, &wide_leaf, &double_row, kinds, mode)
+        descend_in_mode(cursors, count, leaves, kinds, mode, <WideNode*> NULL, <double*> NULL)
 
 
 cdef Py_ssize_t walk_oblique(

@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#define INLINE static CYTHON_INLINE
+
 #if defined(__GNUC__) && !defined(FASTPET_SCALAR)
 
 #if defined(__AVX2__)
@@ -28,15 +30,15 @@ typedef int32_t Ints VECTOR;
 typedef uint32_t Unsigned VECTOR;
 
 /* A true comparison has all its bits set. */
-static inline Reals where_above(Reals a, Reals b, Reals yes, Reals no) {
+INLINE Reals where_above(Reals a, Reals b, Reals yes, Reals no) {
     Longs above = (Longs)(a > b);
     return (Reals)((above & (Longs)yes) | (~above & (Longs)no));
 }
 
-static inline Ints count_if_above(Ints count, Ints a, Ints b) { return count - (Ints)(a > b); }
+INLINE Ints count_if_above(Ints count, Ints a, Ints b) { return count - (Ints)(a > b); }
 
 /* Exact for |x| < 2^51: adding x to the bits of 1.5 * 2^52 adds it to the value. */
-static inline Reals to_reals(const int64_t *x) {
+INLINE Reals to_reals(const int64_t *x) {
     return (Reals)(*(const Longs *)x + 0x4338000000000000LL) - 6755399441055744.0;
 }
 
@@ -50,9 +52,9 @@ typedef double Reals;
 typedef int32_t Ints;
 typedef uint32_t Unsigned;
 
-static inline Reals where_above(Reals a, Reals b, Reals yes, Reals no) { return a > b ? yes : no; }
-static inline Ints count_if_above(Ints count, Ints a, Ints b) { return count + (a > b); }
-static inline Reals to_reals(const int64_t *x) { return (double)*x; }
+INLINE Reals where_above(Reals a, Reals b, Reals yes, Reals no) { return a > b ? yes : no; }
+INLINE Ints count_if_above(Ints count, Ints a, Ints b) { return count + (a > b); }
+INLINE Reals to_reals(const int64_t *x) { return (double)*x; }
 
 #endif
 
@@ -66,18 +68,18 @@ static inline Reals to_reals(const int64_t *x) { return (double)*x; }
 
 #else
 
-static inline Reals min_reals(Reals a, Reals b) { return where_above(b, a, a, b); }
-static inline Reals max_reals(Reals a, Reals b) { return where_above(a, b, a, b); }
+INLINE Reals min_reals(Reals a, Reals b) { return where_above(b, a, a, b); }
+INLINE Reals max_reals(Reals a, Reals b) { return where_above(a, b, a, b); }
 
-static inline Ints min_ints(Ints a, Ints b) {
+INLINE Ints min_ints(Ints a, Ints b) {
     Ints none = {0};
     return a + ((b - a) & -count_if_above(none, a, b));
 }
 
-static inline Ints max_ints(Ints a, Ints b) { return a ^ b ^ min_ints(a, b); }
+INLINE Ints max_ints(Ints a, Ints b) { return a ^ b ^ min_ints(a, b); }
 
 /* One bit for each lane in which a >= b. */
-static inline int lanes_at_least(Reals a, Reals b) {
+INLINE int lanes_at_least(Reals a, Reals b) {
     int bits = 0;
     for (int lane = 0; lane < REAL_LANES; lane++) bits |= (LANE(a, lane) >= LANE(b, lane)) << lane;
     return bits;
@@ -85,25 +87,25 @@ static inline int lanes_at_least(Reals a, Reals b) {
 
 #endif
 
-static inline Reals spread(double x) {
+INLINE Reals spread(double x) {
     Reals zero = {0};
     return x - zero;
 }
 
-static inline Ints spread_int(int32_t x) {
+INLINE Ints spread_int(int32_t x) {
     Ints zero = {0};
     return x + zero;
 }
 
-static inline Ints times(Ints x, int32_t factor) { return (Ints)((Unsigned)x * (uint32_t)factor); }
+INLINE Ints times(Ints x, int32_t factor) { return (Ints)((Unsigned)x * (uint32_t)factor); }
 
 #define set_lane(address, lane, x) (LANE(*(address), lane) = (x))
-static inline Ints load_ints(const void *address) {
+INLINE Ints load_ints(const void *address) {
     Ints x;
     memcpy(&x, address, sizeof x);
     return x;
 }
-static inline void store_ints(void *address, Ints x) { memcpy(address, &x, sizeof x); }
+INLINE void store_ints(void *address, Ints x) { memcpy(address, &x, sizeof x); }
 
 /* Reads one 32-bit word for each lane, at that lane's byte offset into a row. With AVX2, a row
  * of up to four 16-byte pieces is shuffled instead of read word by word; pass 0 for longer ones. */
@@ -112,7 +114,7 @@ typedef struct {
     Ints shuffles[4];
 } Picker;
 
-static inline void aim_picker(Picker *picker, const int32_t *offsets) {
+INLINE void aim_picker(Picker *picker, const int32_t *offsets) {
     memcpy(picker->offsets, offsets, sizeof picker->offsets);
 #if INT_LANES == 8
     __m256i bytes = (__m256i)((Unsigned)load_ints(offsets) * 0x01010101u + 0x03020100u);
@@ -124,7 +126,7 @@ static inline void aim_picker(Picker *picker, const int32_t *offsets) {
 #endif
 }
 
-static inline Ints pick(const Picker *picker, const uint8_t *row, int n_pieces) {
+INLINE Ints pick(const Picker *picker, const uint8_t *row, int n_pieces) {
     Ints words = {0};
 #if INT_LANES == 8
     for (int piece = 0; piece < n_pieces; piece++) {
@@ -143,7 +145,7 @@ static inline Ints pick(const Picker *picker, const uint8_t *row, int n_pieces) 
 
 /* index + offset + (x > threshold), for an x that is not NaN. Compilers take three more
  * instructions to turn the comparison into a number, which is a third of a step down a tree. */
-static inline size_t add_if_above(size_t index, size_t offset, const float *x, float threshold) {
+INLINE size_t add_if_above(size_t index, size_t offset, const float *x, float threshold) {
 #if defined(__GNUC__) && defined(__x86_64__) && !defined(FASTPET_SCALAR)
     __asm__("comiss %2, %1; adc %3, %0" : "+r"(index) : "x"(threshold), "m"(*x), "r"(offset) : "cc");
     return index;
@@ -155,15 +157,15 @@ static inline size_t add_if_above(size_t index, size_t offset, const float *x, f
 #if defined(__GNUC__)
 #define lowest_bit(x) __builtin_ctzll(x)
 #define prefetch(address) __builtin_prefetch(address)
-static inline int bit_length(uint32_t x) { return 63 - __builtin_clzll(2ULL * x + 1); }
+INLINE int bit_length(uint32_t x) { return 63 - __builtin_clzll(2ULL * x + 1); }
 #else
 #define prefetch(address) ((void)0)
-static inline int lowest_bit(uint64_t x) {
+INLINE int lowest_bit(uint64_t x) {
     int bit = 0;
     for (; !(x & 1); x >>= 1) bit++;
     return bit;
 }
-static inline int bit_length(uint32_t x) {
+INLINE int bit_length(uint32_t x) {
     int bits = 0;
     for (; x; x >>= 1) bits++;
     return bits;

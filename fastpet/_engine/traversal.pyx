@@ -1,13 +1,12 @@
 """Route rows to leaves, and add up what the leaves hold.
 
-Rows go in blocks, tree after tree, so a block and one tree stay in cache together. A few rows
-go through many trees at once instead. Either way each row's trees are added in order.
+The trees go in groups that fit the second-level cache, and the rows stream past each group.
+A few rows go through many trees at once. Either way each row's trees are added in order.
 """
 
 cimport cython
 cimport numpy as cnp
 from cpython.mem cimport PyMem_RawCalloc, PyMem_RawFree, PyMem_RawMalloc
-from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint8_t
 
 import numpy as np
@@ -26,9 +25,9 @@ cnp.import_array()
 
 cdef enum:
     CURSORS = 128            # at a time: they and their rows stay in the first-level cache
-    BLOCK_BYTES = 1 << 19    # of dense rows: half of a second-level cache
+    GROUP_NODES = 1 << 15    # with their tallies, about half of a second-level cache
     SPARSE_BYTES = 1 << 23   # of sparse rows spread out; only their stored values are touched
-    MIN_BLOCK_ROWS = 256
+    BLOCK_ROWS = 1 << 16
     STEPS_BETWEEN_POLLS = 1 << 26
 
 cdef struct TreeView:
@@ -83,11 +82,9 @@ cdef inline void add_tallies(
         sums += width
 
 
-cdef inline void prefetch_part(
-    const void* data, Py_ssize_t size, Py_ssize_t part, Py_ssize_t n_parts
-) noexcept nogil:
-    cdef Py_ssize_t line, n_lines = parts(size, 64)
-    for line in range(n_lines * part // n_parts, n_lines * (part + 1) // n_parts):
+cdef inline void prefetch_bytes(const void* data, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(parts(size + (<size_t> data & 63), 64)):
         prefetch(<const char*> data + 64 * line)
 
 
@@ -139,8 +136,8 @@ cdef class Router:
         const TreeView* trees, int n_trees, size_t* leaves,
     ) noexcept nogil:
         """Find the leaves of some of a block's rows in some trees, as `leaves[tree][row]`."""
-        cdef Cursor cursors[CURSORS + LOCKSTEP]
-        cdef Py_ssize_t tree, i, place, row_bytes = block.n_features * (4 if block.single else 8)
+        cdef Cursor cursors[CURSORS]
+        cdef Py_ssize_t tree, i, row_bytes = block.n_features * (4 if block.single else 8)
         cdef const char* values = <const char*> block.values
         cdef size_t root, node_shift = not self.narrow
         if self.is_oblique:
@@ -150,9 +147,8 @@ cdef class Router:
         for tree in range(n_trees):
             root = place_of(trees[tree].nodes.data)
             for i in range(n_rows):
-                place = tree * n_rows + i
-                cursors[place] = Cursor(root, values + rows[i] * row_bytes, leaves + place)
-        descend(cursors, n_trees * n_rows, self.narrow, block.single, self.kinds, job.mode)
+                cursors[tree * n_rows + i] = Cursor(root, values + rows[i] * row_bytes)
+        descend(cursors, n_trees * n_rows, leaves, self.kinds, job.mode, self.narrow, block.single)
         for tree in range(n_trees):
             root = place_of(trees[tree].nodes.data)
             for i in range(tree * n_rows, (tree + 1) * n_rows):
@@ -177,48 +173,59 @@ cdef class Router:
             for i in range(n_rows):
                 job.all_leaves[(first_row + rows[i]) * self.n_trees + tree] = leaves[i]
 
-    cdef void look_ahead(
-        self, const Matrix* block, const int32_t* rows, int n_rows, Py_ssize_t tree, int part
+    cdef Py_ssize_t fetch_group(self, Py_ssize_t first, int n_rows) noexcept nogil:
+        """Return the end of the group of trees that starts at `first`. If the rows will visit
+        most of it, fetch it in bulk rather than miss it one line at a time."""
+        cdef Py_ssize_t size, end = first, n_nodes = 0
+        if 2 * n_rows <= CURSORS:
+            return self.n_trees
+        while end < self.n_trees and (end == first or n_nodes + self.trees[end].nodes.size < GROUP_NODES):
+            size = self.trees[end].nodes.size
+            if size < 16 * n_rows:
+                prefetch_bytes(self.trees[end].nodes.data, size * (8 if self.narrow else 16))
+                if self.width:
+                    prefetch_bytes(self.trees[end].tallies.of_node, size * sizeof(int32_t))
+            n_nodes += size
+            end += 1
+        return end
+
+    cdef void run_rows(
+        self, const Job* job, const Matrix* block, Py_ssize_t first_row, const int32_t* rows,
+        int n_rows, Py_ssize_t tree, Py_ssize_t end_tree,
     ) noexcept nogil:
-        """Fetch in bulk what would otherwise be missed one line at a time: the next rows, in the
-        first tree; and a share of the next tree, if the rows will visit most of it."""
-        cdef Py_ssize_t i, row_bytes = block.n_features * (4 if block.single else 8)
-        cdef const TreeView* following = &self.trees[min(tree + 1, self.n_trees - 1)]
-        cdef Py_ssize_t n_nodes = following.nodes.size, n_parts = parts(n_rows, CURSORS)
-        if tree == 0 and row_bytes <= 256:
-            for i in range((part + 1) * CURSORS, min((part + 2) * CURSORS, n_rows)):
-                prefetch_part(<const char*> block.values + rows[i] * row_bytes, row_bytes + 32, 0, 1)
-        if tree + 1 < self.n_trees and n_nodes < 16 * n_rows:
-            prefetch_part(following.nodes.data, n_nodes * (8 if self.narrow else 16), part, n_parts)
-            if self.width:
-                prefetch_part(following.tallies.of_node, n_nodes * 4, part, n_parts)
+        """Take at most CURSORS rows through a group of trees."""
+        cdef size_t leaves[CURSORS]
+        cdef Py_ssize_t i, n_trees, row_bytes = block.n_features * (4 if block.single else 8)
+        for i in range(n_rows if row_bytes <= 256 else 0):
+            prefetch_bytes(<const char*> block.values + rows[i] * row_bytes, row_bytes)
+        while tree < end_tree:
+            n_trees = min(CURSORS // n_rows, end_tree - tree)
+            self.route(job, block, rows, n_rows, self.trees + tree, n_trees, leaves)
+            for i in range(n_trees):
+                self.report(job, first_row, rows, n_rows, tree + i, leaves + i * n_rows)
+            tree += n_trees
 
     cdef int run_block(
         self, const Job* job, const Matrix* block, Py_ssize_t first_row, int32_t* rows,
         Py_ssize_t* steps, void* stop,
     ) except -1 nogil:
-        cdef size_t leaves[CURSORS]
-        cdef Py_ssize_t start, first_tree = 0
-        cdef int part, i, size, n_trees, n_rows = 0
+        cdef Py_ssize_t end_tree, tree = 0
+        cdef int part, i, size, n_rows = 0
         for i in range(block.n_rows):
             rows[n_rows] = i
             n_rows += job.leaves == NULL or job.leaves[first_row + i] < 0
-        while n_rows and first_tree < self.n_trees:
-            n_trees = min(max(CURSORS // n_rows, 1), self.n_trees - first_tree)
+        while tree < self.n_trees:
+            end_tree = self.fetch_group(tree, n_rows)
             for part in range(parts(n_rows, CURSORS)):
-                start = part * CURSORS
-                size = min(n_rows - start, CURSORS)
-                self.look_ahead(block, rows, n_rows, first_tree, part)
-                self.route(job, block, rows + start, size, self.trees + first_tree, n_trees, leaves)
-                for i in range(n_trees):
-                    self.report(job, first_row, rows + start, size, first_tree + i, leaves + i * size)
+                size = min(n_rows - part * CURSORS, CURSORS)
+                self.run_rows(job, block, first_row, rows + part * CURSORS, size, tree, end_tree)
                 # The depth is unknown; this allows for a tree far deeper than a balanced one.
-                steps[0] += size * n_trees * (64 + self.largest // 256)
+                steps[0] += size * (end_tree - tree) * (64 + self.largest // 256)
                 if steps[0] > STEPS_BETWEEN_POLLS:
                     steps[0] = 0
                     with gil:
                         check_interrupt(<object> stop)
-            first_tree += n_trees
+            tree = end_tree
         return 0
 
     cdef run(self, Job* job, bint has_missing, Py_ssize_t start, Py_ssize_t end, stop):
@@ -229,9 +236,7 @@ cdef class Router:
         job.mode = WITH_CATEGORIES if self.has_categories else WITH_MISSING if has_missing else PLAIN
 
         cdef Py_ssize_t first = start, steps = 0, row_bytes = self.n_features * (4 if block.single else 8)
-        cdef Py_ssize_t block_rows = max(BLOCK_BYTES // row_bytes, MIN_BLOCK_ROWS)
-        if is_sparse:
-            block_rows = min(block_rows, SPARSE_BYTES // row_bytes)
+        cdef Py_ssize_t block_rows = SPARSE_BYTES // row_bytes if is_sparse else <int> BLOCK_ROWS
         block_rows = max(min(block_rows, end - start), 1)
         cdef int32_t* rows = <int32_t*> PyMem_RawMalloc(block_rows * sizeof(int32_t))
         cdef void* dense = PyMem_RawCalloc(block_rows if is_sparse else 0, row_bytes)

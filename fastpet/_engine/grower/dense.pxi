@@ -95,7 +95,8 @@ cdef inline void gather_lanes(Search* search, int first_lane, int n_pieces) noex
     cdef Py_ssize_t i, row_bytes = search.table.row_bytes
     for i in range(INT_LANES):
         field = &search.table.fields[search.batch[min(first_lane + i, search.batch_size - 1)]]
-        offsets[i], shifts[i], masks[i], bases[i] = field.byte, field.shift, field.mask, field.least
+        offsets[i], shifts[i] = field.byte, field.shift
+        masks[i], bases[i] = field.mask, field.least
     cdef Picker picker
     aim_picker(&picker, offsets)
 

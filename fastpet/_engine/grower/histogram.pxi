@@ -23,9 +23,14 @@ cdef struct Bins:
     int n_lanes
     int coarse_lanes   # bits: lanes whose bins may hold several codes
     int missing_lanes  # bits: lanes with missing values
-    int32_t low[BATCH]    # bin = 1 + ((code - low) >> shift)
+    int32_t low[BATCH]    # see `bin_of`
     int32_t shift[BATCH]
     int32_t cells[CHUNK * BATCH]  # where each row of the last chunk went
+
+
+cdef inline int bin_of(int32_t code, int32_t low, int shift) noexcept nogil:
+    """The least code has bin 1 to itself, as it is often most of the rows: a count's zeros."""
+    return (((code - low - 1) >> shift) + 2) * (code != 0)
 
 
 cdef void find_least_present(const Search* search, int32_t* least) noexcept nogil:
@@ -67,8 +72,8 @@ cdef bint plan_bins(const Search* search, Bins* bins) noexcept nogil:
         return True
 
     cdef int affordable = min(
-        min(<Py_ssize_t> CELLS_PER_ROW * node.size, <Py_ssize_t> MAX_CELLS) // bins.n_channels - 1,
-        MAX_BINS - 1,
+        min(<Py_ssize_t> CELLS_PER_ROW * node.size, <Py_ssize_t> MAX_CELLS) // bins.n_channels - 2,
+        MAX_BINS - 2,
     )
     span = min(affordable, node.size)
     if widest < span:
@@ -79,12 +84,14 @@ cdef bint plan_bins(const Search* search, Bins* bins) noexcept nogil:
 
 
 cdef inline bint coarsen(Bins* bins, const int32_t* high, int limit) noexcept nogil:
-    cdef int lane
+    cdef int lane, span, shift
     bins.count = 0
     for lane in range(bins.n_lanes):
-        bins.shift[lane] = bit_length((high[lane] - bins.low[lane]) // limit)
+        span = high[lane] - bins.low[lane]
+        shift = max(bit_length(span) - bit_length(limit), 0)
+        bins.shift[lane] = shift + ((span >> shift) >= limit)
         bins.coarse_lanes |= (bins.shift[lane] > 0) << lane
-        bins.count = max(bins.count, ((high[lane] - bins.low[lane]) >> bins.shift[lane]) + 2)
+        bins.count = max(bins.count, bin_of(high[lane], bins.low[lane], bins.shift[lane]) + 1)
     return bins.count * bins.n_channels <= MAX_CELLS
 
 
@@ -108,9 +115,10 @@ cdef inline void place_rows(
                 store_ints(cells + i * BATCH + lane, times(place, stride))
             continue
         shift = load_ints(bins.shift + lane)
-        low = load_ints(bins.low + lane) - (spread_int(1) << shift)  # the 1 of bin 0, moved inside
+        low = load_ints(bins.low + lane) + 1 - (spread_int(2) << shift)  # `bin_of`, rearranged
         for i in range(size):
-            place = max_ints((load_ints(codes + i * BATCH + lane) - low) >> shift, zero)
+            code = load_ints(codes + i * BATCH + lane)
+            place = ((code - low) >> shift) & -count_if_above(zero, code, zero)
             store_ints(cells + i * BATCH + lane, times(place, stride))
 
 
@@ -173,7 +181,7 @@ cdef void fill_histogram(const Search* search, Bins* bins) noexcept nogil:
 cdef int32_t last_code_in(const Search* search, const Bins* bins, int lane, int bin) noexcept nogil:
     cdef int32_t i, code = 0, cell = bin * bins.n_channels * BATCH
     if not bins.ranked:
-        return min(bins.low[lane] + (<int64_t> bin << bins.shift[lane]) - 1, INT32_MAX - 1)
+        return min(bins.low[lane] + (<int64_t> (bin - 1) << bins.shift[lane]), LAST_CODE - 1)
     for i in range(search.node.size):
         code |= search.codes[i * BATCH + lane] * (bins.cells[i * BATCH + lane] == cell)
     return code
@@ -200,7 +208,7 @@ cdef void refine(Search* search, const Bins* bins, int lane) noexcept nogil:
     for i in range(search.node.size):
         code = codes[<Py_ssize_t> i * BATCH]
         entries[size] = entry_of(code, i)
-        size += (promising[max(((code - low) >> shift) + 1, 0)] >> lane) & 1
+        size += (promising[bin_of(code, low, shift)] >> lane) & 1
     entries = sort_entries(entries, search.spare_entries, size)
 
     for missing_left in range(1 + ((bins.missing_lanes >> lane) & 1)):
@@ -208,9 +216,9 @@ cdef void refine(Search* search, const Bins* bins, int lane) noexcept nogil:
         next_bin = 0 if missing_left else 1
         start = 0
         while start < size:
-            bin = ((code_of(entries[start]) - low) >> shift) + 1
+            bin = bin_of(code_of(entries[start]), low, shift)
             stop = start + 1
-            while stop < size and ((code_of(entries[stop]) - low) >> shift) + 1 == bin:
+            while stop < size and bin_of(code_of(entries[stop]), low, shift) == bin:
                 stop += 1
             for i in range(next_bin, bin):
                 add_bin(search, bins, lane, i)

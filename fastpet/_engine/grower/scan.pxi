@@ -206,7 +206,7 @@ cdef inline int bound_lanes(
             found = bound_entropy(&node, cells, left, terms, weight, added, floor, n_slots)
         else:
             found = bound_squares(&node, cells, left, weight, added, floor, criterion, n_slots)
-        found = ((found & lanes_at_least(added, spread(2))) << first_lane) & lanes
+        found = ((found & lanes_at_least(added, spread(2))) << first_lane) & (lanes if bin > 1 else 0)
         promising[bin] |= found
         all_found |= found
         weight += added

@@ -1,8 +1,5 @@
 # Split one node: describe it, search its candidates, and partition its samples.
 
-cdef enum:
-    LAST_CODE = 0x7FFFFFFF  # stands for the missing values when they go right
-
 # A node of the growing tree.
 cdef struct Record:
     int32_t start      # its samples are start:stop, and the left child's are start:middle

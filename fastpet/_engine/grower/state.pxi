@@ -11,6 +11,7 @@ cdef enum:
 cdef enum:
     BATCH = 8  # features searched together, one to a lane
     WEIGHT_BITS = 50
+    LAST_CODE = 0x7FFFFFFF  # stands for the missing values when they go right
     MAX_BINS = 1024
     MAX_CELLS = 1 << 15  # bins times channels of one lane's histogram
     WORK_BETWEEN_POLLS = 1 << 20  # rows read between two looks for Ctrl-C
