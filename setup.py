@@ -13,8 +13,7 @@ ENGINE = Path("fastpet/_engine")
 SANITIZE = bool(os.environ.get("FASTPET_SANITIZE"))
 
 # Fused multiply-add would make results depend on the instruction set.
-FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
-FLAGS += os.environ.get("XF", "").split()
+FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fno-wrapv"]
 # The kernels rely on inlining to specialise their loops for constant arguments.
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -30,10 +29,13 @@ class BuildWithFlags(build_ext):
     def build_extension(self, extension):
         if self.compiler.compiler_type != "msvc":
             extension.extra_compile_args = list(FLAGS)
-            if extension.name.endswith("avx2") and platform.machine().lower() in ("x86_64", "amd64"):
+            if extension.name.endswith("avx2") and platform.machine().lower() in (
+                "x86_64",
+                "amd64",
+            ):
                 extension.extra_compile_args += ["-mavx2", "-mbmi2"]
             if SANITIZE:
-                extension.extra_compile_args += [*SANITIZERS, "-O1", "-g", "-fno-wrapv"]
+                extension.extra_compile_args += [*SANITIZERS, "-O1", "-g"]
                 extension.extra_link_args = SANITIZERS
             else:
                 extension.extra_compile_args += ["-g0"]

@@ -25,7 +25,9 @@ from .sources import Cells, Numbers
 MAX_LEVELS = 2**24  # float32 holds every level's number exactly
 
 # Numbers and dates as people type them: 12.5, 1,234, $5, 7%, 3/12/2024, 2024-03-12 10:30.
-_NUMBER_OR_DATE = re.compile(r"\s*[-+$€£]*\.?\d[\d.,' ]*(e[-+]?\d+)?\s*[%€]?\s*|\d+[-/]\d+[-/]\d+.*")
+_NUMBER_OR_DATE = re.compile(
+    r"\s*[-+$€£]*\.?\d[\d.,' ]*(e[-+]?\d+)?\s*[%€]?\s*|\d+[-/]\d+[-/]\d+.*"
+)
 
 
 @dataclass(frozen=True)
@@ -127,7 +129,9 @@ def learn_column(raw: Numbers | Cells, categorical: bool | None) -> Column:
     if categorical or (categorical is None and (raw.declared or CATEGORY in kinds)):
         return _category(as_level(*cell) for cell in cells)
 
-    readings = dict(parse_text(value) if kind == CATEGORY else (kind, value) for kind, value in cells)
+    readings = dict(
+        parse_text(value) if kind == CATEGORY else (kind, value) for kind, value in cells
+    )
     if CATEGORY in readings:
         raise ValueError(
             f"it has text such as {readings[CATEGORY]!r}, but categorical_features leaves it out"

@@ -143,7 +143,12 @@ class Schema:
             for index, c in self.special.items()
         ]
         names = list(self.names) if self.names else None
-        return {"n_features": self.n_features, "names": names, "dtype": self.dtype, "special": special}
+        return {
+            "n_features": self.n_features,
+            "names": names,
+            "dtype": self.dtype,
+            "special": special,
+        }
 
     @classmethod
     def from_state(cls, state: State) -> "Schema":

@@ -140,6 +140,16 @@ def open_source(X: Data) -> Source:
     return Source(_checked(array))
 
 
+def take_rows(X: Data, rows: Array) -> Data:
+    """Some rows of a table, as a table of the same kind."""
+    source = open_source(X)
+    if isinstance(source, _PandasSource):
+        return X.iloc[rows]
+    if isinstance(source, _NarwhalsSource):
+        return source.table[rows].to_native()
+    return (source.table.tocsr() if sp.issparse(X) else source.table)[rows]
+
+
 def _checked(table: Any) -> Any:
     if table.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
@@ -154,7 +164,9 @@ def _checked(table: Any) -> Any:
 
 
 def _check_shape(shape: tuple[int, int]) -> None:
-    for size, limit, what in zip(shape, (MAX_ROWS, MAX_FEATURES), ("sample", "feature"), strict=True):
+    for size, limit, what in zip(
+        shape, (MAX_ROWS, MAX_FEATURES), ("sample", "feature"), strict=True
+    ):
         if size == 0:
             raise ValueError(
                 f"Found array with 0 {what}(s) (shape={shape}) while a minimum of 1 is required."

@@ -87,26 +87,3 @@ cdef void descend(
         descend_in_mode(cursors, count, leaves, kinds, mode, <WideNode*> NULL, <float*> NULL)
     else:
         descend_in_mode(cursors, count, leaves, kinds, mode, <WideNode*> NULL, <double*> NULL)
-
-
-cdef Py_ssize_t walk_oblique(
-    const TreeView* tree, const Matrix* block, Py_ssize_t row, const uint8_t* kinds
-) noexcept nogil:
-    """One row's leaf in a tree whose features past the table's are linear combinations."""
-    cdef Py_ssize_t i, feature, index = 0
-    cdef WideNode node = node_at(&tree.nodes, 0)
-    cdef const Term* terms
-    cdef double x
-    while node.offset:
-        feature = node.test >> 1
-        if feature < block.n_features:
-            x = value_at(block, row, feature)
-            index += goes_right(x, node.threshold, kinds[feature], node.test & 1)
-        else:
-            x, terms = 0, tree.terms + (feature - block.n_features) * tree.n_terms
-            for i in range(tree.n_terms):
-                x += term_value(&terms[i], value_at(block, row, terms[i].feature))
-            index += x > node.threshold
-        index += node.offset
-        node = node_at(&tree.nodes, index)
-    return index

@@ -13,9 +13,9 @@ import numpy as np
 
 from .common cimport (
     NUMERIC, Matrix, NarrowNode, Term, WideNode, check_interrupt, data_of, goes_right, matrix_of,
-    node_t, output_of, parts, stored_value, term_value, value_at, value_t,
+    node_t, output_of, parts, stored_value, value_t,
 )
-from .nodes cimport Nodes, node_at, nodes_of
+from .nodes cimport Nodes, Query, leaf_below, nodes_of
 from .simd cimport add_if_above, prefetch
 from .tallies cimport Tallies, tallies_of
 
@@ -140,9 +140,12 @@ cdef class Router:
         cdef Py_ssize_t tree, i, row_bytes = block.n_features * (4 if block.single else 8)
         cdef const char* values = <const char*> block.values
         cdef size_t root, node_shift = not self.narrow
+        cdef Query query = Query(block, self.kinds, 0, -1, 0)
+        cdef const TreeView* view
         if self.is_oblique:
             for i in range(n_trees * n_rows):
-                leaves[i] = walk_oblique(&trees[i // n_rows], block, rows[i % n_rows], self.kinds)
+                view, query.row = &trees[i // n_rows], rows[i % n_rows]
+                leaves[i] = leaf_below(&view.nodes, view.terms, view.n_terms, 0, &query)
             return
         for tree in range(n_trees):
             root = place_of(trees[tree].nodes.data)

@@ -275,3 +275,24 @@ class Ensemble(TreeModel):
 
     def __iter__(self) -> Any:
         return iter(self.estimators_)
+
+
+def fitted_trees(model: Any, purpose: str) -> Fitted:
+    """The fitted state of an estimator made of trees, for the tool named `purpose`."""
+    if not isinstance(model, TreeModel):
+        raise TypeError(
+            f"{purpose} needs one of fastpet's trees or ensembles of trees, not "
+            f"{type(model).__name__}. Pass a stack's members, or a pipeline's last step, instead."
+        )
+    fitted: Fitted = model._model
+    return fitted
+
+
+def leaves_rows_out(model: Any) -> bool:
+    """Whether, as it is set, its trees have rows whose labels played no part in them."""
+    return bool(getattr(model, "bootstrap", getattr(model, "distribution", None) == "gaussian"))
+
+
+def refuse_oblique(fitted: Fitted, why: str) -> None:
+    if fitted.forest.is_oblique:
+        raise ValueError(f"This model has oblique splits, on sums of several features, and {why}.")

@@ -170,7 +170,9 @@ PARAMETERS = {
     "n_combinations": _count("The linear combinations tried at each node: the paper's L.", 10_000),
     "combination_size": _count("The features in each combination: the paper's K.", 1_000),
     "mode": _choice(
-        "weighting", "sampling", meaning="Grow each tree on the weighted rows, or on a draw by weight."
+        "weighting",
+        "sampling",
+        meaning="Grow each tree on the weighted rows, or on a draw by weight.",
     ),
     "initial_size": Parameter(
         "int >= 1, float in (0, 1] or None",
@@ -241,6 +243,8 @@ def public(cls: Class) -> Class:
         entries.append(f"{name} : {allowed}, default={argument.default!r}")
         entries.append(textwrap.fill(meaning, 92, initial_indent="    ", subsequent_indent="    "))
     summary, heading, attributes = inspect.cleandoc(cls.__doc__ or "").partition("\n\nAttributes\n")
-    cls.__doc__ = "\n".join([summary, "", "Parameters", "----------", *entries]) + heading + attributes
+    cls.__doc__ = (
+        "\n".join([summary, "", "Parameters", "----------", *entries]) + heading + attributes
+    )
     cls.__module__ = "fastpet"
     return cls

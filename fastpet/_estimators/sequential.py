@@ -38,7 +38,9 @@ class _SequentialTrainer(Trainer):
 class _BoostingTrainer(_SequentialTrainer):
     def grow(self, plan: Plan, seeds: list[int]) -> Iterator[tuple[Grown, float]]:
         errors = []
-        for grown, weight, error in sequential.boost(plan, seeds, self.option("mode") == "sampling"):
+        for grown, weight, error in sequential.boost(
+            plan, seeds, self.option("mode") == "sampling"
+        ):
             errors.append(error)
             yield grown, weight
         self.history["errors"] = np.array(errors)

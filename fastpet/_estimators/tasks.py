@@ -177,7 +177,9 @@ class Regressor(RegressorMixin, TreeModel):
 
     criterion: str = "squared_error"
 
-    def _estimate(self) -> Estimate:
+    def _estimate(self, name: str | None = None, m: float | str | None = None) -> Estimate:
+        if name is not None or m is not None:
+            raise ValueError("A regressor predicts means: estimate and m are for classifiers.")
         return MEAN
 
     _usable_estimate = _estimate

@@ -39,7 +39,9 @@ def count_features(max_features: Any, n_features: int) -> int:
 
 
 def count_rows(amount: Any, n_rows: int) -> int:
-    return min(int(amount), NO_LIMIT) if isinstance(amount, Integral) else math.ceil(amount * n_rows)
+    return (
+        min(int(amount), NO_LIMIT) if isinstance(amount, Integral) else math.ceil(amount * n_rows)
+    )
 
 
 def draw_seed(random_state: Any) -> int:
@@ -180,6 +182,18 @@ class Trainer:
         bar: Iterable[Any] = tqdm(items, type(self.estimator).__name__, total, unit=unit)
         return bar
 
+    def repeats(self, earlier: Fitted, plan: Plan) -> bool:
+        """Whether an earlier fit had this data, and drew and counted it in this way."""
+        origin = self.origin(plan, 0)
+        return (
+            origin is not None
+            and earlier.origin is not None
+            and origin.setup == earlier.origin.setup
+            and plan.rows_digest == earlier.forest.trees[0].rows_digest
+            and self.schema.reads_like(earlier.schema)
+            and np.array_equal(np.asarray(self.classes), np.asarray(earlier.classes))
+        )
+
     def earlier_fit(self, plan: Plan) -> Fitted | None:
         """What `warm_start` grows on from."""
         earlier: Fitted | None = self.option("_fitted") if self.option("warm_start") else None
@@ -187,14 +201,7 @@ class Trainer:
             return None
         if earlier.changed_by or earlier.origin is None:
             raise ValueError(f"warm_start cannot follow {earlier.changed_by}. Fit afresh instead.")
-        origin = self.origin(plan, earlier.origin.seed)
-        if (
-            origin is None
-            or origin.setup != earlier.origin.setup
-            or plan.rows_digest != earlier.forest.trees[0].rows_digest
-            or not self.schema.reads_like(earlier.schema)
-            or not np.array_equal(np.asarray(self.classes), np.asarray(earlier.classes))
-        ):
+        if not self.repeats(earlier, plan):
             raise ValueError(
                 "warm_start needs the same rows, labels, weights and groups as the earlier fit, "
                 "and the same way of drawing and counting them. To use new rows, see recount or "
@@ -202,7 +209,9 @@ class Trainer:
             )
         n_earlier, n_trees = len(earlier.forest.trees), self.option("n_estimators")
         if n_trees < n_earlier:
-            raise ValueError(f"With warm_start, n_estimators={n_trees} must be at least {n_earlier}.")
+            raise ValueError(
+                f"With warm_start, n_estimators={n_trees} must be at least {n_earlier}."
+            )
         if n_trees == n_earlier:
             warnings.warn(
                 "Warm-start fitting without increasing n_estimators does not fit new trees.",

@@ -35,13 +35,19 @@ class Estimate(NamedTuple):
             return np.full(len(class_totals), 1 / len(class_totals))
         return class_totals / class_totals.sum()
 
-    def fractions(self, tallies: Tallies) -> tuple[Floats, Floats | None]:
-        """The first terms: a numerator for each entry, and a divisor for each tally, or None."""
-        if self.name == "mean":
-            return tallies.amounts, None
-        if self.name == "vote":
-            return votes(tallies), None
-        return tallies.amounts, tallies.totals + self.mass if self.mass else tallies.totals
+    def fractions(self, tallies: Tallies, weight: float = 1) -> tuple[Floats, Floats | None]:
+        """The first terms, times a tree's weight: a numerator for each entry, and a divisor for
+        each tally, or None."""
+        amounts = votes(tallies) if self.name == "vote" else tallies.amounts
+        if self.name in ("mean", "vote"):
+            return amounts, None if weight == 1 else np.full(len(tallies.totals), 1 / weight)
+        is_plain = weight == 1 and not self.mass
+        return amounts, tallies.totals if is_plain else (tallies.totals + self.mass) / weight
+
+    def shares(self, tallies: Tallies, weight: float = 1) -> Floats:
+        """The same, divided out."""
+        amounts, divisors = self.fractions(tallies, weight)
+        return amounts if divisors is None else amounts / divisors.repeat(np.diff(tallies.starts))
 
 
 FREQUENCY = Estimate("frequency")

@@ -45,6 +45,9 @@ class Forest:
         """Whether a tree has counted no rows at all, and so predicts the prior."""
         return any(not len(tree.tallies.amounts) for tree in self.trees)
 
+    def needs_prior(self, estimate: Estimate) -> bool:
+        return estimate.mass > 0 or self._has_bare_tree
+
     def only(self, index: int) -> "Forest":
         """One of the trees, as a forest of its own."""
         trees = self.trees[index : index + 1]
@@ -64,10 +67,7 @@ class Forest:
 
     def _new_router(self, estimate: Estimate) -> Router:
         nodes, terms, tallies, *_ = zip(*self.trees, strict=True)
-        amounts, divisors = map(list, zip(*map(estimate.fractions, tallies), strict=True))
-        for index in np.flatnonzero(self.tree_weights != 1):
-            plain = np.ones(len(tallies[index].totals)) if divisors[index] is None else divisors[index]
-            divisors[index] = plain / self.tree_weights[index]
+        amounts, divisors = zip(*map(estimate.fractions, tallies, self.tree_weights), strict=True)
         pools = estimate == CALIBRATED
         return Router(nodes, terms, self.kinds, tallies, amounts, divisors, self.n_classes, pools)
 
@@ -75,7 +75,7 @@ class Forest:
         """Turn sums over trees into predictions, reusing their memory."""
         shares = sums[:, : self.n_classes] if estimate == CALIBRATED else sums
         shares /= divisor
-        if estimate.mass or self._has_bare_tree:
+        if self.needs_prior(estimate):
             add_prior(shares, estimate.prior(self.class_totals))
         if estimate == CALIBRATED and self.calibration:
             return self.calibration.apply(shares, sums[:, self.n_classes :])
@@ -151,7 +151,9 @@ class Forest:
             new = tree._replace(tallies=count_leaves(tree.nodes, leaves, labels, weights))
             if not add:
                 return new
-            return tree.with_counts(tree.own_counts(self.n_classes) + new.own_counts(self.n_classes))
+            return tree.with_counts(
+                tree.own_counts(self.n_classes) + new.own_counts(self.n_classes)
+            )
 
         totals = np.bincount(labels.of_row, weights, self.n_classes)
         return replace(

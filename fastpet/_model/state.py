@@ -129,7 +129,7 @@ def _read_nodes(state: State, n_splits: Array, kinds: Array, terms: list[Array])
     require(not np.isnan(thresholds).any(), "thresholds")
 
     features = tests >> 1
-    split_kinds = np.append(kinds, 0)[np.minimum(features, len(kinds))]
+    split_kinds = kinds.take(features, mode="clip") * (features < len(kinds))
     for kind, bound in ((BY_SUBSET, 2**MAX_SUBSET_LEVELS), (BY_LEVEL, 2**24)):
         chosen = thresholds[split_kinds == kind]  # level -1 leaves only missing values on the left
         require(((chosen >= -(kind == BY_LEVEL)) & (chosen < bound)).all(), "category splits")
@@ -154,7 +154,10 @@ def _read_tallies(state: State, packed: list[Array], n_classes: int, counts: boo
     require((amounts > 0).all() if counts else (sizes == 1).all(), "amounts")
     owners = np.repeat(np.arange(len(sizes)), sizes)
     require((np.diff(owners * n_classes + classes) > 0).all(), "classes")
-    require(not counts or np.allclose(np.bincount(owners, amounts, len(sizes)), totals, atol=0), "totals")
+    require(
+        not counts or np.allclose(np.bincount(owners, amounts, len(sizes)), totals, atol=0),
+        "totals",
+    )
 
     tallies, first = [], 0
     parts = _cut(of_leaf, n_leaves), *(_cut(x, n_tallies) for x in (sizes, totals, is_own))

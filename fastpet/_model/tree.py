@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine import counting
-from .._engine.shares import votes
+from .._engine import BY_SUBSET, MAX_SUBSET_LEVELS, counting
 from .._engine.nodes import sum_upwards
+from .._engine.shares import votes
 from .._engine.traversal import Router
 from .._threads import Stop
 from .._types import Array, Floats, Rows
@@ -57,6 +57,13 @@ def count_leaves(
             nodes, leaves, labels.of_row, weights, labels.order, labels.n_classes, sources
         )
     )
+
+
+def left_levels(kind: int, threshold: float) -> list[int]:
+    """The levels that a categorical split sends left. Some may be past the column's last."""
+    if kind == BY_SUBSET:
+        return [level for level in range(MAX_SUBSET_LEVELS) if int(threshold) >> level & 1]
+    return [int(threshold)] if threshold >= 0 else []
 
 
 class Tree(NamedTuple):

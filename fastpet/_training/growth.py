@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import joblib
@@ -12,7 +13,7 @@ from .._data.vectors import balancing_factors
 from .._engine import counting, grower_class, nodes
 from .._engine.traversal import Router
 from .._model.tree import Labels, Tallies, Tree, count_leaves
-from .._threads import Stop
+from .._threads import Stop, map_in_threads
 from .._types import Array, Floats
 from .bags import Bagging, draw_subspace
 from .table import RankedTable
@@ -20,7 +21,9 @@ from .table import RankedTable
 CRITERIA = {"gini": 0, "entropy": 1, "log_loss": 1, "squared_error": 2}
 NO_LIMIT = 2**31 - 1
 MAX_TASK_TREES = 16
-MIN_PARALLEL_WORK = 1 << 18  # rows x candidates x trees: about the 10 ms that joblib takes to start
+# Work is rows x candidates x trees, and a unit takes some tens of nanoseconds.
+MIN_THREAD_WORK = 1 << 18  # below this, threads would mostly wait for the GIL
+MIN_JOBLIB_WORK = 1 << 24  # below this, joblib's 10 ms between looks at its results would show
 
 
 class Rules(NamedTuple):
@@ -111,7 +114,7 @@ class Planter:
         return weights * balancing_factors(totals)[labels.of_row]
 
 
-def _grow_task(plan: Plan, seeds: list[int], stop: Stop) -> list[Grown]:
+def _grow_task(plan: Plan, seeds: list[int], stop: Stop | None) -> list[Grown]:
     planter = Planter(plan, stop)
     return [planter.grow(seed) for seed in seeds]
 
@@ -127,19 +130,24 @@ def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
 def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Iterator[Grown]:
     """Yield the seeds' trees in order, as they are finished."""
     backend, _ = get_active_backend(prefer="threads")
+    has_threads = type(backend) is ThreadingBackend
     work = len(plan.weights) * plan.rules.max_features * len(seeds)
-    is_brief = type(backend) is ThreadingBackend and work < MIN_PARALLEL_WORK
     # Resolved here, because with prefer="threads" joblib ignores a parallel_config's n_jobs.
-    n_workers = 1 if is_brief else min(joblib.effective_n_jobs(n_jobs), len(seeds))
-    if n_workers <= 1:
+    n_workers = min(joblib.effective_n_jobs(n_jobs), len(seeds))
+    if n_workers <= 1 or (has_threads and work < MIN_THREAD_WORK):
         yield from map(Planter(plan).grow, seeds)
+        return
+    tasks = list(_tasks(seeds, n_workers))
+    if has_threads and work < MIN_JOBLIB_WORK:
+        for grown in map_in_threads(partial(_grow_task, plan), tasks, n_workers):
+            yield from grown
         return
 
     return_as = "generator" if backend.supports_return_generator else "list"
     parallel = joblib.Parallel(n_workers, prefer="threads", batch_size=1, return_as=return_as)
     stop = Stop()
     try:
-        calls = (joblib.delayed(_grow_task)(plan, task, stop) for task in _tasks(seeds, n_workers))
+        calls = (joblib.delayed(_grow_task)(plan, task, stop) for task in tasks)
         for grown in parallel(calls):
             yield from grown
     finally:

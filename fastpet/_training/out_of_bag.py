@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from .._engine.shares import add_left_out
 from .._engine.nodes import leaf_spans, nearest_marked
+from .._engine.shares import add_left_out
 from .._model.estimates import CALIBRATED, Estimate, add_prior
 from .._model.tree import Labels, Tallies, Tree, count_leaves
 from .._types import Array, Floats

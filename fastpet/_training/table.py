@@ -69,7 +69,9 @@ def rank_table(rows: Rows, kinds: Array, n_threads: int) -> RankedTable:
     if sp.issparse(X):
         # Codes need only sort, so all columns can share one ranking.
         (codes,), values, _ = ranks.rank(np.append(X.data, X.dtype.type(0))[np.newaxis])
-        by_column = sp.csr_array((codes[:-1].astype(np.int32), X.indices, X.indptr), X.shape).tocsc()
+        by_column = sp.csr_array(
+            (codes[:-1].astype(np.int32), X.indices, X.indptr), X.shape
+        ).tocsc()
         starts = np.zeros(n_features, np.int64)
         return RankedTable(*rows, kinds, by_column, values, starts, zero_code=int(codes[-1]))
 

@@ -11,9 +11,9 @@ cdef enum:
     COARSE_BINS = 2
 
 cdef enum:
-    RANKED_ROWS = 40   # a node this small can afford to compare every pair of rows
-    ROWS_PER_BIN = 4
-    CELLS_PER_ROW = 6  # past this, sorting is cheaper than scoring a histogram
+    RANKED_ROWS = 48   # a node this small can afford to compare every pair of rows
+    ROWS_PER_BIN = 3
+    CELLS_PER_ROW = 8  # past this, sorting is cheaper than scoring a histogram
     CHUNK = 256        # rows binned at a time, to stay in the first-level cache
 
 cdef struct Bins:
@@ -33,10 +33,10 @@ cdef inline int bin_of(int32_t code, int32_t low, int shift) noexcept nogil:
     return (((code - low - 1) >> shift) + 2) * (code != 0)
 
 
-cdef void find_least_present(const Search* search, int32_t* least) noexcept nogil:
+cdef void find_least_present(const Search* search, int n_lanes, int32_t* least) noexcept nogil:
     cdef Ints lowest
     cdef Py_ssize_t i, part
-    for part in range(BATCH // INT_LANES):
+    for part in range(parts(n_lanes, INT_LANES)):
         lowest = spread_int(INT32_MAX - 1)
         for i in range(search.node.size):  # code 0 wraps round to the top
             lowest = min_ints(
@@ -48,7 +48,7 @@ cdef void find_least_present(const Search* search, int32_t* least) noexcept nogi
 cdef bint plan_bins(const Search* search, Bins* bins) noexcept nogil:
     """Choose each lane's bins. False if the node is better sorted."""
     cdef const Node* node = &search.node
-    cdef const int32_t* high = search.greatest
+    cdef const int32_t* high = &search.greatest[0]
     cdef int lane, span, widest = 0
     bins.missing_lanes = bins.coarse_lanes = 0
     for lane in range(BATCH):
@@ -56,7 +56,7 @@ cdef bint plan_bins(const Search* search, Bins* bins) noexcept nogil:
         bins.missing_lanes |= (search.least[lane] == 0) << lane
     bins.missing_lanes &= (1 << bins.n_lanes) - 1
     if bins.missing_lanes:
-        find_least_present(search, bins.low)
+        find_least_present(search, bins.n_lanes, bins.low)
     for lane in range(BATCH):
         widest = max(widest, (high[lane] - bins.low[lane]) * (lane < bins.n_lanes))
     bins.n_channels = (
@@ -140,7 +140,7 @@ cdef void add_rows(
     const int64_t* amounts, int amount_stride, int size,
 ) noexcept nogil:
     """Add each row's amount to its bin in every lane, and to its slot unless `slot_stride` is 0."""
-    cdef const int32_t* cells = bins.cells
+    cdef const int32_t* cells = &bins.cells[0]
     if bins.n_lanes == 1:  # a constant count lets the compiler unroll the lanes
         add_rows_to_lanes(channel, cells, samples, slot_stride, amounts, amount_stride, size, 1)
     elif bins.n_lanes == 2:
@@ -200,15 +200,19 @@ cdef inline void add_bin(Search* search, const Bins* bins, int lane, int bin) no
 
 cdef void refine(Search* search, const Bins* bins, int lane) noexcept nogil:
     """Try the thresholds inside one lane's promising bins."""
-    cdef int32_t code, low = bins.low[lane], shift = bins.shift[lane]
+    cdef int32_t low = bins.low[lane], shift = bins.shift[lane], origin = low + 1 - (2 << shift)
+    cdef int32_t* positions = <int32_t*> search.spare_entries
     cdef const int32_t* codes = search.codes + lane
     cdef const uint8_t* promising = search.promising
     cdef Entry* entries = search.entries
-    cdef int i, size = 0, start, stop, bin, next_bin, missing_left
+    cdef Py_ssize_t i, size = 0
+    cdef int start, stop, bin, next_bin, missing_left
     for i in range(search.node.size):
-        code = codes[<Py_ssize_t> i * BATCH]
-        entries[size] = entry_of(code, i)
-        size += (promising[bin_of(code, low, shift)] >> lane) & 1
+        # As `bin_of`, but that missing values land in bin 0 or 1; neither is ever promising.
+        positions[size] = i
+        size += (promising[max((codes[i * BATCH] - origin) >> shift, 0)] >> lane) & 1
+    for i in range(size):
+        entries[i] = entry_of(codes[<Py_ssize_t> positions[i] * BATCH], positions[i])
     entries = sort_entries(entries, search.spare_entries, size)
 
     for missing_left in range(1 + ((bins.missing_lanes >> lane) & 1)):

@@ -84,10 +84,8 @@ cdef class Grower:
 
     cdef void* scratch(self, count, size_t item_bytes, fill=None) except NULL:
         """Memory on a cache line that lives as long as the grower. Untouched pages cost nothing."""
-        cdef cnp.ndarray block = (np.zeros if fill == 0 else np.empty)(
-            count * item_bytes + 128, np.uint8
-        )
-        if fill:
+        cdef cnp.ndarray block = np.empty(count * item_bytes + 128, np.uint8)
+        if fill is not None:
             block.fill(fill)
         self.owned.append(block)
         return <void*> ((<size_t> cnp.PyArray_DATA(block) + 63) & ~<size_t> 63)
@@ -97,11 +95,11 @@ cdef class Grower:
         rows, features = search.table.matrix.n_rows + 1, search.table.matrix.n_features + 1
         n_terms = search.rules.n_terms
 
-        search.all_samples = <Sample*> self.scratch(rows + ROWS_AHEAD, sizeof(Sample), 0)
+        search.all_samples = <Sample*> self.scratch(rows + ROWS_AHEAD, sizeof(Sample))
         search.spare_samples = <Sample*> self.scratch(rows, sizeof(Sample))
         search.entries = <Entry*> search.spare_samples  # searches and partitions take turns
         search.spare_entries = search.entries + <Py_ssize_t> rows
-        search.codes = <int32_t*> self.scratch(rows * BATCH, sizeof(int32_t), 0)
+        search.codes = <int32_t*> self.scratch(rows * BATCH, sizeof(int32_t), 0 if n_terms else None)
         search.projections = <double*> self.scratch(rows, sizeof(double))
         search.node.amounts = <int64_t*> self.scratch(rows, sizeof(int64_t))
 

@@ -1,0 +1,201 @@
+"""Exact path-dependent Shapley values of trees (Lundberg and others, 2020).
+
+For each distinct feature j on the path to a leaf, let z_j be the share of the counted rows that
+the splits on j let through, and o_j be 1 if they let the explained row through, else 0. Shapley's
+weights are beta integrals, so the leaf adds to feature i its value times
+
+    integral over t in [0, 1] of  (o_i - z_i) P(t) / f_i(t),
+    where  f_j(t) = z_j (1 - t) + o_j t  and  P = product of all f_j.
+
+With d features the integrand is a polynomial of degree d - 1, which Gauss's rule with d / 2
+points integrates exactly. No factor is negative, so no digits cancel however deep the tree is.
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int32_t, uint8_t
+
+import numpy as np
+
+from .common cimport (
+    Matrix, WideNode, check_interrupt, data_of, goes_right, matrix_of, output_of, value_at,
+)
+from .nodes cimport Nodes, node_at, nodes_of
+from .tallies cimport Tallies, tallies_of
+
+from .nodes import depths
+
+cnp.import_array()
+
+cdef enum:
+    ROWS = 16  # go through a tree together: loops over them vectorise, and share the divisions
+    WORK_BETWEEN_POLLS = 1 << 20
+
+ROWS_AT_ONCE = ROWS
+
+# One edge of the present path, with z and o of its feature up to and including that edge.
+cdef struct Edge:
+    double z
+    double o[ROWS]
+    int32_t feature
+    int32_t earlier  # the depth of the feature's previous edge; depth 0 has z = o = 1
+
+cdef struct Visit:
+    int32_t node
+    int32_t parent
+    int32_t depth
+
+cdef struct Path:
+    Edge* edges
+    double* products   # P: [depth][point][row]
+    int32_t* features  # the distinct ones
+    int n_features
+    int32_t* last_depth  # for each feature of the table
+
+
+@cython.final
+cdef class Explainer:
+    """One tree, checked and ready to explain rows. Any number of threads may share one."""
+
+    cdef Nodes nodes
+    cdef Tallies tallies
+    cdef const uint8_t* kinds
+    cdef const double* covers
+    cdef const double* points
+    cdef const double* weights
+    cdef Py_ssize_t n_points, n_features, n_classes, depth
+    cdef tuple owned
+
+    def __init__(self, tree, amounts, covers, kinds, int n_classes, points, weights):
+        """`amounts` are the values of the tallies' entries. The rule is Gauss's, on [0, 1]."""
+        if len(tree.terms):
+            raise ValueError("Oblique splits have no single feature.")
+        self.owned = tree, amounts, covers, kinds, points, weights
+        self.nodes = nodes_of(tree.nodes)
+        self.tallies = tallies_of(tree.tallies, amounts, self.nodes.size)
+        self.n_points, self.n_features, self.n_classes = len(points), len(kinds), n_classes
+        self.depth = depths(tree.nodes).max()
+        self.kinds = <uint8_t*> data_of(kinds, cnp.NPY_UINT8, self.n_features)
+        self.covers = <double*> data_of(covers, cnp.NPY_FLOAT64, self.nodes.size)
+        self.points = <double*> data_of(points, cnp.NPY_FLOAT64, self.n_points)
+        self.weights = <double*> data_of(weights, cnp.NPY_FLOAT64, self.n_points)
+
+    cdef void extend(
+        self, Path* path, Visit visit, const Matrix* X, Py_ssize_t start
+    ) noexcept nogil:
+        """Add the edge into a node: its feature's factor in P changes from f to f'."""
+        cdef WideNode split = node_at(&self.nodes, visit.parent)
+        cdef bint is_right = visit.node != visit.parent + <Py_ssize_t> split.offset
+        cdef Edge* edge = &path.edges[visit.depth]
+        edge.feature = split.test >> 1
+        edge.earlier = path.last_depth[edge.feature]
+        path.last_depth[edge.feature] = visit.depth
+        path.features[path.n_features] = edge.feature
+        path.n_features += edge.earlier == 0
+
+        cdef Edge before = path.edges[edge.earlier]
+        cdef double cover = self.covers[visit.parent], t, f, z_part, t_part
+        cdef double share = self.covers[visit.node] / cover if cover > 0 else 0.5
+        cdef double o[ROWS]
+        cdef Py_ssize_t point, row
+        edge.z = before.z * share
+        for row in range(ROWS):
+            edge.o[row] = o[row] = before.o[row] * (is_right == goes_right(
+                value_at(X, min(start + row, X.n_rows - 1), edge.feature),
+                split.threshold, self.kinds[edge.feature], split.test & 1,
+            ))
+
+        cdef double* product = path.products + visit.depth * self.n_points * ROWS
+        for point in range(self.n_points):
+            t = self.points[point]
+            f = before.z * (1 - t) + t  # where o was 1; where it was 0, f' / f is just the share
+            z_part, t_part = edge.z * (1 - t) / f, t / f
+            for row in range(ROWS):
+                product[row] = product[row - self.n_points * ROWS] * (
+                    before.o[row] * z_part + o[row] * t_part + (1 - before.o[row]) * share
+                )
+            product += ROWS
+
+    cdef inline void integrate(self, const double* product, double z, double* total) noexcept nogil:
+        """The integral of P / (z (1 - t) + t), or of P / (1 - t) if z is negative."""
+        cdef double t, weight
+        cdef Py_ssize_t point, row
+        for row in range(ROWS):
+            total[row] = 0
+        for point in range(self.n_points):
+            t = self.points[point]
+            weight = self.weights[point] / (1 - t if z < 0 else z * (1 - t) + t)
+            for row in range(ROWS):
+                total[row] += weight * product[point * ROWS + row]
+
+    cdef void credit(self, const Path* path, Visit leaf, double* values) noexcept nogil:
+        """Share a leaf's value among the path's features."""
+        cdef const double* product = path.products + leaf.depth * self.n_points * ROWS
+        cdef int32_t tally = self.tallies.of_node[leaf.node]
+        cdef double stopped[ROWS]
+        cdef double part[ROWS]
+        cdef double amount
+        cdef double* out
+        cdef const Edge* edge
+        cdef Py_ssize_t i, row, entry
+        self.integrate(product, -1, stopped)  # where o = 0, (o - z) / f = -1 / (1 - t) for any z
+        for i in range(path.n_features):
+            edge = &path.edges[path.last_depth[path.features[i]]]
+            self.integrate(product, edge.z, part)
+            for row in range(ROWS):
+                part[row] = edge.o[row] * (1 - edge.z) * part[row] - (1 - edge.o[row]) * stopped[row]
+            for entry in range(self.tallies.starts[tally], self.tallies.starts[tally + 1]):
+                amount = self.tallies.amounts[entry]
+                out = values + (edge.feature * self.n_classes + self.tallies.classes[entry]) * ROWS
+                for row in range(ROWS):
+                    out[row] += amount * part[row]
+
+    cdef int walk(
+        self, Path* path, Visit* waiting, const Matrix* X, Py_ssize_t start, double* values,
+        void* stop,
+    ) except -1 nogil:
+        cdef Py_ssize_t child, work = 0, depth = 0, n_waiting = 1
+        cdef Visit visit
+        waiting[0] = Visit(0, 0, 0)
+        while n_waiting:
+            n_waiting -= 1
+            visit = waiting[n_waiting]
+            if visit.depth:
+                while depth >= visit.depth:
+                    path.last_depth[path.edges[depth].feature] = path.edges[depth].earlier
+                    path.n_features -= path.edges[depth].earlier == 0
+                    depth -= 1
+                self.extend(path, visit, X, start)
+                depth = visit.depth
+            child = visit.node + node_at(&self.nodes, visit.node).offset
+            if child == visit.node:
+                self.credit(path, visit, values)
+            else:
+                waiting[n_waiting] = Visit(child, visit.node, depth + 1)
+                waiting[n_waiting + 1] = Visit(child + 1, visit.node, depth + 1)
+                n_waiting += 2
+            work += path.n_features * self.n_points
+            if work > WORK_BETWEEN_POLLS:
+                work = 0
+                with gil:
+                    check_interrupt(<object> stop)
+        return 0
+
+    def add_values(self, X, Py_ssize_t start, values, stop=None):
+        """Add to `values`, features by classes by ROWS_AT_ONCE, for the rows from `start` on."""
+        cdef Matrix matrix = matrix_of(X)
+        if matrix.n_features != self.n_features or not 0 <= start < matrix.n_rows:
+            raise ValueError("The rows do not fit this tree.")
+        cdef double* out = <double*> output_of(
+            values, cnp.NPY_FLOAT64, self.n_features * self.n_classes * ROWS
+        )
+        cdef Py_ssize_t size = self.depth + 2
+        cdef double[::1] edges = np.ones(size * sizeof(Edge) // sizeof(double))
+        cdef double[::1] products = np.ones(size * self.n_points * ROWS)
+        cdef int32_t[::1] features = np.empty(size, np.int32)
+        cdef int32_t[::1] waiting = np.empty(3 * size, np.int32)
+        cdef int32_t[::1] last_depth = np.zeros(self.n_features, np.int32)
+        cdef Path path = Path(<Edge*> &edges[0], &products[0], &features[0], 0, &last_depth[0])
+        check_interrupt(stop)
+        with nogil:
+            self.walk(&path, <Visit*> &waiting[0], &matrix, start, out, <void*> stop)

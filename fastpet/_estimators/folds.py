@@ -1,0 +1,63 @@
+"""Cross-validation that copes with rare classes, for stacking and for comparing estimates."""
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import check_cv
+from sklearn.utils.validation import has_fit_parameter
+
+from .._data import vectors
+from .._data.sources import open_source, take_rows
+from .._engine.draws import uniforms
+from .._types import Array, Data, Floats
+
+
+class LabelledTable:
+    """A user's table with its checked vectors, for fitting any classifier on any of its rows."""
+
+    def __init__(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> None:
+        self.X, self.source = X, open_source(X)
+        self.n_rows = n_rows = self.source.shape[0]
+        self.classes, self.labels = vectors.read_labels(y, n_rows)
+        self.groups = vectors.read_groups(groups, n_rows)
+        self.weights = (
+            None if sample_weight is None else vectors.read_weights(sample_weight, n_rows)
+        )
+
+    def splits(self, cv: Any, seed: int) -> Iterator[tuple[Array, Array]]:
+        """Rows to train on and to test. A number of folds means stratified and shuffled."""
+        rows = np.arange(self.n_rows)
+        if not isinstance(cv, Integral):
+            pairs = check_cv(cv).split(rows[:, np.newaxis], self.labels, self.groups)
+            return ((rows[train], rows[test]) for train, test in pairs)
+        units = rows if self.groups is None else self.groups
+        n_folds = min(int(cv), int(units.max()) + 1)
+        if n_folds < 2:
+            raise ValueError(
+                "Cross-validation needs at least 2 folds, and so more than one sample or group."
+            )
+        # Deal the units out class by class. A group goes by the rarest class that it has.
+        rarity = np.argsort(np.argsort(np.bincount(self.labels)))
+        strata = np.full(units.max() + 1, len(rarity))
+        np.minimum.at(strata, units, rarity[self.labels])
+        folds = np.argsort(np.lexsort((uniforms(seed, len(strata)), strata)))[units] % n_folds
+        return ((rows[folds != fold], rows[folds == fold]) for fold in range(n_folds))
+
+    def fit(self, estimator: Any, rows: Array | None = None) -> Any:
+        """Fit a clone on some rows, by default on all."""
+        chosen = slice(None) if rows is None else rows
+        extras = {} if self.weights is None else {"sample_weight": self.weights[chosen]}
+        if self.groups is not None and has_fit_parameter(estimator, "groups"):
+            extras["groups"] = self.groups[chosen]
+        X = self.X if rows is None else take_rows(self.X, rows)
+        return clone(estimator).fit(X, self.classes[self.labels[chosen]], **extras)
+
+
+def in_columns(probabilities: Floats, their_classes: Array, classes: Array) -> Floats:
+    """Give probability zero to the classes that a model never saw."""
+    widened = np.zeros((len(probabilities), len(classes)))
+    widened[:, np.searchsorted(classes, their_classes)] = probabilities
+    return widened

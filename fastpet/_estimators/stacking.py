@@ -1,0 +1,282 @@
+"""Stacking: a final model on the held-out probabilities of several members."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+import joblib
+import numpy as np
+from sklearn.base import ClassifierMixin, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import Bunch
+from sklearn.utils.validation import has_fit_parameter
+
+from .._data.schema import Schema
+from .._data.sources import take_rows
+from .._model.calibration import softmax
+from .._model.state import read_reals, require
+from .._training.bags import tree_seeds
+from .._types import Array, Data, Floats, State
+from .base import Estimator, leaves_rows_out
+from .family import ObliqueForestClassifier
+from .fitted import classes_from_state, classes_to_state
+from .folds import LabelledTable, in_columns
+from .forests import ExtraTreesClassifier, RandomForestClassifier
+from .parameters import check_parameters, public, with_parameters
+from .training import draw_seed
+
+DEFAULT_FOLDS = 5
+
+
+class Logistic(NamedTuple):
+    """A fitted logistic regression as plain arrays, which a model file can hold."""
+
+    coef_: Floats  # classes by inputs
+    intercept_: Floats
+
+    @classmethod
+    def fit(cls, inputs: Floats, labels: Array, weights: Floats | None, n_classes: int) -> Self:
+        seen = np.unique(labels)
+        # So low an intercept gives probability zero to a class with no held-out row.
+        model = cls(np.zeros((n_classes, inputs.shape[1])), np.full(n_classes, -1000.0))
+        model.intercept_[seen] = 0
+        if len(seen) > 1:
+            fitted = LogisticRegression(max_iter=1000).fit(inputs, labels, sample_weight=weights)
+            scored = seen[-len(fitted.coef_) :]  # of two classes, the second alone
+            model.coef_[scored], model.intercept_[scored] = fitted.coef_, fitted.intercept_
+        return model
+
+    def predict_proba(self, inputs: Floats) -> Floats:
+        # Unlike a matrix product, this adds in one order whatever the number of rows.
+        return softmax(np.einsum("ni,ki->nk", inputs, self.coef_) + self.intercept_)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedStack:
+    schema: Schema  # the columns' names only; each member reads the table for itself
+    classes: Array
+    members: dict[str, Any]
+    final: Any
+
+    def to_state(self) -> State:
+        return {
+            "schema": self.schema.to_state(),
+            "classes": classes_to_state(self.classes),
+            "names": list(self.members),
+            "members": list(self.members.values()),
+            "final": self.final._asdict() if isinstance(self.final, Logistic) else self.final,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "FittedStack":
+        classes, final = classes_from_state(state["classes"]), state["final"]
+        members = dict(zip(state["names"], state["members"], strict=True))
+        require(
+            members and all(np.array_equal(m.classes_, classes) for m in members.values()),
+            "members",
+        )
+        shape = len(classes), len(classes) * len(members)
+        if isinstance(final, dict):
+            final = Logistic(
+                read_reals(final, "coef_", shape), read_reals(final, "intercept_", shape[:1])
+            )
+        else:
+            require(np.isin(final.classes_, classes).all(), "members")
+        return cls(Schema.from_state(state["schema"]), classes, members, final)
+
+
+@public
+@with_parameters
+class StackingClassifier(ClassifierMixin, Estimator):
+    """Stacking (Wolpert, 1992): a final model learns from the members' held-out probabilities.
+
+    Members may be any library's classifiers, and each gets the table as it was given. Their
+    parameters can be set as `name__parameter`. One with no seed gets one from `random_state`.
+
+    Attributes
+    ----------
+    estimators_, named_estimators_
+        The members, fitted on all rows.
+    final_estimator_
+        By default, a logistic regression's `coef_` and `intercept_`, with a row for each class.
+    classes_, n_classes_, n_features_in_, feature_names_in_, n_outputs_
+    """
+
+    estimators: Any = field(default=None, kw_only=False)
+    final_estimator: Any = field(default=None, kw_only=False)
+    cv: Any = None
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def _named(self) -> dict[str, Any]:
+        """The members as given; none if `estimators` is malformed, which `fit` reports."""
+        try:
+            return dict(self.estimators)
+        except (TypeError, ValueError):
+            return {}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters; with `deep`, also each member and its own."""
+        parameters: dict[str, Any] = super().get_params(deep)
+        for name, member in self._named().items() if deep else ():
+            inner = member.get_params() if hasattr(member, "get_params") else {}
+            parameters |= {name: member, **{f"{name}__{key}": x for key, x in inner.items()}}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        """Set parameters. A member's name replaces it, and `name__parameter` reaches into it."""
+        self.estimators = parameters.pop("estimators", self.estimators)
+        if parameters.keys() & self._named():
+            self.estimators = [(name, parameters.pop(name, old)) for name, old in self.estimators]
+        super().set_params(**parameters)
+        return self
+
+    def _members(self) -> dict[str, Any]:
+        if self.estimators is None:
+            return {
+                "forest": RandomForestClassifier(n_jobs=self.n_jobs),
+                "extra_trees": ExtraTreesClassifier(bootstrap=True, n_jobs=self.n_jobs),
+                "oblique": ObliqueForestClassifier(n_jobs=self.n_jobs),
+            }
+        members = self._named()
+        if len(members) != len(self.estimators):
+            raise ValueError("estimators must be a list of (name, classifier), with no name twice.")
+        for name, member in members.items():
+            if not isinstance(name, str) or "__" in name or name in self.get_params(deep=False):
+                raise ValueError(
+                    f"The name {name!r} must be text, with no '__', and no parameter's."
+                )
+            if not hasattr(member, "predict_proba"):
+                raise ValueError(f"The member {name!r} has no predict_proba.")
+        return members
+
+    def _fit_member(
+        self, name: str, member: Any, table: LabelledTable, splits: list[tuple[Array, Array]]
+    ) -> tuple[Any, Floats]:
+        """The member fitted on all rows, and its held-out probabilities; NaN where it has none."""
+        if (
+            (self.cv is None or isinstance(self.cv, str))
+            and "oob_score" in member.get_params()
+            and leaves_rows_out(member)
+            and (table.groups is None or has_fit_parameter(member, "groups"))
+        ):
+            fitted = table.fit(member.set_params(oob_score=True))
+            held_out = fitted.oob_decision_function_
+            return fitted, np.where(held_out.any(axis=1, keepdims=True), held_out, np.nan)
+        if isinstance(self.cv, str):
+            raise ValueError(
+                f"cv='oob' needs out-of-bag predictions, and the member {name!r} has none that it "
+                "can use. Give it bootstrap=True, or use cv=None or a splitter."
+            )
+
+        def predict_fold(train: Array, test: Array) -> Floats:
+            fitted = table.fit(member, train)
+            probabilities = fitted.predict_proba(take_rows(table.X, test))
+            return in_columns(probabilities, fitted.classes_, table.classes)
+
+        parallel = joblib.Parallel(joblib.effective_n_jobs(self.n_jobs), prefer="threads")
+        folds = parallel(joblib.delayed(predict_fold)(*split) for split in splits)
+        tested = np.concatenate([test for _, test in splits])
+        sums = np.zeros((table.n_rows, len(table.classes)))
+        np.add.at(sums, tested, np.concatenate(folds))
+        with np.errstate(invalid="ignore"):
+            return table.fit(member), sums / np.bincount(tested, minlength=len(sums))[:, np.newaxis]
+
+    def _fit_final(self, inputs: Floats, table: LabelledTable, seed: int) -> Any:
+        usable = ~np.isnan(inputs).any(axis=1) & (table.weights is None or table.weights > 0)
+        if not usable.any():
+            raise ValueError("No sample was held out from every member. Use more rows or trees.")
+        inputs, labels = inputs[usable], table.labels[usable]
+        weights = None if table.weights is None else table.weights[usable]
+        if self.final_estimator is None:
+            return Logistic.fit(inputs, labels, weights, len(table.classes))
+        finals = LabelledTable(inputs, table.classes[labels], weights, None)
+        return finals.fit(_seeded(self.final_estimator, seed))
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+        """Fit the members and the final model. If this fails, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            For the members and the final model.
+        groups : array-like of shape (n_rows,), optional
+            Rows that are held out together.
+
+        Returns
+        -------
+        self
+        """
+        check_parameters(self)
+        members, table = self._members(), LabelledTable(X, y, sample_weight, groups)
+        seed, *seeds = tree_seeds(draw_seed(self.random_state), len(members) + 1)
+        cv = DEFAULT_FOLDS if self.cv is None or isinstance(self.cv, str) else self.cv
+        splits = list(table.splits(cv, seed))
+        fitted, held_out = {}, {}
+        for (name, member), its_seed in zip(members.items(), seeds, strict=True):
+            seeded = _seeded(member, its_seed)
+            fitted[name], held_out[name] = self._fit_member(name, seeded, table, splits)
+        final = self._fit_final(np.hstack(list(held_out.values())), table, seed)
+        schema = Schema(table.source.shape[1], table.source.names, "float64", {})
+        self._fitted = FittedStack(schema, table.classes, fitted, final)
+        return self
+
+    def _restore(self, state: State) -> None:
+        self._fitted = FittedStack.from_state(state)
+
+    def predict_proba(self, X: Data) -> Floats:
+        """Estimate each class's probability.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            The columns follow `classes_`.
+        """
+        stack = self._model
+        inputs = np.hstack([member.predict_proba(X) for member in stack.members.values()])
+        known = getattr(stack.final, "classes_", stack.classes)
+        return in_columns(stack.final.predict_proba(inputs), known, stack.classes)
+
+    def predict_log_proba(self, X: Data) -> Floats:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def predict(self, X: Data) -> Array:
+        """The first class with the highest `predict_proba`."""
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+    @property
+    def classes_(self) -> Array:
+        classes: Array = self._model.classes
+        return classes
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    @property
+    def estimators_(self) -> list[Any]:
+        return list(self._model.members.values())
+
+    @property
+    def named_estimators_(self) -> Bunch:
+        return Bunch(**self._model.members)
+
+    @property
+    def final_estimator_(self) -> Any:
+        return self._model.final
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    twin = clone(estimator)
+    if twin.get_params().get("random_state", 0) is None:
+        twin.set_params(random_state=seed % 2**31)
+    return twin

@@ -1,0 +1,305 @@
+"""Fit and predict on Dask tables that no one worker can hold. This needs `fastpet[dask]`.
+
+Every step is a plain Dask graph over the user's partitions, so a lost worker's part is redone.
+"""
+
+import copy
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from ._data import vectors
+from ._data.schema import Schema, join_schemas, learn_schema
+from ._data.sources import take_rows
+from ._estimators.fitted import Fitted
+from ._estimators.merging import join_fitted, require_independent_trees
+from ._estimators.parameters import check_parameters
+from ._estimators.training import draw_seed
+from ._extras import import_extra
+from ._threads import ranges
+from ._training.bags import tree_seeds
+from ._types import Array, Data, Floats, Rows
+
+__all__ = ["fit", "predict", "predict_proba"]
+
+DEFAULT_MEMORY = 2**33  # of a worker that has no limit
+SAMPLE_SHARE = 0.15  # of a worker's memory, for a sample and the trees' growth
+FAN_IN = 4
+
+
+class _Agreed(NamedTuple):
+    """What all partitions have together."""
+
+    schema: Schema
+    classes: Array | None
+    class_factors: Floats
+
+
+class _Survey(NamedTuple):
+    n_rows: int
+    schema: Schema
+    classes: Array | None
+    class_totals: Floats
+
+
+def _is_frame(table: Data) -> bool:
+    if not hasattr(table, "to_delayed"):
+        raise TypeError(f"Expected a Dask frame or array, not {type(table).__name__}.")
+    return hasattr(table, "map_partitions")
+
+
+def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
+    if not _is_frame(X) and X.ndim == 2:
+        X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+        if not _is_frame(y) and X.shape[:1] == y.shape:
+            y = y.rechunk(X.chunks[:1])
+    X_parts, y_parts = (
+        list(x.to_delayed()) if _is_frame(x) else x.to_delayed().ravel() for x in (X, y)
+    )
+    if len(X_parts) != len(y_parts):
+        raise ValueError(f"X has {len(X_parts)} partitions and y {len(y_parts)}; they must match.")
+    return list(zip(X_parts, y_parts, strict=True))
+
+
+def _survey(X: Data, y: Data, forest: Any) -> _Survey | None:
+    if not (n_rows := X.shape[0]) and not len(y):
+        return None
+    schema, _ = learn_schema(X, forest.categorical_features)
+    if forest.criterion == "squared_error":
+        vectors.read_targets(y, n_rows)
+        return _Survey(n_rows, schema, None, np.array([n_rows], float))
+    classes, labels = vectors.read_labels(y, n_rows)
+    return _Survey(n_rows, schema, classes, np.bincount(labels).astype(float))
+
+
+def _agree(surveys: list[_Survey], forest: Any) -> tuple[_Agreed, Floats]:
+    """The columns and classes of the whole table, and each class's number of rows."""
+    schema = join_schemas([survey.schema for survey in surveys])
+    totals = np.concatenate([survey.class_totals for survey in surveys])
+    if surveys[0].classes is None:
+        return _Agreed(schema, None, np.ones(1)), totals.sum(keepdims=True)
+    listed = np.concatenate([np.asarray(survey.classes) for survey in surveys])
+    classes, labels = vectors.read_labels(listed, len(listed))
+    totals = np.bincount(labels, totals)
+    return _Agreed(
+        schema, classes, vectors.class_factors(forest.class_weight, classes, totals)
+    ), totals
+
+
+def _cluster() -> tuple[int, int, int]:
+    """The number of workers, and the least threads and memory that any has."""
+    try:
+        client = import_extra("distributed", "dask").get_client()
+    except ValueError:  # no client: Dask runs in this process
+        return 1, joblib.cpu_count(), DEFAULT_MEMORY
+    threads = client.nthreads()
+    limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
+    memory = min(filter(None, limits), default=DEFAULT_MEMORY)
+    return max(len(threads), 1), min(threads.values(), default=1), memory
+
+
+def _draw(X: Data, y: Data, schema: Schema, counts: Array, seed: int) -> list[Any]:
+    """A partition's encoded rows for each sample."""
+    random, pieces = np.random.default_rng(seed), []
+    for count in counts:
+        rows = np.sort(random.choice(len(y), count, replace=False))
+        pieces.append((schema.encode(take_rows(X, rows)), np.asarray(y)[rows]) if count else None)
+    return pieces
+
+
+def _grow(pieces: list[Any], forest: Any, agreed: _Agreed) -> Any:
+    parts, labels = zip(*filter(None, pieces), strict=True)
+    stack = sp.vstack if sp.issparse(parts[0].X) else np.vstack
+    rows = Rows(stack([part.X for part in parts]), any(part.has_missing for part in parts))
+    return forest._with(forest._trainer(forest, rows, np.concatenate(labels), known=agreed).train())
+
+
+def _join(forests: list[Any]) -> Any:
+    return forests[0]._with(join_fitted([forest._model for forest in forests], "distributed.fit"))
+
+
+def _count(X: Data, y: Data, forest: Any) -> list[sp.csc_array]:
+    """A partition's counts in each tree, nodes by classes."""
+    fitted: Fitted = forest._model
+    assert fitted.classes is not None
+    rows, counts = fitted.schema.encode(X), []
+    labels = vectors.read_known_labels(y, rows.size, fitted.classes)
+    ones = np.ones(rows.size, np.int64)
+    for tree in fitted.forest.trees:
+        places = tree.leaves_of(rows, fitted.forest.kinds), labels
+        counts.append(sp.csc_array((ones, places), (len(tree.nodes), len(fitted.classes))))
+    return counts
+
+
+def _add(parts: list[list[sp.csc_array]]) -> list[sp.csc_array]:
+    return [sum(others, first) for first, *others in zip(*parts, strict=True)]
+
+
+def _with_all_counts(fitted: Fitted, forest: Any, parts: list[Any], totals: Floats) -> Fitted:
+    delayed = import_extra("dask", "dask").delayed
+    counts = [delayed(_count)(*part, forest) for part in parts]
+    while len(counts) > 1:
+        counts = [delayed(_add)(counts[i : i + FAN_IN]) for i in range(0, len(counts), FAN_IN)]
+    factors = fitted.class_factors
+    pairs = zip(fitted.forest.trees, counts[0].compute(), strict=True)
+    counted = replace(
+        fitted.forest,
+        trees=tuple(tree.with_counts(rows.multiply(factors)) for tree, rows in pairs),
+        class_totals=totals * factors,
+        n_counted=int(totals[factors > 0].sum()),
+    )
+    return replace(fitted, forest=counted)
+
+
+def _sizes(
+    forest: Any, n_rows: int, n_features: int, memory: int, sample_rows: Any
+) -> tuple[int, Any]:
+    """The rows in a sample, and those that a tree draws from it, or None for as many."""
+    per_tree = getattr(forest, "max_samples", None)
+    if per_tree is not None and not isinstance(per_tree, Integral):
+        per_tree = max(int(per_tree * n_rows), 1)
+    if sample_rows is None:
+        row_bytes = 24 * n_features + 200 + (4 * forest.n_estimators if per_tree is None else 0)
+        sample_rows = max(int(SAMPLE_SHARE * memory / row_bytes), per_tree or 1)
+    return min(sample_rows, n_rows), per_tree
+
+
+def fit(
+    forest: Any, X: Data, y: Data, *, sample_rows: int | None = None, n_samples: int | None = None
+) -> Any:
+    """Fit a forest on a Dask table, in three passes over its partitions.
+
+    The first agrees on classes and categories. The second draws samples from all partitions, on
+    each of which one worker grows its share of the trees. The third counts every row in the
+    leaves, as `recount` would; a regressor skips it. If this fails, the forest stays as it was.
+
+    Parameters
+    ----------
+    forest : fastpet ensemble of independent trees
+        Its `max_samples` is the number of rows that each tree draws, or their share of all rows.
+    X : Dask frame or array of shape (n_rows, n_features)
+    y : Dask series or array of shape (n_rows,)
+        With the same partitions.
+    sample_rows : int, optional
+        The rows in a sample. By default what the smallest worker's memory allows, and at least
+        `max_samples`.
+    n_samples : int, optional
+        By default one for each worker. With both given, a seed gives one model on any cluster.
+
+    Returns
+    -------
+    forest
+        Fitted as any other, but with no out-of-bag results or calibration.
+    """
+    dask = import_extra("dask", "dask")
+    require_independent_trees(forest, "distributed.fit")
+    check_parameters(forest)
+    for name, value in {"sample_rows": sample_rows, "n_samples": n_samples}.items():
+        if value is not None and not (isinstance(value, Integral) and value >= 1):
+            raise ValueError(f"{name} must be an int >= 1 or None, not {value!r}.")
+    plain = {"oob_score": False, "warm_start": False, "verbose": 0, "estimate": "frequency"}
+    template = clone(forest).set_params(
+        **{k: x for k, x in plain.items() if k in forest.get_params()}
+    )
+
+    def held(value: Any) -> Any:
+        return dask.delayed(value, traverse=False)
+
+    parts = _partitions(X, y)
+    surveys = dask.compute(*(dask.delayed(_survey)(*part, held(template)) for part in parts))
+    parts = [part for part, survey in zip(parts, surveys, strict=True) if survey]
+    if not (surveys := list(filter(None, surveys))):
+        raise ValueError("X has no rows.")
+    agreed, totals = _agree(surveys, forest)
+
+    n_workers, n_threads, memory = _cluster()
+    ends = np.cumsum([0] + [survey.n_rows for survey in surveys])
+    size, per_tree = _sizes(forest, int(ends[-1]), agreed.schema.n_features, memory, sample_rows)
+    shares = ranges(forest.n_estimators, n_samples or n_workers, forest.n_estimators)
+    seeds = tree_seeds(draw_seed(forest.random_state), len(shares) + len(parts))
+    # Each partition gives each sample its share of rows, rounded at a random offset.
+    offsets = np.array(seeds[: len(shares)]) % ends[-1]
+    counts = np.diff((ends[:, np.newaxis] * size + offsets) // ends[-1], axis=0)
+    draw, schema = dask.delayed(_draw, nout=len(shares)), held(agreed.schema)
+    pieces = [draw(*part, schema, x, seeds.pop()) for part, x in zip(parts, counts, strict=True)]
+
+    grown = []
+    for (start, end), seed, its_pieces in zip(
+        shares, seeds, zip(*pieces, strict=True), strict=True
+    ):
+        own = clone(template).set_params(
+            n_estimators=end - start, random_state=seed % 2**32, n_jobs=n_threads
+        )
+        own.set_params(**({"max_samples": per_tree} if per_tree else {}))
+        grown.append(dask.delayed(_grow)(list(its_pieces), held(own), held(agreed)))
+    # Finished before counting starts, or Dask would keep every partition from pass to pass.
+    joined = dask.delayed(_join)(grown).persist()
+    fitted = joined.compute()._model
+    forest._fitted = (
+        fitted if agreed.classes is None else _with_all_counts(fitted, joined, parts, totals)
+    )
+    return forest
+
+
+def _predict_part(X: Data, model: Any, method: str, nothing: Array) -> Any:
+    result = getattr(model, method)(X) if X.shape[0] else nothing
+    if not hasattr(X, "iloc"):
+        return result
+    pandas = import_extra("pandas", "dask")
+    if result.ndim == 1:
+        return pandas.Series(result, X.index)
+    return pandas.DataFrame(result, X.index, model.classes_)
+
+
+def _map(model: Any, X: Data, method: str, nothing: Array) -> Any:
+    # A copy, so that refitting before the result is computed changes nothing.
+    held = import_extra("dask", "dask").delayed(copy.copy(model), traverse=False)
+    if _is_frame(X):
+        meta = _predict_part(
+            import_extra("dask.dataframe.utils", "dask").make_meta(X), model, method, nothing
+        )
+        return X.map_partitions(_predict_part, held, method, nothing, meta=meta)
+    X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+    shape = {"drop_axis": 1} if nothing.ndim == 1 else {"chunks": (X.chunks[0], nothing.shape[1:])}
+    return X.map_blocks(
+        lambda block, model: _predict_part(block, model, method, nothing),
+        held,
+        meta=nothing,
+        **shape,
+    )
+
+
+def predict(model: Any, X: Data) -> Any:
+    """Predict partition by partition, lazily.
+
+    Parameters
+    ----------
+    model : fitted fastpet estimator
+    X : Dask frame or array of shape (n_rows, n_features)
+
+    Returns
+    -------
+    Dask series, with the frame's index, or Dask array of shape (n_rows,)
+    """
+    classes = model._model.classes
+    return _map(model, X, "predict", np.empty(0) if classes is None else classes[:0])
+
+
+def predict_proba(model: Any, X: Data) -> Any:
+    """Estimate probabilities partition by partition, lazily.
+
+    Parameters
+    ----------
+    model : fitted fastpet classifier
+    X : Dask frame or array of shape (n_rows, n_features)
+
+    Returns
+    -------
+    Dask frame, with the frame's index, or Dask array of shape (n_rows, n_classes)
+    """
+    return _map(model, X, "predict_proba", np.empty((0, len(model.classes_))))

@@ -1,0 +1,17 @@
+"""Score probabilities, compare estimates, and read out-of-bag error, on your own data."""
+
+from ._comparison import Comparison, WinLoss, compare_estimates, win_loss
+from ._curves import ErrorCurve, oob_curve, tune_max_features
+from ._metrics import brier_score, total_auc
+
+__all__ = [
+    "Comparison",
+    "ErrorCurve",
+    "WinLoss",
+    "brier_score",
+    "compare_estimates",
+    "oob_curve",
+    "total_auc",
+    "tune_max_features",
+    "win_loss",
+]

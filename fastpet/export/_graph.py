@@ -1,0 +1,110 @@
+"""An ONNX graph under construction, and its part that turns a user's table into numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.cells import CATEGORY
+from .._data.columns import Column
+from .._data.schema import Schema
+from .._extras import import_extra
+
+ML = "ai.onnx.ml"
+
+
+class Graph:
+    def __init__(self, taken: tuple[str, ...]) -> None:
+        """Inner values get names that are none of those `taken`."""
+        self.onnx = import_extra("onnx", "onnx")
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+        self.prefix = "_"
+        while any(name.startswith(self.prefix) for name in taken):
+            self.prefix += "_"
+
+    def type_of(self, dtype: Any) -> int:
+        return int(self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def tensor(self, values: Any, name: str | None = None) -> Any:
+        array = np.asarray(values)
+        array = array.astype(object) if array.dtype.kind in "UT" else array
+        return self.onnx.numpy_helper.from_array(array, name)
+
+    def constant(self, values: Any) -> str:
+        self.constants.append(self.tensor(values, f"{self.prefix}constant{len(self.constants)}"))
+        return str(self.constants[-1].name)
+
+    def add(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        """Add a node and return its output's name. An input that is not a name is a constant."""
+        names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
+        name = name or f"{self.prefix}{operator}{len(self.nodes)}"
+        self.nodes.append(self.onnx.helper.make_node(operator, names, [name], **attributes))
+        return name
+
+    def cast(self, value: str, dtype: Any) -> str:
+        return self.add("Cast", value, to=self.type_of(dtype))
+
+    def declare(self, ends: list[Any], name: str, dtype: Any, *widths: int) -> str:
+        """Add to `inputs` or `outputs`."""
+        info = self.onnx.helper.make_tensor_value_info(name, self.type_of(dtype), ["rows", *widths])
+        ends.append(info)
+        return name
+
+
+def _is_text(column: Column) -> bool:
+    return any(isinstance(level, str) for level in column.levels)
+
+
+def _level_numbers(graph: Graph, cells: str, column: Column, is_text: bool) -> str:
+    """Each cell's place among the levels, or their count if it is missing or new."""
+    if is_text:
+        numbers = {str(level): number for number, level in enumerate(column.levels)}
+    else:
+        cells = graph.cast(cells, column.dtype)
+        numbers = {level: number for number, level in enumerate(column.levels)}  # type: ignore[misc]
+    return graph.add(
+        "LabelEncoder",
+        cells,
+        domain=ML,
+        keys_tensor=graph.tensor(np.array(list(numbers), object if is_text else column.dtype)),
+        values_tensor=graph.tensor(np.array(list(numbers.values()), np.int64)),
+        default_tensor=graph.tensor(np.array([len(column.levels)], np.int64)),
+    )
+
+
+def read_inputs(graph: Graph, schema: Schema) -> tuple[str, dict[int, str]]:
+    """Declare the inputs. Return the table in float64, with NaN for missing and levels as their
+    numbers; and for each categorical column, those numbers as indices."""
+    whole, is_text_array = "", any(map(_is_text, schema.categories.values()))
+    if schema.names is None:
+        dtype = object if is_text_array else schema.dtype
+        whole = graph.declare(graph.inputs, "X", dtype, schema.n_features)
+        if not schema.categories:
+            return graph.cast(whole, np.float64), {}
+
+    columns, indices = [], {}
+    for index in range(schema.n_features):
+        column = schema.column(index)
+        if schema.names is None:
+            cells = graph.add("Gather", whole, [index], axis=1)
+        else:
+            dtype = object if _is_text(column) else column.dtype
+            cells = graph.declare(graph.inputs, schema.names[index], dtype, 1)
+        if column.kind == CATEGORY and column.levels:
+            indices[index] = _level_numbers(graph, cells, column, _is_text(column))
+            numbers = np.append(np.arange(len(column.levels)), np.nan)
+            columns.append(graph.add("Gather", numbers, indices[index]))
+        else:
+            columns.append(graph.cast(cells, np.float64))
+    return graph.add("Concat", *columns, axis=1), indices
+
+
+def missing_text(schema: Schema) -> str:
+    """A spelling that is no level of any column, and so is read as missing."""
+    levels = {level for column in schema.categories.values() for level in column.levels}
+    spelling = ""
+    while spelling in levels:
+        spelling += "?"
+    return spelling

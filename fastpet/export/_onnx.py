@@ -1,0 +1,187 @@
+"""ONNX: the trees give each row's leaf numbers, and those gather from a table of leaf values."""
+
+from typing import Any
+
+import numpy as np
+
+from .._engine import BY_LEVEL, BY_SUBSET
+from .._estimators.fitted import Fitted
+from .._model.calibration import SMOOTHING, Calibration
+from .._model.estimates import CALIBRATED, Estimate
+from .._model.forest import Forest
+from .._types import Array, Floats
+from .._version import __version__
+from ._common import exportable
+from ._graph import ML, Graph, missing_text, read_inputs
+
+OPSETS = {"": 21, ML: 5}
+IR_VERSION = 10
+AT_MOST, EQUAL = 0, 4  # TreeEnsemble's modes
+MAX_TABLE_BYTES = 1 << 30  # an ONNX file ends at 2 GiB
+
+
+def _leaf_table(forest: Forest, estimate: Estimate) -> tuple[Floats, list[Array]]:
+    """The distinct terms that leaves add, and for each tree each node's row among them."""
+    n_tallies = [len(tree.tallies.totals) for tree in forest.trees]
+    if 8 * sum(n_tallies) * forest.width(estimate) > MAX_TABLE_BYTES:
+        raise ValueError("The leaves' values are too many for one ONNX file. Use larger leaves.")
+    parts = []
+    for tree, weight in zip(forest.trees, forest.tree_weights, strict=True):
+        entries = [estimate.shares(tree.tallies, weight)]
+        entries += [tree.tallies.amounts] * (estimate == CALIBRATED)
+        parts.append(
+            np.hstack([tree.tallies.as_sparse(forest.n_classes, x).toarray() for x in entries])
+        )
+    table, places = np.unique(np.vstack(parts), axis=0, return_inverse=True)
+    of_tally = np.split(places.ravel(), np.cumsum(n_tallies)[:-1])
+    return table, [x[tree.tallies.of_node] for x, tree in zip(of_tally, forest.trees, strict=True)]
+
+
+def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
+    """All trees' splits and leaves, numbered apart as TreeEnsemble wants them."""
+    parts: list[dict[str, Array]] = []
+    n_splits = n_leaves = 0
+    for number, (tree, rows) in enumerate(zip(forest.trees, leaf_rows, strict=True)):
+        nodes, is_leaf = tree.nodes, tree.is_leaf
+        if len(nodes) == 1:  # the operator needs a split, so both sides get the lone leaf
+            nodes, is_leaf, rows = nodes.repeat(3), np.array([False, True, True]), rows.repeat(3)
+        ids = np.where(is_leaf, n_leaves + np.cumsum(is_leaf), n_splits + np.cumsum(~is_leaf)) - 1
+        tests = nodes["test"][~is_leaf].astype(np.int64)
+        parts.append(
+            {
+                "tree_roots": ids[:1],
+                "nodes_featureids": tests >> 1,
+                "nodes_missing_value_tracks_true": 1 - tests % 2,
+                "nodes_splits": nodes["threshold"][~is_leaf].astype(np.float64),
+                "nodes_truenodeids": ids[1::2],
+                "nodes_trueleafs": is_leaf[1::2].astype(np.int64),
+                "nodes_falsenodeids": ids[2::2],
+                "nodes_falseleafs": is_leaf[2::2].astype(np.int64),
+                "leaf_targetids": np.full(len(tests) + 1, number),
+                "leaf_weights": rows[is_leaf].astype(np.float64),
+            }
+        )
+        n_splits, n_leaves = n_splits + len(tests), n_leaves + len(tests) + 1
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array]) -> str:
+    numbers, level_indices = read_inputs(graph, fitted.schema)
+    flat = _flatten(fitted.forest, leaf_rows)
+    features, thresholds = flat["nodes_featureids"], flat.pop("nodes_splits")
+    kinds = fitted.forest.kinds[features] * np.isfinite(thresholds)
+
+    # Each subset of levels becomes a column, 0 for left and 1 for right. ONNX Runtime would
+    # expand the operator's own test of membership by copying the subtree for each member.
+    columns, width = [numbers], fitted.schema.n_features
+    for feature in np.unique(features[kinds == BY_SUBSET]).tolist():
+        chosen = (features == feature) & (kinds == BY_SUBSET)
+        subsets, places = np.unique(thresholds[chosen].astype(np.int64), return_inverse=True)
+        levels = np.arange(len(fitted.schema.column(feature).levels))[:, np.newaxis]
+        sides = np.vstack([1 - (subsets >> levels & 1), np.full(len(subsets), np.nan)])
+        columns.append(graph.add("Flatten", graph.add("Gather", sides, level_indices[feature])))
+        features[chosen], thresholds[chosen] = width + places, 0.5
+        width += len(subsets)
+
+    leaves = graph.add(
+        "TreeEnsemble",
+        graph.add("Concat", *columns, axis=1),
+        domain=ML,
+        n_targets=len(leaf_rows),
+        nodes_splits=graph.tensor(thresholds),
+        nodes_modes=graph.tensor(np.where(kinds == BY_LEVEL, EQUAL, AT_MOST).astype(np.uint8)),
+        leaf_weights=graph.tensor(flat.pop("leaf_weights")),
+        **{name: values.tolist() for name, values in flat.items()},
+    )
+    return graph.cast(leaves, np.int64)
+
+
+def _calibrate(graph: Graph, calibration: Calibration, frequencies: str, pooled: str) -> str:
+    """The formula of _model/calibration.py."""
+    totals = graph.add("Max", graph.add("ReduceSum", pooled, [1]), np.finfo(float).tiny)
+    u = graph.add("Log", graph.add("Add", frequencies, SMOOTHING))
+    v = graph.add("Log", graph.add("Add", graph.add("Div", pooled, totals), SMOOTHING))
+    inputs = [u, graph.add("Sub", v, u)]
+    terms = [graph.add("Mul", *pair) for pair in zip(inputs, calibration.slopes, strict=True)]
+    return graph.add("Softmax", graph.add("Sum", calibration.offsets, *terms), axis=1)
+
+
+def _predict(graph: Graph, fitted: Fitted, estimate: Estimate) -> str:
+    forest = fitted.forest
+    table, leaf_rows = _leaf_table(forest, estimate)
+    terms = graph.add("Gather", table, _find_leaves(graph, fitted, leaf_rows))
+    # A running sum adds the trees in fastpet's order, so that ties between classes fall alike.
+    sums = graph.add("Gather", graph.add("CumSum", terms, 1), -1, axis=1)
+    counted = graph.add("Slice", sums, [0], [forest.n_classes], [1])
+    shares = graph.add("Div", counted, forest.divisor)
+    if forest.needs_prior(estimate):
+        rest = graph.add("Max", graph.add("Sub", 1.0, graph.add("ReduceSum", shares, [1])), 0.0)
+        shares = graph.add(
+            "Add", shares, graph.add("Mul", rest, estimate.prior(forest.class_totals))
+        )
+    if estimate == CALIBRATED and forest.calibration:
+        pooled = graph.add("Slice", sums, [forest.n_classes], [2 * forest.n_classes], [1])
+        return _calibrate(graph, forest.calibration, shares, pooled)
+    return shares
+
+
+def _plain_labels(classes: Array) -> Array:
+    if classes.dtype.kind in "biuf":
+        return classes.astype({"b": bool, "f": np.float64}.get(classes.dtype.kind, np.int64))
+    return (
+        classes.astype(str).astype(object) if classes.dtype.kind != "T" else classes.astype(object)
+    )
+
+
+def to_onnx(model: Any, estimate: str | None = None, m: float | str | None = None) -> Any:
+    """Convert a model to ONNX, with the same results in ONNX Runtime.
+
+    A model fitted on an array takes one input, `X`, of that array's type. One fitted on a frame
+    takes each column by name, with shape (n_rows, 1): text as text, dates as seconds from 1970.
+    A missing number is NaN. Missing text is the empty string or, if that was a level, the
+    spelling under "missing_text" in the model's metadata.
+
+    Parameters
+    ----------
+    model : fitted fastpet tree or ensemble of trees, without oblique splits
+    estimate, m : optional
+        As for `predict_proba`.
+
+    Returns
+    -------
+    onnx.ModelProto
+        With the outputs `label` and `probabilities` or, in regression, `prediction`.
+    """
+    fitted, chosen = exportable(model, "to_onnx", estimate, m)
+    names = fitted.schema.names or ()
+    outputs = {"prediction"} if fitted.classes is None else {"label", "probabilities"}
+    if clashes := sorted({*names} & {*outputs, ""}):
+        raise ValueError(f"An ONNX input cannot be named as an output, or not at all: {clashes}.")
+
+    graph = Graph(names)
+    result = _predict(graph, fitted, chosen)
+    if fitted.classes is None:
+        graph.add(
+            "Squeeze", result, [1], name=graph.declare(graph.outputs, "prediction", np.float64)
+        )
+    else:
+        labels, winners = (
+            _plain_labels(fitted.classes),
+            graph.add("ArgMax", result, axis=1, keepdims=0),
+        )
+        graph.add(
+            "Gather", labels, winners, name=graph.declare(graph.outputs, "label", labels.dtype)
+        )
+        name = graph.declare(graph.outputs, "probabilities", np.float64, len(labels))
+        graph.add("Identity", result, name=name)
+
+    helper = graph.onnx.helper
+    exported = helper.make_model(
+        helper.make_graph(graph.nodes, "fastpet", graph.inputs, graph.outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],
+        ir_version=IR_VERSION,
+        producer_name="fastpet",
+        producer_version=__version__,
+    )
+    helper.set_model_props(exported, {"missing_text": missing_text(fitted.schema)})
+    return exported

@@ -1,0 +1,97 @@
+"""Shapley values of a forest, from those of its trees."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy.special import roots_legendre
+
+from .._engine.nodes import depths
+from .._engine.shapley import ROWS_AT_ONCE, Explainer
+from .._estimators.base import fitted_trees, refuse_oblique
+from .._model.estimates import CALIBRATED, FREQUENCY, add_prior
+from .._threads import Stop, local_threads, map_in_threads
+from .._types import Data, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ShapValues:
+    """Each feature's part in each prediction: `base_values + values.sum(axis=1)` predicts.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_rows, n_features, n_classes)
+    base_values : ndarray of shape (n_rows, n_classes)
+        The mean prediction for the counted rows. In regression neither has an axis of classes.
+    feature_names : list of str
+    estimate : str
+        What is explained; "mean" in regression.
+    """
+
+    values: Floats
+    base_values: Floats
+    feature_names: list[str]
+    estimate: str
+
+
+@lru_cache
+def _gauss_rule(n_points: int) -> tuple[Floats, Floats]:
+    points, weights = roots_legendre(n_points)
+    return (points + 1) / 2, weights / 2
+
+
+def shap_values(
+    model: Any, X: Data, estimate: str | None = None, m: float | str | None = None
+) -> ShapValues:
+    """Exact path-dependent tree SHAP. An absent feature follows the counted rows down both sides.
+
+    Calibration is not a sum over trees, so for a calibrated model this explains the relative
+    frequency that the calibration sharpens. The model's `n_jobs` sets the threads.
+
+    Parameters
+    ----------
+    model : fitted fastpet tree or ensemble of trees, without oblique splits
+    X : table of shape (n_rows, n_features)
+    estimate, m : optional
+        As for `predict_proba`.
+
+    Returns
+    -------
+    ShapValues
+    """
+    fitted = fitted_trees(model, "shap_values")
+    refuse_oblique(fitted, "tree SHAP needs each split to be on one")
+    forest, rows, chosen = fitted.forest, model._encode(X), model._estimate(estimate, m)
+    chosen = FREQUENCY if chosen == CALIBRATED else chosen
+    n_classes, n_features = forest.n_classes, len(forest.kinds)
+
+    explainers, base = [], np.zeros((1, n_classes))
+    for tree, weight in zip(forest.trees, forest.tree_weights / forest.divisor, strict=True):
+        tallies, covers = tree.tallies, tree.covers()
+        amounts = weight * chosen.shares(tallies)
+        reach = np.bincount(tallies.of_node, covers * tree.is_leaf, len(tallies.totals))
+        base += reach / (covers[0] or 1) @ tallies.as_sparse(n_classes, amounts)
+        most_features = min(int(depths(tree.nodes)[-1]), n_features)  # on any path
+        rule = _gauss_rule(max((most_features + 1) // 2, 1))
+        explainers.append(Explainer(tree, amounts, covers, forest.kinds, n_classes, *rule))
+
+    values = np.empty((rows.size, n_features, n_classes))
+    prior = chosen.prior(forest.class_totals)
+
+    def explain_block(start: int, stop: Stop | None) -> None:
+        sums = np.zeros((n_features, n_classes, ROWS_AT_ONCE))
+        for explainer in explainers:
+            explainer.add_values(rows.X, start, sums, stop)
+        if chosen.mass:  # the prior has whatever the counts leave
+            sums -= sums.sum(axis=1, keepdims=True) * prior[:, np.newaxis]
+        block = values[start : start + ROWS_AT_ONCE]
+        block[:] = sums.transpose(2, 0, 1)[: len(block)]
+
+    map_in_threads(explain_block, range(0, rows.size, ROWS_AT_ONCE), local_threads(model._n_jobs))
+    if fitted.classes is None:
+        values, base = values[:, :, 0], base[:, 0]
+    else:
+        add_prior(base, prior)
+    base_values = base.repeat(rows.size, axis=0)
+    return ShapValues(values, base_values, fitted.schema.feature_names(), chosen.name)

@@ -1,0 +1,124 @@
+"""A tree as text."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._data.cells import DATE, DURATION, INSTANT
+from .._engine import NUMERIC
+from .._engine.nodes import leaf_spans
+from .._estimators.base import fitted_trees
+from .._estimators.fitted import Fitted
+from .._model.tree import Tree, left_levels
+from .._tables import printable
+from .._types import Array
+
+MAX_INDENT = 40  # levels; deeper lines give their depth as a number, or the text would be quadratic
+MAX_LISTED = 10  # of the levels on the right of a split
+
+
+class _Describer:
+    def __init__(self, fitted: Fitted, tree: Tree) -> None:
+        self.schema, self.classes, self.tree = fitted.schema, fitted.classes, tree
+        self.names = list(map(printable, fitted.schema.feature_names()))
+        self.first, self.stop = leaf_spans(tree.nodes)
+        (leaves,) = np.nonzero(tree.is_leaf)
+        self.leaves = leaves[np.argsort(self.first[leaves])]  # from left to right
+        self.counts = tree.tallies.as_sparse(fitted.forest.n_classes)
+
+    def sides(self, node: int) -> list[str]:
+        """The conditions for going left and right."""
+        threshold, test, _ = self.tree.nodes[node].tolist()
+        feature, missing_side = divmod(test, 2)
+        if feature >= len(self.names):
+            total = self._sum(self.tree.terms[feature - len(self.names)])
+            return [f"{total} {sign} {threshold:.6g}" for sign in ("<=", ">")]
+        name, kind = self.names[feature], self.schema.kinds[feature]
+        if kind == NUMERIC:
+            has_values = [threshold > -math.inf, threshold < math.inf]
+            value = self._value(feature, threshold) if all(has_values) else ""
+            sides = [f"{name} <= {value}", f"{name} > {value}"]
+        else:
+            levels, on_left = self.schema.column(feature).levels, left_levels(kind, threshold)
+            left = [levels[number] for number in on_left if number < len(levels)]
+            has_values = [len(left) > 0, len(left) < len(levels)]
+            sides = [f"{name} in {left}", f"{name} not in {left}"]
+            if len(levels) <= MAX_LISTED:
+                sides[1] = f"{name} in {[level for level in levels if level not in left]}"
+        if not all(has_values):
+            return [f"{name} is {'present' if has else 'missing'}" for has in has_values]
+        sides[missing_side] += " or missing"
+        return sides
+
+    def _value(self, feature: int, threshold: float) -> str:
+        column = self.schema.column(feature)
+        if column.kind in (DATE, INSTANT):
+            moment = np.datetime64(round(threshold * 1e6), "us")
+            return np.datetime_as_string(moment, "auto") + " UTC" * (column.kind == INSTANT)
+        if column.dtype == "float32" and np.float32(threshold).item() == threshold:
+            return str(np.float32(threshold))
+        return f"{threshold:.15g}" + " s" * (column.kind == DURATION)
+
+    def _sum(self, terms: Array) -> str:
+        parts = []
+        for coefficient, centre, feature, is_level in terms[terms["coefficient"] != 0].tolist():
+            name, levels = self.names[feature], self.schema.column(feature).levels
+            if not is_level:
+                parts.append(f"{coefficient:+.4g} * ({name} {-centre:+.4g})")
+            elif 0 <= centre < len(levels):
+                parts.append(f"{coefficient:+.4g} * ({name} is {levels[int(centre)]!r})")
+        return " ".join(parts)
+
+    def contents(self, node: int) -> str:
+        """What the leaves at or under a node hold."""
+        tallies = self.tree.tallies
+        held = tallies.of_node[self.leaves[self.first[node] : self.stop[node]]]
+        own = held[tallies.is_own[held]]
+        note = "" if len(own) else "no rows; an ancestor's counts stand in: "
+        held = own if len(own) else held[:1]
+        if self.classes is None:
+            weights = tallies.totals[held]
+            mean = np.average(tallies.amounts[held], weights=weights)
+            return f"mean {mean:.10g}, weight {weights.sum():g}"
+        counts = self.counts[held].sum(axis=0)
+        listed = (f"{printable(self.classes[k])}: {counts[k]:.10g}" for k in np.flatnonzero(counts))
+        return note + ", ".join(listed)
+
+
+def tree_text(model: Any, index: int = 0, max_depth: int | None = None) -> str:
+    """Write out a tree with its columns' names, its levels and its leaves' counts.
+
+    Parameters
+    ----------
+    model : fitted fastpet tree or ensemble of trees
+    index : int, default=0
+        Which of an ensemble's trees.
+    max_depth : int, optional
+        Sum up whatever lies deeper.
+
+    Returns
+    -------
+    str
+        A line for each branch, indented by depth.
+    """
+    fitted = fitted_trees(model, "tree_text")
+    trees = fitted.forest.trees
+    if not -len(trees) <= index < len(trees):
+        raise IndexError(f"index is {index}, but the model has {len(trees)} tree(s).")
+    if max_depth is not None and max_depth < 0:
+        raise ValueError(f"max_depth must be an int >= 0 or None, not {max_depth!r}.")
+    describer, offsets = _Describer(fitted, trees[index]), trees[index].nodes["offset"].tolist()
+    lines, waiting = [], [(0, 0, "all rows")]
+    while waiting:
+        node, depth, condition = waiting.pop()
+        indent = "|  " * min(depth, MAX_INDENT) + f"({depth}) " * (depth > MAX_INDENT)
+        if offsets[node] and depth != max_depth:
+            left, right = describer.sides(node)
+            child = node + offsets[node]
+            waiting += [(child + 1, depth + 1, right), (child, depth + 1, left)]
+            lines.append(indent + condition)
+        else:
+            more = " ..." * bool(offsets[node])
+            lines.append(f"{indent}{condition}{more} -> {describer.contents(node)}")
+    return "\n".join(lines)

@@ -1,0 +1,60 @@
+"""Save and load models as plain arrays and JSON. docs/format.md specifies the file."""
+
+import os
+from typing import Any
+
+from .._estimators.base import Estimator
+from ._container import read_file, write_file
+from ._encoding import Decoder, Encoder
+
+__all__ = ["load", "save"]
+
+# What interpreting a well-sealed file with senseless contents can raise.
+_SENSELESS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file, which is replaced whole or not at all.
+
+    Parameters
+    ----------
+    model : fitted fastpet estimator
+    path : str or path
+
+    Raises
+    ------
+    TypeError
+        Naming what the file cannot hold, such as another library's estimator or a function.
+    """
+    encoder = Encoder()
+    header = encoder.estimator(model, "the model")
+    model._model  # noqa: B018 - raises if it is not fitted
+    write_file(path, header, encoder.chunks)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this release or an earlier one. No code in it is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    The fitted estimator.
+
+    Raises
+    ------
+    ValueError
+        If the file is not a model, is damaged, or comes from a newer fastpet.
+    """
+    path = os.fspath(path)
+    try:
+        header, data = read_file(path)
+        model = Decoder(data).value(header)
+        if not isinstance(model, Estimator) or not model.__sklearn_is_fitted__():
+            raise ValueError("it holds no fitted model")
+    except _SENSELESS as error:
+        why = error if type(error) is ValueError else f"its contents are not valid ({error!r})"
+        raise ValueError(f"Cannot load {path!r}: {str(why).rstrip('.')}.") from None
+    return model

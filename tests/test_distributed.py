@@ -1,0 +1,134 @@
+"""A real cluster of worker processes, on loopback."""
+
+import os
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+from twins import fit_small, outputs, same_trees, small, trees_of
+
+import fastpet
+from fastpet import RandomForestClassifier, distributed
+
+dask = pytest.importorskip("dask")
+da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+Client = pytest.importorskip("distributed").Client
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "2GB"}
+    with Client(host="127.0.0.1", dashboard_address=None, **options) as client:
+        yield client
+
+
+def as_dask(X, y, n_parts=5):
+    if isinstance(X, np.ndarray):
+        return da.from_array(X, (len(y) // n_parts, 3)), da.from_array(y, 77)
+    table = dd.from_pandas(X.assign(y=y).reset_index(drop=True), n_parts)
+    return table.drop(columns="y"), table.y
+
+
+def count_arrivals():
+    """Make this worker count the plans that it unpickles."""
+    from fastpet._training.growth import Plan
+
+    def arrive(plan, state):
+        Plan.arrivals += 1
+        vars(plan).update(state)
+
+    Plan.arrivals, Plan.__setstate__ = 0, arrive
+
+
+def test_joblibs_dask_backend_sends_the_data_once_and_gives_the_same_model(client):
+    X, y = make_classification(3001, 7, random_state=0)
+    client.run(count_arrivals)
+    forest = RandomForestClassifier(60, oob_score=True, n_jobs=-1, random_state=0)
+    with joblib.parallel_config(backend="dask"):
+        spread = forest.fit(X, y).predict_proba(X), forest.oob_decision_function_
+    arrivals = client.run(lambda: fastpet._training.growth.Plan.arrivals)
+    assert list(arrivals.values()) == [1, 1]
+    np.testing.assert_array_equal(
+        spread, (forest.fit(X, y).predict_proba(X), forest.oob_decision_function_)
+    )
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_counts_are_those_of_recount_on_the_whole_table(client, mixed, class_weight):
+    order = np.lexsort(
+        (mixed[0].plan.fillna(""), mixed[1])
+    )  # no partition has all classes or levels
+    X, y = mixed[0].iloc[order], mixed[1][order]
+    forest = small(RandomForestClassifier, oob_score=True, class_weight=class_weight)
+    assert distributed.fit(forest, *as_dask(X, y, 12), sample_rows=150) is forest
+    assert forest.classes_.tolist() == ["low", "mid", "top"]
+    assert forest.categories_[2].tolist() == ["basic", "plus", "pro", "trial"]
+    with pytest.raises(AttributeError, match=r"distributed\.fit"):
+        _ = forest.oob_score_
+    found = forest.predict_proba(X, "m")
+    np.testing.assert_allclose(found, forest.recount(X, y).predict_proba(X, "m"), rtol=1e-13)
+
+
+def test_sorted_classes_cost_under_a_point(client):
+    X, y = make_classification(30_000, n_informative=8, n_classes=3, random_state=0)
+    order = np.argsort(y[:20_000])
+    alone = RandomForestClassifier(max_samples=2000, random_state=0).fit(X[order], y[order])
+    forest = RandomForestClassifier(max_samples=0.1, random_state=0)
+    distributed.fit(forest, *as_dask(X[order], y[order]), sample_rows=6000)
+    assert forest.score(X[20_000:], y[20_000:]) > alone.score(X[20_000:], y[20_000:]) - 0.01
+
+
+def test_regressors_empty_partitions_and_the_sampling_options(client, mixed):
+    X, y = as_dask(mixed[0], np.arange(400.0))
+    X, y = X[y >= 100], y[y >= 100]
+    forest = distributed.fit(small(fastpet.ExtraTreesRegressor), X, y, sample_rows=50, n_samples=4)
+    assert [tree.covers()[0] for tree in trees_of(forest)] == [50] * 8
+    assert len({tree.rows_digest for tree in trees_of(forest)}) == 4
+    assert distributed.predict(forest, X).compute().index.tolist() == list(range(100, 400))
+
+
+def die_once(block, marker):
+    """Kill the worker at the eighth reading of a partition: in the second of three passes."""
+    with Path(marker).open("ab") as file:
+        file.write(b".")
+    if Path(marker).stat().st_size >= 8 and not Path(f"{marker}.died").exists():
+        Path(f"{marker}.died").touch()
+        os._exit(1)
+    return block
+
+
+def test_a_killed_worker_changes_nothing(client, data, tmp_path):
+    X, y = as_dask(*data)
+    X, options = X.rechunk({1: -1}), {"sample_rows": 200, "n_samples": 2}
+    calm = distributed.fit(small(RandomForestClassifier), X, y, **options)
+    deadly = X.map_blocks(die_once, str(tmp_path / "reads"), meta=data[0][:0])
+    troubled = distributed.fit(small(RandomForestClassifier), deadly, y, **options)
+    assert (tmp_path / "reads.died").exists()
+    assert same_trees(calm, troubled)
+    np.testing.assert_array_equal(calm.predict_proba(data[0]), troubled.predict_proba(data[0]))
+    client.wait_for_workers(2)
+
+
+@pytest.mark.parametrize("table", ["data", "mixed"])
+def test_prediction_is_lazy_and_equal(client, table, request):
+    X, y = request.getfixturevalue(table)
+    forest, lazy = fit_small(RandomForestClassifier, X, y), as_dask(X, y)[0]
+    probabilities, labels = (
+        distributed.predict_proba(forest, lazy),
+        distributed.predict(forest, lazy),
+    )
+    assert dask.is_dask_collection(probabilities)
+    np.testing.assert_array_equal(probabilities.compute(), outputs(forest, X))
+    np.testing.assert_array_equal(labels.compute(), forest.predict(X))
+
+
+def test_what_cannot_be_distributed_is_refused(client, data, mixed):
+    with pytest.raises(TypeError, match="Dask"):
+        distributed.fit(RandomForestClassifier(), *data)
+    with pytest.raises(TypeError, match="independent"):
+        distributed.fit(fastpet.AdaBoostM1Classifier(), *as_dask(*data))
+    with pytest.raises(ValueError, match="partitions"):
+        distributed.fit(RandomForestClassifier(), as_dask(*mixed, 2)[0], as_dask(*mixed, 3)[1])

@@ -1,0 +1,118 @@
+"""Interruption, exhaustion, threads and forks."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from twins import ESTIMATORS, fit_small, outputs
+
+from fastpet import RandomForestClassifier
+from fastpet._threads import local_threads
+
+POSIX = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
+PRELUDE = """
+import os, signal, threading, time
+import numpy as np
+import fastpet
+random = np.random.default_rng(0)
+X, y = random.normal(size=(3000, 4)), random.integers(2, size=3000)
+forest = fastpet.RandomForestClassifier(n_jobs=2, random_state=0).fit(X, y)
+before = forest.predict_proba(X)
+"""
+
+
+def run(script):
+    """In a process of its own. Work that is not stopped outlasts the timeout many times over."""
+    script = (
+        PRELUDE + textwrap.dedent(script) + "\nassert (forest.predict_proba(X) == before).all()"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout.strip()
+
+
+@POSIX
+@pytest.mark.parametrize(
+    "work",
+    [
+        "forest.set_params(n_estimators=1, bootstrap=False).fit(ladder, rungs)",
+        "forest.set_params(n_estimators=50, bootstrap=False).fit(ladder, rungs)",
+        "deep.predict(np.broadcast_to(ladder[1999], (3_000_000, 1)))",
+        "fastpet.inspection.shap_values(deep, ladder)",
+    ],
+    ids=["one huge tree", "threads", "prediction", "explanation"],
+)
+def test_ctrl_c_stops_the_work_and_all_its_threads(work):
+    assert run(f"""
+        ladder, rungs = np.arange(1e6)[:, np.newaxis], np.arange(10**6) % 2
+        deep = fastpet.ExtraTreesClassifier(1, n_jobs=2)
+        tree = fastpet.DecisionTreeClassifier().fit(ladder[:2000], rungs[:2000])
+        deep = deep._with(fastpet._estimators.merging.join_fitted([tree._model] * 500, "merge"))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Timer(0.7, os.kill, [os.getpid(), signal.SIGINT]).start()
+        try:
+            {work}
+        except KeyboardInterrupt:
+            busy = -1
+            while time.process_time() > busy + 0.05:
+                busy = time.process_time()
+                time.sleep(0.3)
+            print("stopped")
+    """) == "stopped"
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or "ASAN_OPTIONS" in os.environ, reason="limits address space"
+)
+def test_running_out_of_memory_is_a_memory_error():
+    assert run("""
+        import resource
+        big, labels = np.arange(2e7, dtype=np.float32)[:, np.newaxis], np.arange(20_000_000) % 2
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        for spare in (1e8, 9e8, 2e9):
+            resource.setrlimit(resource.RLIMIT_AS, (used + int(spare), -1))
+            try:
+                forest.fit(big, labels)
+            except MemoryError:
+                continue
+            raise AssertionError
+        print("refused")
+    """) == "refused"
+
+
+@POSIX
+def test_a_forked_child_can_fit_and_predict():
+    assert run("""
+        if (child := os.fork()) == 0:
+            os._exit(int((forest.fit(X, y).predict_proba(X) != before).any()))
+        print(os.waitpid(child, 0)[1])
+    """) == "0"
+
+
+def test_many_threads_predict_with_different_estimates(data):
+    X, forest = data[0], fit_small(RandomForestClassifier, *data, estimate="calibrated")
+    asks = [("vote", None), ("calibrated", None), *(("m", m) for m in range(12))] * 10
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(lambda how: forest.predict_proba(X, *how), asks))
+    np.testing.assert_array_equal(together, [forest.predict_proba(X, *how) for how in asks])
+
+
+def test_all_cpus_means_those_that_joblib_allows(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # counted as a container's quota is
+    assert local_threads(-1) == 1
+
+
+@pytest.mark.parametrize("cls", ESTIMATORS)
+def test_a_failed_fit_leaves_the_estimator_as_it_was(cls, data, mixed):
+    model = fit_small(cls, *data)
+    before = outputs(model, data[0])
+    with pytest.raises(ValueError, match="inconsistent"):
+        model.fit(mixed[0], data[1])
+    assert model.n_features_in_ == 8
+    np.testing.assert_array_equal(outputs(model, data[0]), before)

@@ -1,0 +1,60 @@
+import numpy as np
+import pytest
+from twins import fit_small, outputs
+
+import fastpet
+from fastpet import RandomForestClassifier, merge
+
+
+@pytest.mark.parametrize(
+    "cls", [RandomForestClassifier, fastpet.ExtraTreesRegressor, fastpet.ObliqueForestClassifier]
+)
+def test_a_merged_forest_weighs_every_tree_alike(cls, mixed):
+    X, y = mixed
+    parts = [fit_small(cls, X[:200], y[:200]), fit_small(cls, X[200:], y[200:], n_estimators=2)]
+    merged = merge(parts)
+    assert merged.n_estimators == len(merged) == 10
+    assert parts[0].n_estimators == len(parts[0]) == 8
+    np.testing.assert_allclose(
+        outputs(merged, X), 0.8 * outputs(parts[0], X) + 0.2 * outputs(parts[1], X)
+    )
+
+
+def test_merging_drops_out_of_bag_results_and_calibration(data):
+    options = {"oob_score": True, "estimate": "calibrated"}
+    merged = merge(
+        RandomForestClassifier(random_state=seed, **options).fit(*data) for seed in (0, 1)
+    )
+    with pytest.raises(AttributeError, match="merge"):
+        _ = merged.oob_score_
+    with pytest.raises(ValueError, match="after merge"):
+        merged.predict(data[0])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda X, y: (X, y), "repeat a seed"),
+        (lambda X, y: (X[y != "top"], y[y != "top"]), "different classes.*top"),
+        (lambda X, y: (X.rename(columns={"age": "years"}), y), "years"),
+        (lambda X, y: (X.replace("trial", "gift"), y), "'plan'.*'gift', 'trial'"),
+        (lambda X, y: (X.assign(age=X.plan), y), "'age' held numbers and categories"),
+    ],
+)
+def test_a_mismatch_is_named(mixed, change, message):
+    with pytest.raises(ValueError, match=f"(?s){message}"):
+        merge([fit_small(RandomForestClassifier, *table) for table in (mixed, change(*mixed))])
+
+
+def test_only_like_ensembles_of_independent_trees_merge(data):
+    with pytest.raises(TypeError, match="independent"):
+        merge([fit_small(fastpet.AdaBoostM1Classifier, *data)])
+    with pytest.raises(ValueError, match="different types"):
+        merge(
+            [
+                fit_small(cls, *data)
+                for cls in (RandomForestClassifier, fastpet.ExtraTreesClassifier)
+            ]
+        )
+    with pytest.raises(ValueError, match="no forests"):
+        merge([])

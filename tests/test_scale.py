@@ -1,0 +1,94 @@
+"""Large and awkward shapes work in proportionate memory, and past the limits are refused."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import fastpet
+from fastpet import DecisionTreeClassifier, RandomForestClassifier
+from fastpet.inspection import proximity, shap_values, tree_text
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_tree_as_deep_as_its_rows_fits_pickles_and_explains():
+    X, y = np.arange(6000.0)[:, np.newaxis], np.arange(6000) % 2
+    tree = pickle.loads(pickle.dumps(DecisionTreeClassifier().fit(X, y)))
+    assert tree.get_depth() == 5999
+    assert tree.score(X, y) == 1
+    found = shap_values(tree, X[-20:])
+    np.testing.assert_allclose(
+        found.values[:, 0] + found.base_values, np.eye(2)[y[-20:]], atol=1e-9
+    )
+    assert len(tree_text(tree)) < 200 * 12_000
+
+
+def test_few_distinct_values_make_a_small_tree():
+    X = (np.arange(50_000) % 3)[:, np.newaxis]
+    assert DecisionTreeClassifier().fit(X, np.arange(50_000) % 2).get_n_leaves() == 3
+
+
+def test_more_than_65535_features_levels_or_nodes():
+    X = np.zeros((4, 70_000), np.float32)
+    X[2:, -1] = 1
+    assert DecisionTreeClassifier().fit(X, [0, 0, 1, 1]).predict(X).tolist() == [0, 0, 1, 1]
+    X = np.arange(70_000)[:, np.newaxis]
+    assert (
+        DecisionTreeClassifier(categorical_features=[0]).fit(X, X[:, 0] == 69_000).predict(X).sum()
+        == 1
+    )
+    X = np.arange(300_000, dtype=np.float32)[:, np.newaxis]
+    np.testing.assert_array_equal(
+        fastpet.DecisionTreeRegressor().fit(X, X[:, 0]).predict(X), X[:, 0]
+    )
+
+
+def test_a_huge_sparse_table_needs_memory_for_its_stored_values_only():
+    random, size = np.random.default_rng(0), 100_000
+    columns = random.integers(size, size=(size, 3))
+    columns[:, 0] %= 4
+    X = sp.csr_array((np.ones(3 * size), columns.ravel(), np.arange(size + 1) * 3), (size, size))
+    y, forest = columns[:, 0] > 1, RandomForestClassifier(2, max_features=None, max_depth=4)
+    assert peak_bytes(lambda: forest.fit(X, y).predict(X)) < 100e6
+    assert forest.score(X, y) > 0.99
+
+
+def test_a_thousand_classes_cost_only_their_non_zero_counts():
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(20_000, 4)), random.integers(1000, size=20_000)
+    forest = RandomForestClassifier(3, random_state=0).fit(X, y)
+    assert len(pickle.dumps(forest)) < 3 * 20_000 * 20
+    assert peak_bytes(lambda: forest.predict(X)) < 30e6
+    assert peak_bytes(lambda: forest.predict_proba(X)) < 20_000 * 1000 * 8 + 30e6
+    assert forest.score(X, y) > 0.8
+
+
+def test_nearest_neighbours_need_no_square_table():
+    X = np.random.default_rng(0).normal(size=(6000, 2))
+    stumps = RandomForestClassifier(2, max_depth=1).fit(X, X[:, 0] > 0)
+    assert peak_bytes(lambda: proximity(stumps, X, n_neighbors=3)) < 6000**2 * 12 / 4
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [
+        (np.broadcast_to(0.0, (2**30, 1)), [0], "samples; the limit"),
+        (sp.csr_array((2, 2**28 + 1)), [0, 1], "features; the limit"),
+        (np.zeros((10_001, 1)), np.arange(10_001), "classes; the limit"),
+        (np.zeros((2, 1)), [0, 1], "draws; the limit"),
+    ],
+    ids=["rows", "features", "classes", "draws"],
+)
+def test_past_a_limit_comes_a_refusal(X, y, message):
+    with pytest.raises(ValueError, match=message):
+        RandomForestClassifier(max_samples=2**40).fit(X, y)

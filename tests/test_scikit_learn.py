@@ -1,0 +1,96 @@
+"""The estimators inside scikit-learn's checks and tools."""
+
+import numpy as np
+import pytest
+import sklearn
+from sklearn import ensemble
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.feature_selection import SelectFromModel
+from sklearn.inspection import PartialDependenceDisplay, partial_dependence, permutation_importance
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+from twins import ESTIMATORS, fit_small, small
+
+import fastpet
+from fastpet import RandomForestClassifier
+
+# Why a row of weight 2 is not, for these, the same as two rows of weight 1.
+DRAWS = "random draws are made by row"
+EXCUSES = {
+    "RandomForestClassifier": DRAWS,
+    "RandomForestRegressor": DRAWS,
+    "BaggedTreesClassifier": DRAWS,
+    "WaggedTreesClassifier": DRAWS,
+    "ObliqueForestClassifier": DRAWS,
+    "ArcX4Classifier": DRAWS,
+    "AdaptiveBaggingRegressor": DRAWS,
+    "WindowingClassifier": DRAWS,
+    "StackingClassifier": DRAWS,
+    "AdaBoostM1Classifier": "its minimum leaf counts distinct rows",
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("cls", ESTIMATORS)
+def test_check_estimator(cls):
+    checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    excused = dict.fromkeys(checks, EXCUSES[cls.__name__]) if cls.__name__ in EXCUSES else {}
+    estimator = cls() if cls is fastpet.StackingClassifier else small(cls)
+    results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None)
+    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+@pytest.mark.parametrize("kind", ["RandomForest", "ExtraTrees"])
+@pytest.mark.parametrize("task", ["Classifier", "Regressor"])
+def test_parameters_and_defaults_are_scikit_learns(kind, task):
+    ours, theirs = (getattr(module, kind + task)().get_params() for module in (fastpet, ensemble))
+    assert theirs.items() <= ours.items()
+
+
+@pytest.mark.parametrize("kind", ["RandomForest", "ExtraTrees"])
+def test_accuracy_matches_scikit_learns(kind, data, regression_data):
+    for task, table in (("Classifier", data), ("Regressor", regression_data)):
+        ours, theirs = (
+            cross_val_score(getattr(module, kind + task)(60, random_state=0), *table, cv=3).mean()
+            for module in (fastpet, ensemble)
+        )
+        assert ours > theirs - 0.03
+
+
+def test_a_search_chooses_the_estimate_inside_a_pipeline(data):
+    pipeline = make_pipeline(StandardScaler(), small(RandomForestClassifier))
+    grid = {"randomforestclassifier__estimate": ["vote", "laplace", "calibrated"]}
+    search = GridSearchCV(pipeline, grid, scoring="neg_log_loss", cv=3).fit(*data)
+    assert search.best_params_ != {"randomforestclassifier__estimate": "vote"}
+    assert len(set(search.cv_results_["mean_test_score"])) == 3
+
+
+def test_a_search_passes_groups_to_the_forest(data):
+    with sklearn.config_context(enable_metadata_routing=True):
+        search = GridSearchCV(small(RandomForestClassifier), {"max_depth": [2]}, cv=GroupKFold(3))
+        search.fit(*data, groups=np.arange(300) // 3)
+    draws = np.bincount(search.best_estimator_.estimators_samples_[0], minlength=300)
+    assert not np.ptp(draws.reshape(100, 3), axis=1).any()
+
+
+def test_calibration_selection_and_importance_tools_take_frames(mixed):
+    X, y = mixed
+    assert CalibratedClassifierCV(small(RandomForestClassifier), cv=3).fit(X, y).score(X, y) > 0.7
+    selector = SelectFromModel(small(RandomForestClassifier), max_features=1).fit(X, y)
+    assert selector.get_feature_names_out().tolist() == ["age"]
+    found = permutation_importance(fit_small(RandomForestClassifier, X, y), X, y, random_state=0)
+    assert found.importances_mean.argmax() == 0
+
+
+def test_partial_dependence(mixed):
+    pytest.importorskip("matplotlib")
+    X = mixed[0].fillna({"age": 40, "plan": "none"})
+    forest = fit_small(RandomForestClassifier, X, mixed[1])
+    top = partial_dependence(forest, X, ["age"], grid_resolution=5)["average"][2]
+    assert top[-1] > top[0] + 0.3
+    display = PartialDependenceDisplay.from_estimator(
+        forest, X, ["age", "plan"], categorical_features=["plan"], target="top", grid_resolution=8
+    )
+    assert display.axes_.shape == (1, 2)

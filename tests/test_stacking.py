@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+from twins import small
+
+from fastpet import DecisionTreeClassifier, RandomForestClassifier, StackingClassifier
+
+
+@pytest.mark.parametrize("cv", [KFold(4), LeaveOneOut()], ids=str)
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_final_model_learns_from_held_out_probabilities(data, cv, n_classes):
+    X, y = data[0][:60], data[1][:60] % n_classes
+    members = {"tree": DecisionTreeClassifier(max_depth=2, random_state=0), "bayes": GaussianNB()}
+    held_out = [cross_val_predict(m, X, y, cv=cv, method="predict_proba") for m in members.values()]
+    final = LogisticRegression().fit(np.hstack(held_out), y)
+    stack = StackingClassifier(list(members.items()), cv=cv, n_jobs=2).fit(X, y)
+    inputs = np.hstack([member.fit(X, y).predict_proba(X) for member in members.values()])
+    np.testing.assert_allclose(stack.predict_proba(X), final.predict_proba(inputs))
+
+
+@pytest.mark.parametrize("cv", ["oob", None])
+def test_out_of_bag_stacking_fits_each_member_once(data, monkeypatch, cv):
+    fits, plain_fit = [], RandomForestClassifier.fit
+
+    def counted_fit(self, X, y):
+        fits.append(len(y))
+        return plain_fit(self, X, y)
+
+    monkeypatch.setattr(RandomForestClassifier, "fit", counted_fit)
+    members = [("forest", RandomForestClassifier(50))]
+    stack = StackingClassifier(members, GaussianNB(), cv=cv, random_state=0).fit(*data)
+    assert fits == [300]
+    expected = GaussianNB().fit(stack.named_estimators_.forest.oob_decision_function_, data[1])
+    np.testing.assert_array_equal(stack.final_estimator_.theta_, expected.theta_)
+
+
+def test_out_of_bag_stacking_names_a_member_that_has_none(data):
+    with pytest.raises(ValueError, match="'tree'"):
+        small(StackingClassifier, cv="oob").fit(*data)
+
+
+@pytest.mark.parametrize("cv", [None, 3, ShuffleSplit(3, random_state=0)], ids=str)
+def test_a_class_of_one_row_keeps_its_column(mixed, cv):
+    X, y = mixed[0], np.r_[["aaa"], mixed[1][1:]]
+    stack = small(StackingClassifier, cv=cv).fit(X, y, np.arange(400) % 3 + 1, np.arange(400) // 2)
+    assert stack.predict_proba(X).shape == (400, 4)
+    assert stack.score(X, y) > 0.7
+
+
+def test_members_are_parameters_and_the_seed_reaches_them(data):
+    stack = small(StackingClassifier).set_params(forest__n_estimators=40, tree=GaussianNB())
+    assert stack.get_params()["forest__n_estimators"] == len(stack.fit(*data).estimators_[0]) == 40
+    assert isinstance(stack.estimators_[1], GaussianNB)
+    first, again, other = (
+        stack.set_params(random_state=seed).fit(*data).predict_proba(data[0]) for seed in (0, 0, 1)
+    )
+    assert np.array_equal(first, again)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize(
+    "members",
+    [[GaussianNB()], [("a", GaussianNB())] * 2, [("cv", GaussianNB())], [("a", "drop")]],
+    ids=str,
+)
+def test_malformed_members_are_refused(data, members):
+    with pytest.raises(ValueError, match=r"name|member"):
+        StackingClassifier(members).fit(*data)
+
+
+def test_on_satimage_the_stack_is_as_good_as_its_best_member(uci):
+    train, test = uci("satimage-train.csv"), uci("satimage-test.csv")
+    y_train, y_test = train.pop("class"), test.pop("class")
+    stack = StackingClassifier(random_state=0).fit(train, y_train)
+    assert (
+        stack.score(test, y_test) >= max(m.score(test, y_test) for m in stack.estimators_) - 0.005
+    )

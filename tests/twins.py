@@ -1,0 +1,153 @@
+"""Slow, obvious versions of what the kernels do, and small helpers that tests share."""
+
+import itertools
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+import fastpet
+
+ESTIMATORS = [getattr(fastpet, name) for name in fastpet.__all__ if name[0].isupper()]
+TREE_MODELS = [cls for cls in ESTIMATORS if cls is not fastpet.StackingClassifier]
+TREE_CLASSIFIERS = [cls for cls in TREE_MODELS if cls.__name__.endswith("Classifier")]
+LEAF_ESTIMATES = [("frequency", None), ("vote", None), ("laplace", None), ("m", 3.0)]
+
+
+def small(cls, **parameters):
+    if cls is fastpet.StackingClassifier:
+        members = [
+            ("forest", fastpet.RandomForestClassifier(30)),
+            ("tree", fastpet.DecisionTreeClassifier(max_depth=3)),
+        ]
+        return cls(members, **{"random_state": 0, **parameters})
+    size = {"n_estimators": 8} if "n_estimators" in cls().get_params() else {}
+    return cls(**{"random_state": 0, **size, **parameters})
+
+
+def fit_small(cls, X, y, **parameters):
+    """Regressors get the labels' numbers as targets."""
+    is_regressor = cls.__name__.endswith("Regressor")
+    y = np.unique(y, return_inverse=True)[1] * 1.5 if is_regressor else y
+    return small(cls, **parameters).fit(X, y)
+
+
+def outputs(model, X):
+    return getattr(model, "predict_proba", model.predict)(X)
+
+
+def trees_of(model):
+    return model._model.forest.trees
+
+
+def same_trees(a, b):
+    pairs = zip(trees_of(a), trees_of(b), strict=True)
+    return all(x.nodes.tolist() == y.nodes.tolist() for x, y in pairs)
+
+
+def encoded(model, X):
+    X = model._encode(X).X
+    return (X.toarray() if sp.issparse(X) else X).astype(float)
+
+
+def child(tree, kinds, node, row):
+    threshold, test, offset = tree.nodes[node].tolist()
+    feature, missing_right = divmod(test, 2)
+    if feature >= len(kinds):
+        total = 0.0
+        for coefficient, centre, index, is_level in tree.terms[feature - len(kinds)].tolist():
+            if not math.isnan(row[index]):
+                total += coefficient * (row[index] == centre if is_level else row[index] - centre)
+        right = total > threshold
+    elif math.isnan(row[feature]):
+        right = missing_right
+    elif kinds[feature] == 1:
+        right = not int(threshold) >> int(row[feature]) & 1
+    else:
+        right = row[feature] != threshold if kinds[feature] == 2 else row[feature] > threshold
+    return node + offset + int(right)
+
+
+def path(tree, kinds, row):
+    nodes = [0]
+    while tree.nodes["offset"][nodes[-1]]:
+        nodes.append(child(tree, kinds, nodes[-1], row))
+    return nodes
+
+
+def reaches(tree, kinds, X):
+    """Rows by nodes."""
+    mask = np.zeros((len(X), len(tree.nodes)), bool)
+    for index, row in enumerate(X):
+        mask[index, path(tree, kinds, row)] = True
+    return mask
+
+
+def impurity(y, weights, criterion):
+    """Times the weight."""
+    total = weights.sum()
+    if criterion == "squared_error":
+        return weights @ (y - weights @ y / total) ** 2
+    shares = np.bincount(y, weights) / total
+    shares = shares[shares > 0]
+    return total * (1 - shares @ shares if criterion == "gini" else -shares @ np.log2(shares))
+
+
+def decrease(left, y, weights, criterion):
+    sides = sum(impurity(y[side], weights[side], criterion) for side in (left, ~left))
+    return impurity(y, weights, criterion) - sides
+
+
+def candidate_splits(column, kind, y, weights, criterion):
+    """Every mask of left rows that the documented rules allow."""
+    missing, values = np.isnan(column), np.unique(column[~np.isnan(column)])
+    if kind == 0:
+        lefts = [column <= value for value in values]
+    elif kind == 2:
+        lefts = [column == value for value in values] + [~missing]
+    else:
+        targets = [y] if criterion == "squared_error" else [y == k for k in np.unique(y)]
+        lefts = []
+        for target in targets:
+            shares = [np.average(target[column == v], weights=weights[column == v]) for v in values]
+            order = values[np.argsort(np.round(shares, 12), kind="stable")]
+            lefts += [np.isin(column, order[: size + 1]) for size in range(len(values))]
+    return [mask for left in lefts for mask in (left, left | missing) if 0 < mask.sum() < len(y)]
+
+
+def leaf_estimate(counts, estimate, m, prior):
+    """Boström's sections 2.1 to 2.4."""
+    if estimate == "vote":
+        top = np.isclose(counts, counts.max(), rtol=1e-12, atol=0)
+        return top / top.sum()
+    if estimate == "laplace":
+        return (counts + 1) / (counts.sum() + len(counts))
+    m = m if estimate == "m" else 0
+    return (counts + m * prior) / (counts.sum() + m)
+
+
+def counts_for(nodes, mask, y, weights, n_classes):
+    """The counts at the end of a path, or at its last node that has any."""
+    for node in reversed(nodes):
+        if (rows := mask[:, node] & (weights > 0)).any():
+            return np.bincount(y[rows], weights[rows], n_classes)
+    return None
+
+
+def shapley_values(value_of, n_features):
+    """From the definition, over all subsets."""
+    subsets = [
+        s for size in range(n_features + 1) for s in itertools.combinations(range(n_features), size)
+    ]
+    worth = {subset: value_of(subset) for subset in subsets}
+    return np.array(
+        [
+            sum(
+                (worth[tuple(sorted((*s, i)))] - worth[s])
+                / (n_features * math.comb(n_features - 1, len(s)))
+                for s in subsets
+                if i not in s
+            )
+            for i in range(n_features)
+        ]
+    )
