@@ -91,7 +91,7 @@ def test_oblique_splits_are_the_best_cuts_of_standardised_sums(data):
 
 
 def test_adaboost_follows_equations_12_to_15(data):
-    X, y = data[0], np.minimum(data[1], 1)
+    X, y = data[0], data[1] % 2
     boosted = fastpet.AdaBoostM1Classifier(6, max_depth=1, random_state=0).fit(X, y)
     weights, votes = np.ones(300), np.zeros((300, 2))
     for index in range(6):
@@ -119,8 +119,8 @@ def test_boosting_a_perfect_or_useless_first_tree(data):
 
 @pytest.mark.parametrize("mode", ["weighting", "sampling"])
 def test_a_thousand_rounds_keep_weights_finite(data, mode):
-    boosted = fastpet.AdaBoostM1Classifier(1000, mode=mode, max_depth=3, random_state=0).fit(*data)
-    assert len(boosted) > 900
+    boosted = fastpet.AdaBoostM1Classifier(1000, mode=mode, max_depth=3, random_state=0)
+    assert len(boosted.fit(data[0], data[1] > 0)) > 900
     assert np.isfinite(boosted.estimator_weights_).all()
     np.testing.assert_allclose(boosted.predict_proba(data[0], "laplace").sum(axis=1), 1)
 

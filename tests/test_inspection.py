@@ -149,7 +149,8 @@ def test_shap_values_match_the_shap_package_and_feed_its_plots(data):
     explanation = shap.Explanation(
         ours.values, ours.base_values, X, feature_names=ours.feature_names
     )
-    assert shap.plots.waterfall(explanation[0, :, 1], show=False).patches
+    axes = shap.plots.waterfall(explanation[0, :, 1], show=False).figure.axes[0]
+    assert any("x4" in label.get_text() for label in axes.get_yticklabels())
 
 
 def test_a_calibrated_forest_is_explained_before_calibration(data):

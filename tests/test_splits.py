@@ -173,8 +173,9 @@ def test_limits_mean_what_they_do_in_scikit_learn(data, limit, criterion):
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     ours = tree_for(criterion, **limit).fit(X, y, weights)
     theirs = SklearnTree(criterion=criterion, **limit).fit(X, y, weights)
+    # Rounding can make scikit-learn split a pure node.
     assert (
-        ours.get_n_leaves() == theirs.get_n_leaves() < tree_for(criterion).fit(X, y).get_n_leaves()
+        ours.get_n_leaves() <= theirs.get_n_leaves() < tree_for(criterion).fit(X, y).get_n_leaves()
     )
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-12)
 

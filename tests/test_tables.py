@@ -259,7 +259,7 @@ def test_a_bare_array_is_accepted_after_a_frame(mixed):
         pa.chunked_array([["b", "a"]]),
         np.array([2**63 + 1, 2**63], np.uint64),
     ],
-    ids=repr,
+    ids=lambda labels: type(labels).__name__,
 )
 def test_labels_of_any_kind_come_back_as_they_were(labels):
     tree = DecisionTreeClassifier().fit([[0], [1]], labels)

@@ -23,8 +23,8 @@ TERM = np.dtype(
 
 cdef Nodes nodes_of(cnp.ndarray array) except *:
     cdef void* data = data_of(array, cnp.NPY_VOID, len(array))
-    if array.dtype is not NARROW and array.dtype not in (NARROW, WIDE):
-        raise ValueError("Expected an array of nodes.")
+    if <size_t> data & 7 or (array.dtype is not NARROW and array.dtype not in (NARROW, WIDE)):
+        raise ValueError("Expected an aligned array of nodes.")
     return Nodes(data, len(array), cnp.PyArray_ITEMSIZE(array) == sizeof(NarrowNode))
 
 

@@ -151,7 +151,7 @@ def _read_tallies(state: State, packed: list[Array], n_classes: int, counts: boo
     is_own = _read_bits(state, "tally_is_own", len(sizes))
     classes = read_indices(state, "classes", int(sizes.sum()), n_classes).astype(np.int32)
     amounts = read_reals(state, "amounts", classes.shape)
-    require((amounts > 0).all() if counts else (sizes == 1).all(), "amounts")
+    require((amounts > 0).all() if counts else ((sizes == 1) & (totals > 0)).all(), "amounts")
     owners = np.repeat(np.arange(len(sizes)), sizes)
     require((np.diff(owners * n_classes + classes) > 0).all(), "classes")
     require(

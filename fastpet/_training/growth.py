@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
+import scipy.sparse as sp
 from joblib.parallel import ThreadingBackend, get_active_backend
 
 from .._data.vectors import balancing_factors
@@ -114,6 +115,23 @@ class Planter:
         return weights * balancing_factors(totals)[labels.of_row]
 
 
+def _aligned(value: Any) -> Any:
+    """Dask delivers arrays at any address, and the kernels need them aligned."""
+    if isinstance(value, np.ndarray):
+        return value.copy() if value.ctypes.data % 8 else value
+    if sp.issparse(value):
+        return type(value)(_aligned((value.data, value.indices, value.indptr)), value.shape)
+    if isinstance(value, Plan | RankedTable):
+        return type(value)(*map(_aligned, vars(value).values()))
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_aligned, value))
+    return value
+
+
+def _grow_remotely(plan: Plan, seeds: list[int], stop: Stop | None) -> list[Grown]:
+    return _grow_task(_aligned(plan), seeds, stop)
+
+
 def _grow_task(plan: Plan, seeds: list[int], stop: Stop | None) -> list[Grown]:
     planter = Planter(plan, stop)
     return [planter.grow(seed) for seed in seeds]
@@ -147,8 +165,8 @@ def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Iterator[Gro
     parallel = joblib.Parallel(n_workers, prefer="threads", batch_size=1, return_as=return_as)
     stop = Stop()
     try:
-        calls = (joblib.delayed(_grow_task)(plan, task, stop) for task in tasks)
-        for grown in parallel(calls):
-            yield from grown
+        grow = joblib.delayed(_grow_task if has_threads else _grow_remotely)
+        for grown in parallel(grow(plan, task, stop) for task in tasks):
+            yield from grown if has_threads else map(_aligned, grown)
     finally:
         stop.set()

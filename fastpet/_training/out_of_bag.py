@@ -10,6 +10,43 @@ from .._types import Array, Floats
 from .growth import Grown, Plan
 
 
+# Counts; the rows that read them; and for each row the span of those rows to take out, or None to
+# take out itself alone.
+Removal = tuple[Tallies, Array, Array | None]
+
+
+class _Places:
+    """Ordered by group, and then by leaf from left to right, the rows that one group has under any
+    node lie side by side."""
+
+    def __init__(self, tree: Tree, leaves: Array, groups: Array | None) -> None:
+        self.first, self.stop = leaf_spans(tree.nodes)
+        self.of_row = self.first[leaves]
+        groups = np.arange(len(leaves)) if groups is None else groups
+        self.origins = groups.astype(np.int64) * len(tree.nodes)
+
+    def keys(self, rows: Array) -> Array:
+        return self.origins[rows] + self.of_row[rows]
+
+    def bounds(self, rows: Array, nodes: Array) -> Array:
+        """The range of keys that each row's group can have under its node."""
+        return self.origins[rows, np.newaxis] + np.c_[self.first[nodes], self.stop[nodes]]
+
+    def spans(self, rows: Array, nodes: Array) -> tuple[Array, Array]:
+        """The rows in order, and for each the span of them that its group has under its node."""
+        keys = self.keys(rows)
+        order = np.argsort(keys, kind="stable")
+        spans = np.searchsorted(keys[order], self.bounds(rows, nodes)[order])
+        return rows[order], spans.astype(np.int64)
+
+    def mixed_nodes(self, rows: Array) -> Array:
+        """Which nodes have rows of more than one group."""
+        rows = rows[np.argsort(self.of_row[rows], kind="stable")]
+        changes = np.cumsum(np.r_[0, np.diff(self.origins[rows]) != 0, 0])
+        start, end = np.searchsorted(self.of_row[rows], [self.first, self.stop])
+        return (end > start) & (changes[end - 1] > changes[start])
+
+
 class OutOfBagSums:
     """Takes trees one at a time, in order, so that the sums do not depend on scheduling."""
 
@@ -29,53 +66,41 @@ class OutOfBagSums:
             left_out = np.bincount(self.groups, ~left_out)[self.groups] == 0
         rows = np.flatnonzero(left_out).astype(np.int64, copy=False)
         self.tree_weight[rows] += tree_weight
-        tallies, spans = tree.tallies, None
         if not isinstance(labels, Labels):
-            self.sums[rows, 0] += tallies.amounts[tallies.of_node[leaves[rows]]]
+            self.sums[rows, 0] += tree.tallies.amounts[tree.tallies.of_node[leaves[rows]]]
             return
 
-        is_counted = plan.estimation_set != "in_bag"
-        if is_counted and (self.groups is not None or plan.estimation_set == "out_of_bag"):
-            tallies, rows, spans = self._find_removals(tree, leaves, rows, labels)
-        add_left_out(
-            tallies,
-            rows,
-            leaves,
-            spans,
-            labels.of_row,
-            plan.weights if is_counted else None,
-            None if self.estimate.name == "vote" else self.estimate.mass,
-            tree_weight,
-            self.sums,
-            self.pooled,
-        )
+        counted = None if plan.estimation_set == "in_bag" else plan.weights
+        removals: list[Removal] = [(tree.tallies, rows, None)]
+        if plan.estimation_set == "out_of_bag":
+            removals = self._removals_that_empty(tree, leaves, rows, labels)
+        elif counted is not None and self.groups is not None:
+            places = _Places(tree, leaves, self.groups)
+            removals = [(tree.tallies, *places.spans(rows, leaves[rows]))]
+        mass = None if self.estimate.name == "vote" else self.estimate.mass
+        for tallies, rows, spans in removals:
+            add_left_out(
+                tallies, rows, leaves, spans, labels.of_row, counted, mass, tree_weight, self.sums, self.pooled
+            )
 
-    def _find_removals(
+    def _removals_that_empty(
         self, tree: Tree, leaves: Array, rows: Array, labels: Labels
-    ) -> tuple[Tallies, Array, Array]:
-        """The counts to use, the rows reordered, and for each the span of them to take out.
+    ) -> list[Removal]:
+        """Where only out-of-bag rows are counted, taking a group out empties any node that has no
+        other, so that a higher one must stand in."""
+        places = _Places(tree, leaves, self.groups)
+        weights = np.zeros(len(leaves))
+        weights[rows] = self.plan.weights[rows]
+        counted = rows[weights[rows] > 0]
+        # A row of weight zero may have none of its group in the counts that it reads.
+        sources = np.maximum(nearest_marked(tree.nodes, tree.covers() > 0)[leaves[rows]], 0)
+        start, stop = np.searchsorted(np.sort(places.keys(counted)), places.bounds(rows, sources)).T
+        apart, rows = rows[start == stop], rows[start < stop]
 
-        Ordered by group and then by leaf from left to right, the rows that one group has under
-        any node lie side by side.
-        """
-        first, stop = leaf_spans(tree.nodes)
-        groups = rows if self.groups is None else self.groups[rows].astype(np.int64)
-        tallies, sources = tree.tallies, leaves[rows]
-        if self.plan.estimation_set == "out_of_bag":
-            # Taking a group out empties any node that has no other, so a higher one stands in.
-            weights = np.zeros(len(leaves))
-            weights[rows] = self.plan.weights[rows]
-            counted = weights[rows] > 0
-            is_mixed = _holds_several(first, stop, first[sources[counted]], groups[counted])
-            stand_ins = nearest_marked(tree.nodes, is_mixed)
-            tallies = count_leaves(tree.nodes, leaves, labels, weights, stand_ins)
-            sources = np.maximum(stand_ins[sources], 0)
-
-        origins = groups * len(tree.nodes)
-        keys = origins + first[leaves[rows]]
-        order = np.argsort(keys, kind="stable")
-        bounds = np.column_stack([origins + first[sources], origins + stop[sources]])[order]
-        return tallies, rows[order], np.searchsorted(keys[order], bounds).astype(np.int64)
+        stand_ins = nearest_marked(tree.nodes, places.mixed_nodes(counted))
+        tallies = count_leaves(tree.nodes, leaves, labels, weights, stand_ins)
+        sources = np.maximum(stand_ins[leaves[rows]], 0)
+        return [(tree.tallies, apart, None), (tallies, *places.spans(rows, sources))]
 
     @property
     def covered(self) -> Array:
@@ -92,14 +117,6 @@ class OutOfBagSums:
             totals = np.bincount(labels.of_row, self.plan.weights, labels.n_classes)
             add_prior(means, self.estimate.prior(totals))
         return means
-
-
-def _holds_several(first: Array, stop: Array, places: Array, groups: Array) -> Array:
-    """Which nodes have rows of more than one group, given the place of each row's leaf."""
-    order = np.argsort(places, kind="stable")
-    changes = np.cumsum(np.r_[0, np.diff(groups[order]) != 0, 0])
-    start, end = np.searchsorted(places[order], first), np.searchsorted(places[order], stop)
-    return (end > start) & (changes[end - 1] > changes[start])
 
 
 def replay(plan: Plan, tree: Tree) -> Grown:

@@ -58,7 +58,7 @@ def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
                 "nodes_falsenodeids": ids[2::2],
                 "nodes_falseleafs": is_leaf[2::2].astype(np.int64),
                 "leaf_targetids": np.full(len(tests) + 1, number),
-                "leaf_weights": rows[is_leaf].astype(np.float64),
+                "leaf_rows": rows[is_leaf].astype(np.int32),
             }
         )
         n_splits, n_leaves = n_splits + len(tests), n_leaves + len(tests) + 1
@@ -83,6 +83,9 @@ def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array]) -> str:
         features[chosen], thresholds[chosen] = width + places, 0.5
         width += len(subsets)
 
+    # Each leaf gives its own number: ONNX Runtime merges subtrees that give the same numbers, even
+    # if they send missing values different ways.
+    rows = flat.pop("leaf_rows")
     leaves = graph.add(
         "TreeEnsemble",
         graph.add("Concat", *columns, axis=1),
@@ -90,10 +93,10 @@ def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array]) -> str:
         n_targets=len(leaf_rows),
         nodes_splits=graph.tensor(thresholds),
         nodes_modes=graph.tensor(np.where(kinds == BY_LEVEL, EQUAL, AT_MOST).astype(np.uint8)),
-        leaf_weights=graph.tensor(flat.pop("leaf_weights")),
+        leaf_weights=graph.tensor(np.arange(len(rows), dtype=np.float64)),
         **{name: values.tolist() for name, values in flat.items()},
     )
-    return graph.cast(leaves, np.int64)
+    return graph.add("Gather", rows, graph.cast(leaves, np.int64))
 
 
 def _calibrate(graph: Graph, calibration: Calibration, frequencies: str, pooled: str) -> str:

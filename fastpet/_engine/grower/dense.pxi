@@ -168,7 +168,7 @@ cdef int search_dense(Search* search, int n_varying) except -1 nogil:
     cdef const uint8_t* kinds = search.table.kinds
     cdef int count = draw_features(search, n_varying, search.rules.max_features)
     cdef int part, i, start, lane, size, n_lanes, n_numeric = 0
-    if search.node.size == 2:
+    if search.node.size == 2 and search.rules.n_best == 1:
         # Any varying feature parts two rows, so only the one that would win the tie is searched.
         for i in range(1, count):
             if luck_of(&search.node, pool[i]) > luck_of(&search.node, pool[0]):

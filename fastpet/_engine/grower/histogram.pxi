@@ -101,18 +101,21 @@ cdef inline void place_rows(
     """Find the offset of each row's bin in the histogram."""
     cdef const int32_t* codes = search.codes + start * BATCH
     cdef int32_t* cells = bins.cells
-    cdef Ints code, place, low, shift, zero = spread_int(0)
+    cdef Ints code, place, low, shift, n_missing, zero = spread_int(0)
     cdef Py_ssize_t i, j, part, lane
     cdef int stride = bins.n_channels * BATCH
     for part in range(parts(bins.n_lanes, INT_LANES)):
         lane = part * INT_LANES
         if bins.ranked:
-            for i in range(size):
+            n_missing = zero
+            for i in range(size if bins.missing_lanes else 0):
+                n_missing = count_if_above(n_missing, spread_int(1), load_ints(codes + i * BATCH + lane))
+            for i in range(size):  # a code's bin is 1 plus the number of lesser ones present
                 code = load_ints(codes + i * BATCH + lane)
-                place = count_if_above(zero, code, zero)
+                place = spread_int(1) - n_missing
                 for j in range(size):
                     place = count_if_above(place, code, load_ints(codes + j * BATCH + lane))
-                store_ints(cells + i * BATCH + lane, times(place, stride))
+                store_ints(cells + i * BATCH + lane, times(max_ints(place, zero), stride))
             continue
         shift = load_ints(bins.shift + lane)
         low = load_ints(bins.low + lane) + 1 - (spread_int(2) << shift)  # `bin_of`, rearranged
