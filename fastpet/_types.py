@@ -2,11 +2,10 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Floats = NDArray[np.float64]
+Floats = Array  # of float64, which NumPy's stubs do not infer for bincount and others
 # Whatever a user may pass as a table or a vector: an array, a list, a frame or a sparse matrix.
 Data = Any
 # Plain data: JSON's types, and arrays.

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
@@ -20,7 +21,7 @@ def plain_inputs(forest, X_counted, y_counted, X):
     counts = np.einsum("ijt,jk->itk", meets, np.eye(3)[y_counted])
     p = (counts / counts.sum(axis=2, keepdims=True)).mean(axis=1)
     q = counts.sum(axis=1) / counts.sum(axis=(1, 2))[:, np.newaxis]
-    return np.log(p + 0.01), np.log(q + 0.01) - np.log(p + 0.01)
+    return np.stack([np.log(p + 0.01), np.log((q + 0.01) / (p + 0.01)), p, q - p], axis=2)
 
 
 @pytest.mark.parametrize("separation", [1, 5])
@@ -30,17 +31,18 @@ def test_calibrate_minimises_the_documented_objective(separation):
     )
     forest = fit_small(RandomForestClassifier, X[:150], y[:150])
     weights = np.random.default_rng(0).choice([0, 1, 2.5], 150)
-    u, gap = plain_inputs(forest, X[:150], y[:150], X[150:])
+    inputs = plain_inputs(forest, X[:150], y[:150], X[150:])
 
     def scores(point):
-        return point[0] * u + point[1] * gap + point[2:]
+        return inputs @ point[:4] + point[4:]
 
     def objective(point):
         loss = -weights @ log_softmax(scores(point), axis=1)[np.arange(150), y[150:]]
-        return loss + (point[0] - 1) ** 2 / 2 + point[1] ** 2 + 2 * point[2:] @ point[2:]
+        a, c, d, e, *b = point
+        return loss + (a - 1) ** 2 / 2 + c**2 + (d**2 + e**2) / 4 + 2 * np.dot(b, b)
 
     assert forest.calibrate(X[150:], y[150:], weights).estimate == "calibrated"
-    expected = softmax(scores(minimize(objective, np.zeros(5)).x), axis=1)
+    expected = softmax(scores(minimize(objective, np.zeros(7)).x), axis=1)
     np.testing.assert_allclose(forest.predict_proba(X[150:]), expected, atol=2e-3)
 
 
@@ -97,8 +99,6 @@ def test_asking_for_what_was_not_learned_says_what_to_do(data):
 
 @pytest.fixture
 def text_problem():
-    import pandas as pd
-
     X, y = make_classification(6000, 6, n_informative=4, n_classes=3, flip_y=0.1, random_state=0)
     frame = pd.DataFrame(X).add_prefix("x")
     frame["x0"] = np.array(["low", "mid", "high"])[np.digitize(X[:, 0], [-1, 1])]

@@ -49,7 +49,8 @@ def run(script):
     ids=["one huge tree", "threads", "prediction", "explanation"],
 )
 def test_ctrl_c_stops_the_work_and_all_its_threads(work):
-    assert run(f"""
+    assert (
+        run(f"""
         ladder, rungs = np.arange(1e6)[:, np.newaxis], np.arange(10**6) % 2
         deep = fastpet.ExtraTreesClassifier(1, n_jobs=2)
         tree = fastpet.DecisionTreeClassifier().fit(ladder[:2000], rungs[:2000])
@@ -64,14 +65,17 @@ def test_ctrl_c_stops_the_work_and_all_its_threads(work):
                 busy = time.process_time()
                 time.sleep(0.3)
             print("stopped")
-    """) == "stopped"
+    """)
+        == "stopped"
+    )
 
 
 @pytest.mark.skipif(
     sys.platform != "linux" or "ASAN_OPTIONS" in os.environ, reason="limits address space"
 )
 def test_running_out_of_memory_is_a_memory_error():
-    assert run("""
+    assert (
+        run("""
         import resource
         big, labels = np.arange(2e7, dtype=np.float32)[:, np.newaxis], np.arange(20_000_000) % 2
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
@@ -83,16 +87,21 @@ def test_running_out_of_memory_is_a_memory_error():
                 continue
             raise AssertionError
         print("refused")
-    """) == "refused"
+    """)
+        == "refused"
+    )
 
 
 @POSIX
 def test_a_forked_child_can_fit_and_predict():
-    assert run("""
+    assert (
+        run("""
         if (child := os.fork()) == 0:
             os._exit(int((forest.fit(X, y).predict_proba(X) != before).any()))
         print(os.waitpid(child, 0)[1])
-    """) == "0"
+    """)
+        == "0"
+    )
 
 
 def test_many_threads_predict_with_different_estimates(data):

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from fastpet._engine.draws import uniforms
 from hypothesis import given
 from hypothesis import strategies as st
 from twins import (
@@ -23,6 +22,7 @@ from twins import (
 
 import fastpet
 from fastpet import DecisionTreeClassifier, RandomForestClassifier
+from fastpet._engine.draws import uniforms
 from fastpet._estimators.training import draw_seed
 from fastpet.inspection import oob_permutation_importance, proximity, shap_values, tree_text
 

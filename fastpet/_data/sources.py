@@ -194,7 +194,7 @@ def as_matrix(table: Any) -> Any:
     """A numeric table in the form that `Rows` needs. It is copied only if it must change."""
     dtype = np.float32 if np.can_cast(table.dtype, np.float32) else np.float64
     if not sp.issparse(table):
-        return np.require(table, dtype, "CAE")
+        return np.require(table, dtype, ["C", "A", "E"])
     matrix = table.copy()  # checking it may write to it
     if matrix.format in ("csr", "csc", "bsr"):
         matrix.check_format(full_check=True)

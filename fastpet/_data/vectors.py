@@ -94,7 +94,7 @@ def read_known_labels(y: Data, n_rows: int, classes: Array) -> Array:
 def _finite_numbers(values: Data, n_rows: int, name: str) -> Floats:
     vector = _vector(values, n_rows, name)
     try:
-        numbers = np.require(vector, np.float64, "CA")
+        numbers = np.require(vector, np.float64, ["C", "A"])
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must hold numbers, with none missing: {error}") from None
     if not np.isfinite(numbers).all():

@@ -104,7 +104,10 @@ cdef class Router:
     cdef bint is_oblique
     cdef list owned
 
-    def __init__(self, nodes, terms, kinds, tallies=None, amounts=None, divisors=None, int n_classes=0, bint pools=False):
+    def __init__(
+        self, nodes, terms, kinds, tallies=(), amounts=(), divisors=(), int n_classes=0,
+        bint pools=False,
+    ):
         """Take a list of each kind of array, with an item for each tree."""
         cdef TreeView* tree
         cdef Py_ssize_t i
@@ -117,7 +120,7 @@ cdef class Router:
         if not self.narrow:
             nodes = [tree_nodes.astype(WIDE, copy=False) for tree_nodes in nodes]
         views = np.zeros(self.n_trees * sizeof(TreeView), np.uint8)
-        self.owned = [views, kinds, *nodes, *terms, *(tallies or ()), *(amounts or ()), *(divisors or ())]
+        self.owned = [views, kinds, *nodes, *terms, *tallies, *amounts, *divisors]
         self.trees = <TreeView*> cnp.PyArray_DATA(views)
         for i in range(self.n_trees):
             tree = &self.trees[i]

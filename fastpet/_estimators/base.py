@@ -56,11 +56,11 @@ class Estimator(BaseEstimator):
         check_version(state.get("format_version"))
         if state["fitted"] is not None:
             self._restore(state["fitted"])
-        vars(self).update(state["attributes"])
+        self.__dict__.update(state["attributes"])
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))  # the fitted state never changes, so it can be shared
+        twin.__dict__.update(vars(self))  # the fitted state never changes, so it can be shared
         return twin
 
     def _with(self, fitted: Any) -> Self:

@@ -78,7 +78,7 @@ PARAMETERS = {
     "min_samples_leaf": Parameter(
         "int >= 1 or float in (0, 1]",
         (_whole(1), _share),
-        "The fewest distinct rows that a split may leave on a side; a float is a share of all rows.",
+        "The fewest distinct rows that a split may leave on a side; a float is a share.",
     ),
     "min_weight_fraction_leaf": Parameter(
         "float in [0, 0.5]",
@@ -229,7 +229,8 @@ def check_parameters(estimator: Any) -> None:
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
 def with_parameters(cls: Class) -> Class:
     """Make the class's annotated attributes, and its bases', the arguments of its `__init__`."""
-    return dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+    dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
+    return cls
 
 
 def public(cls: Class) -> Class:

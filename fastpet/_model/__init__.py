@@ -1,1 +1,1 @@
-"""Fitted trees and leaf counts as plain arrays, and the arithmetic that makes predictions of them."""
+"""Fitted trees and leaf counts as plain arrays, and the arithmetic that predicts from them."""

@@ -2,11 +2,13 @@
 
 With p the mean relative frequency and q the leaf counts pooled over trees and normalised,
 
-    u = ln(p + 0.01),   v = ln(q + 0.01),   probabilities = softmax(a u + c (v - u) + b).
+    u = ln(p + 0.01),   v = ln(q + 0.01),
+    probabilities = softmax(a u + c (v - u) + d p + e (q - p) + b).
 
 `a` sharpens the forest, which is under-confident; `c` lets large leaves count for more than
-small ones; `b` has an offset for each class. They minimise the summed log loss plus
-(a - 1)^2 / 2 + c^2 + 2 |b|^2, which is convex and stays finite however the classes separate.
+small ones; `d` and `e` do the same for high probabilities alone; `b` has an offset for each
+class. They minimise the summed log loss plus (a - 1)^2 / 2 + c^2 + (d^2 + e^2) / 4 + 2 |b|^2,
+which is convex and stays finite however the classes separate.
 """
 
 from typing import NamedTuple
@@ -16,14 +18,14 @@ import numpy as np
 from .._types import Array, Floats
 
 SMOOTHING = 0.01
-SLOPE_PENALTIES, OFFSET_PENALTY = (1.0, 2.0), 4.0  # the penalty's second derivatives
+SLOPE_PENALTIES, OFFSET_PENALTY = (1.0, 2.0, 0.5, 0.5), 4.0  # the penalty's second derivatives
 MAX_TOTAL_WEIGHT = 1e10  # beyond it, rounding would swallow the penalty
 MAX_STEPS = 50
 TOLERANCE = 0.01  # a last step within a tenth of a standard error, which it then about squares
 
 
 class Calibration(NamedTuple):
-    slopes: Floats  # a and c
+    slopes: Floats  # a, c, d and e
     offsets: Floats  # b
 
     def apply(self, frequencies: Floats, pooled: Floats) -> Floats:
@@ -33,8 +35,9 @@ class Calibration(NamedTuple):
 
 def _inputs(frequencies: Floats, pooled: Floats) -> list[Floats]:
     totals = pooled.sum(axis=1, keepdims=True)
+    q = pooled / np.where(totals > 0, totals, 1)
     u = np.log(frequencies + SMOOTHING)
-    return [u, np.log(pooled / np.where(totals > 0, totals, 1) + SMOOTHING) - u]
+    return [u, np.log(q + SMOOTHING) - u, frequencies, q - frequencies]
 
 
 def softmax(scores: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, nodes
 from .._types import Array, State
-from .calibration import Calibration
+from .calibration import SLOPE_PENALTIES, Calibration
 from .forest import Forest
 from .tree import Tallies, Tree
 
@@ -194,7 +194,7 @@ def forest_from_state(state: State, kinds: Array, n_classes: int | None) -> Fore
     )
 
     calibration = state["calibration"] and Calibration(
-        read_reals(state["calibration"], "slopes", (2,)),
+        read_reals(state["calibration"], "slopes", (len(SLOPE_PENALTIES),)),
         read_reals(state["calibration"], "offsets", (width,)),
     )
     class_totals = read_reals(state, "class_totals", (width,), low=0)

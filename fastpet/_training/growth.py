@@ -83,7 +83,9 @@ class Planter:
         plan, kinds = self.plan, self.plan.table.kinds
         draws = plan.bagging.draws(seed) if draws is None else draws
         in_bag = self._in_bag_weights(draws)
-        features = plan.subspace_size and draw_subspace(seed, len(kinds), plan.subspace_size)
+        features = (
+            draw_subspace(seed, len(kinds), plan.subspace_size) if plan.subspace_size else None
+        )
         *shape, terms, decreases, leaves = self.grower.grow(self._balanced(in_bag), seed, features)
         packed, terms = nodes.pack(*shape), terms.copy()
 

@@ -9,7 +9,6 @@ from .._model.tree import Labels, Tallies, Tree, count_leaves
 from .._types import Array, Floats
 from .growth import Grown, Plan
 
-
 # Counts; the rows that read them; and for each row the span of those rows to take out, or None to
 # take out itself alone.
 Removal = tuple[Tallies, Array, Array | None]
@@ -59,7 +58,8 @@ class OutOfBagSums:
 
     def add(self, grown: Grown, tree_weight: float = 1.0) -> None:
         tree, leaves, left_out = grown
-        assert leaves is not None and left_out is not None
+        assert leaves is not None
+        assert left_out is not None
         plan, labels = self.plan, self.plan.y
         if self.groups is not None:
             # A row of weight zero is never drawn, but the rest of its group may have been.
@@ -80,7 +80,16 @@ class OutOfBagSums:
         mass = None if self.estimate.name == "vote" else self.estimate.mass
         for tallies, rows, spans in removals:
             add_left_out(
-                tallies, rows, leaves, spans, labels.of_row, counted, mass, tree_weight, self.sums, self.pooled
+                tallies,
+                rows,
+                leaves,
+                spans,
+                labels.of_row,
+                counted,
+                mass,
+                tree_weight,
+                self.sums,
+                self.pooled,
             )
 
     def _removals_that_empty(

@@ -121,11 +121,15 @@ def bag_adaptively(
     residuals, lowest = np.asarray(plan.y), math.inf
     for seeds in stage_seeds:
         stage = replace(plan, y=residuals, reports_leaves=True)
-        out_of_bag, everywhere, trees = OutOfBagSums(stage, MEAN, None), 0.0, []
+        out_of_bag, everywhere, trees = (
+            OutOfBagSums(stage, MEAN, None),
+            np.zeros(len(residuals)),
+            [],
+        )
         for grown in grow_trees(stage, seeds, n_jobs):
             out_of_bag.add(grown)
             tallies = grown.tree.tallies
-            everywhere = everywhere + tallies.amounts[tallies.of_node[grown.leaves]] / len(seeds)
+            everywhere += tallies.amounts[tallies.of_node[grown.leaves]] / len(seeds)
             trees.append(grown.tree)
         # A row that every tree drew has only the in-bag prediction to offer.
         predictions = np.where(out_of_bag.covered, out_of_bag.means()[:, 0], everywhere)

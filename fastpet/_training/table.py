@@ -97,7 +97,7 @@ def rank_table(rows: Rows, kinds: Array, n_threads: int) -> RankedTable:
 
 
 def _lay_out(least: Array, greatest: Array) -> tuple[Array, int]:
-    """Give each feature just the bits that it needs: growth is bound by the cache lines it reads."""
+    """Give each feature just the bits it needs: growth is bound by the cache lines it reads."""
     widths = np.frexp((greatest - least).astype(np.float64))[1].astype(np.int64)
     spaces = widths if widths.max() <= 25 else np.full_like(widths, 32)  # to fit one 32-bit read
     ends = np.cumsum(spaces)

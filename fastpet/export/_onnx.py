@@ -102,9 +102,9 @@ def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array]) -> str:
 def _calibrate(graph: Graph, calibration: Calibration, frequencies: str, pooled: str) -> str:
     """The formula of _model/calibration.py."""
     totals = graph.add("Max", graph.add("ReduceSum", pooled, [1]), np.finfo(float).tiny)
-    u = graph.add("Log", graph.add("Add", frequencies, SMOOTHING))
-    v = graph.add("Log", graph.add("Add", graph.add("Div", pooled, totals), SMOOTHING))
-    inputs = [u, graph.add("Sub", v, u)]
+    q = graph.add("Div", pooled, totals)
+    u, v = (graph.add("Log", graph.add("Add", x, SMOOTHING)) for x in (frequencies, q))
+    inputs = [u, graph.add("Sub", v, u), frequencies, graph.add("Sub", q, frequencies)]
     terms = [graph.add("Mul", *pair) for pair in zip(inputs, calibration.slopes, strict=True)]
     return graph.add("Softmax", graph.add("Sum", calibration.offsets, *terms), axis=1)
 

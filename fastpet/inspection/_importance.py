@@ -60,7 +60,7 @@ def _bagging_of(fitted: Fitted) -> Bagging:
         why = f"after {fitted.changed_by}" if fitted.changed_by else "of its own for each tree"
         raise ValueError(
             f"This model has no out-of-bag rows {why}: that takes independent trees and "
-            "bootstrap=True or the like. Use scikit-learn's permutation_importance on held-out rows."
+            "bootstrap=True or the like. See scikit-learn's permutation_importance."
         )
     return fitted.origin.bagging
 

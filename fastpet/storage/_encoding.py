@@ -1,4 +1,4 @@
-"""Estimators as JSON. What JSON lacks is an object with a "$type"; arrays lie in order beside it."""
+"""Estimators as JSON. What JSON lacks is an object with a "$type"; arrays lie in order outside."""
 
 import inspect
 import math

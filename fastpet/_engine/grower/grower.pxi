@@ -1,5 +1,6 @@
 # The grower, compiled once for each instruction set. Its parts, from the bottom up:
 
+cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.float cimport DBL_MAX

@@ -19,6 +19,7 @@ cdef double unit_of(const double* weights, Py_ssize_t n_rows) noexcept nogil:
     return 1 if whole and bits <= WEIGHT_BITS else ldexp(1, max(bits - WEIGHT_BITS, -1000))
 
 
+@cython.final
 cdef class Grower:
     """Grows trees on one ranked table under one set of rules. Each thread needs its own."""
 

@@ -1,0 +1,46 @@
+# Every target sets up what it needs in a local virtual environment.
+PYTHON ?= python3
+VENV ?= .venv
+RUN = $(VENV)/bin/python
+SANITIZED = build/sanitized
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+.PHONY: demo test lint sanitize bench build
+
+demo: build
+	$(RUN) examples/demo.py
+
+test: build $(VENV)/.test
+	$(RUN) -m pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/.lint
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(VENV)/bin/cython-lint $$(find fastpet -name '*.pyx' -o -name '*.px[di]')
+	$(RUN) -m mypy
+
+# The tests again, on a separate build with bounds checks and GCC's sanitizers.
+sanitize: $(VENV)/.test
+	FASTPET_SANITIZE=1 $(RUN) setup.py -q build --build-base $(SANITIZED) --build-lib $(SANITIZED)/lib
+	PYTHONPATH=$(CURDIR)/$(SANITIZED)/lib PYTHONSAFEPATH=1 PYTHONMALLOC=malloc \
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so) $$(gcc -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	$(RUN) -m pytest -q -n auto --maxprocesses 4 --capture=sys
+
+# Adds the peers that the scripts in bench/ compare with.
+bench: build $(VENV)/.bench
+
+build: $(VENV)/.installed
+	$(RUN) setup.py -q build_ext --inplace
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(RUN) -m pip install -q "pip>=25.1"
+	$(RUN) -m pip install -q --group build
+	$(RUN) setup.py -q build_ext --inplace
+	$(RUN) -m pip install -q --no-build-isolation -e .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.installed
+	$(RUN) -m pip install -q --group $(subst .,,$(@F))
+	touch $@

@@ -1,0 +1,14 @@
+from .._types import Array, Floats
+
+def count_leaves(
+    nodes: Array,
+    leaves: Array,
+    labels: Array,
+    weights: Floats,
+    order: Array,
+    n_classes: int,
+    sources: Array | None = None,
+) -> tuple[Array, Array, Array, Floats, Floats, Array]: ...
+def average_leaves(
+    nodes: Array, leaves: Array, targets: Floats, weights: Floats
+) -> tuple[Array, Array, Array, Floats, Floats, Array]: ...

@@ -1,0 +1,11 @@
+from threading import Event
+from typing import Any, final
+
+from .._types import Array, Floats
+
+@final
+class Grower:
+    def __init__(self, table: Any, y: Any, rules: Any, stop: Event | None = None) -> None: ...
+    def grow(
+        self, weights: Floats, seed: int, features: Array | None = None
+    ) -> tuple[Array, Array, Floats, Array, Floats, Array]: ...

@@ -1,0 +1,22 @@
+from threading import Event
+from typing import Any, final
+
+from .._types import Array, Data, Floats
+
+ROWS_AT_ONCE: int
+
+@final
+class Explainer:
+    def __init__(
+        self,
+        tree: Any,
+        amounts: Floats,
+        covers: Floats,
+        kinds: Array,
+        n_classes: int,
+        points: Floats,
+        weights: Floats,
+    ) -> None: ...
+    def add_values(
+        self, X: Data, start: int, values: Floats, stop: Event | None = None
+    ) -> None: ...
