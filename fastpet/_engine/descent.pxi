@@ -1,6 +1,6 @@
 # Take many rows down their trees at once. A cursor is one row in one tree. Each pass moves every
 # cursor one step, without branches, so that their loads overlap and nothing is mispredicted.
-# AVX-512 gathers measured up to twice as slow as this.
+# AVX-512 gathers measured half as slow again as this.
 
 cdef enum:
     FIRST_STEPS = 6
@@ -12,9 +12,10 @@ cdef enum:
     WITH_CATEGORIES = 2
 
 # A node is known by its address in units of 8 bytes, so that a step is one addition.
-cdef struct Cursor:
-    size_t node
-    const void* row
+cdef struct Cursors:
+    size_t nodes[CURSORS]
+    const void* rows[CURSORS]
+    Py_ssize_t count
 
 
 cdef inline size_t place_of(const void* node) noexcept nogil:
@@ -24,66 +25,75 @@ cdef inline size_t place_of(const void* node) noexcept nogil:
 cdef inline size_t step(
     size_t place, const node_t* like, const value_t* row, const uint8_t* kinds, int mode
 ) noexcept nogil:
+    """`goes_right`, as arithmetic."""
     cdef const node_t* node = <const node_t*> (place << 3)
-    cdef size_t feature = <size_t> node.test >> 1, offset = node.offset, right
+    cdef size_t test = node.test, offset = node.offset, right, by_kind
+    cdef const value_t* cell = row + (test >> 1)
     if node_t is NarrowNode and value_t is float:
         if mode == PLAIN:
-            return add_if_above(place, offset, row + feature, node.threshold)
-    cdef value_t x = row[feature]
-    if mode == PLAIN:
-        right = x > node.threshold
-    elif mode == WITH_MISSING:
-        right = (x > node.threshold) | ((x != x) & node.test)
-    else:
-        right = goes_right(x, node.threshold, kinds[feature] * (offset != 0), node.test & 1)
+            return add_if_above(place, offset, cell, node.threshold)
+    cdef value_t x = cell[0]
+    right = x > node.threshold
+    if mode == WITH_CATEGORIES:
+        by_kind = (
+            right << NUMERIC
+            | (~truncated(node.threshold) >> (truncated(x) & 31) & 1) << BY_SUBSET
+            | (truncated(x) != truncated(node.threshold)) << BY_LEVEL
+        )
+        right = (by_kind >> kinds[test >> 1]) & (offset != 0) & (x == x)
+    if mode != PLAIN:
+        right |= (x != x) & test
     return place + (offset + right) * (sizeof(like[0]) >> 3)
 
 
 cdef inline void descend_as(
-    Cursor* cursors, Py_ssize_t count, size_t* leaves, const uint8_t* kinds, int mode,
+    Cursors* cursors, size_t* leaves, const uint8_t* kinds, int mode,
     const node_t* like, const value_t* like_row,
 ) noexcept nogil:
     """The last two arguments only choose the types."""
-    cdef int32_t numbers[CURSORS]
-    cdef Py_ssize_t i, kept, _, n_steps = FIRST_STEPS
+    cdef size_t* nodes = cursors.nodes
+    cdef const void** rows = cursors.rows
+    cdef uint8_t numbers[CURSORS]
+    cdef uint8_t goes_on[CURSORS]
+    cdef Py_ssize_t i, kept, _, count = cursors.count, n_steps = FIRST_STEPS
     for i in range(count):
         numbers[i] = i
     while count:
         for _ in range(n_steps):
             for i in range(count):
-                cursors[i].node = step(
-                    cursors[i].node, like, <const value_t*> cursors[i].row, kinds, mode
-                )
+                nodes[i] = step(nodes[i], like, <const value_t*> rows[i], kinds, mode)
+        # Two loops, so that where each cursor moves to never waits for a node to be loaded.
+        for i in range(count):
+            leaves[numbers[i]], goes_on[i] = nodes[i], (<const node_t*> (nodes[i] << 3)).offset != 0
         kept = 0
         for i in range(count):
-            leaves[numbers[i]] = cursors[i].node
-            cursors[kept], numbers[kept] = cursors[i], numbers[i]
-            kept += (<const node_t*> (cursors[i].node << 3)).offset != 0
+            nodes[kept], rows[kept], numbers[kept], kept = (
+                nodes[i], rows[i], numbers[i], kept + goes_on[i]
+            )
         count, n_steps = kept, STEPS
 
 
 cdef void descend_in_mode(
-    Cursor* cursors, int count, size_t* leaves, const uint8_t* kinds, int mode,
+    Cursors* cursors, size_t* leaves, const uint8_t* kinds, int mode,
     const node_t* like, const value_t* like_row,
 ) noexcept nogil:
     if mode == PLAIN:
-        descend_as(cursors, count, leaves, kinds, PLAIN, like, like_row)
+        descend_as(cursors, leaves, kinds, PLAIN, like, like_row)
     elif mode == WITH_MISSING:
-        descend_as(cursors, count, leaves, kinds, WITH_MISSING, like, like_row)
+        descend_as(cursors, leaves, kinds, WITH_MISSING, like, like_row)
     else:
-        descend_as(cursors, count, leaves, kinds, WITH_CATEGORIES, like, like_row)
+        descend_as(cursors, leaves, kinds, WITH_CATEGORIES, like, like_row)
 
 
 cdef void descend(
-    Cursor* cursors, int count, size_t* leaves, const uint8_t* kinds, int mode,
-    bint narrow, bint single,
+    Cursors* cursors, size_t* leaves, const uint8_t* kinds, int mode, bint narrow, bint single
 ) noexcept nogil:
     """Write the place of each cursor's leaf to `leaves`."""
     if narrow and single:
-        descend_in_mode(cursors, count, leaves, kinds, mode, <NarrowNode*> NULL, <float*> NULL)
+        descend_in_mode(cursors, leaves, kinds, mode, <NarrowNode*> NULL, <float*> NULL)
     elif narrow:
-        descend_in_mode(cursors, count, leaves, kinds, mode, <NarrowNode*> NULL, <double*> NULL)
+        descend_in_mode(cursors, leaves, kinds, mode, <NarrowNode*> NULL, <double*> NULL)
     elif single:
-        descend_in_mode(cursors, count, leaves, kinds, mode, <WideNode*> NULL, <float*> NULL)
+        descend_in_mode(cursors, leaves, kinds, mode, <WideNode*> NULL, <float*> NULL)
     else:
-        descend_in_mode(cursors, count, leaves, kinds, mode, <WideNode*> NULL, <double*> NULL)
+        descend_in_mode(cursors, leaves, kinds, mode, <WideNode*> NULL, <double*> NULL)

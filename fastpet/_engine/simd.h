@@ -154,6 +154,19 @@ INLINE size_t add_if_above(size_t index, size_t offset, const float *x, float th
 #endif
 }
 
+/* A level's number as an integer. Any other value may give anything, but does no harm. */
+#if defined(__SSE2__) && !defined(FASTPET_SCALAR)
+#include <emmintrin.h>
+#define truncated(x) (sizeof(x) == 4 ? _mm_cvttss_si32(_mm_set_ss(x)) : _mm_cvttsd_si32(_mm_set_sd(x)))
+#else
+INLINE int truncated(double x) { return x > -2e9 && x < 2e9 ? (int)x : 0; }
+#endif
+
+INLINE void add_pair(double *sums, const double *terms) {
+    double first = sums[0] + terms[0], second = sums[1] + terms[1];
+    sums[0] = first, sums[1] = second;
+}
+
 #if defined(__GNUC__)
 #define lowest_bit(x) __builtin_ctzll(x)
 #define prefetch(address) __builtin_prefetch(address)

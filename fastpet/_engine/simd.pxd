@@ -37,3 +37,5 @@ cdef extern from "simd.h" nogil:
     int bit_length(uint32_t x)
     void prefetch(const void* address)
     bint cpu_has_avx2()
+    int truncated(...)
+    void add_pair(double* sums, const double* terms)

@@ -12,11 +12,11 @@ from libc.stdint cimport int32_t, uint8_t
 import numpy as np
 
 from .common cimport (
-    NUMERIC, Matrix, NarrowNode, Term, WideNode, check_interrupt, data_of, goes_right, matrix_of,
-    node_t, output_of, parts, stored_value, value_t,
+    BY_LEVEL, BY_SUBSET, NUMERIC, Matrix, NarrowNode, Term, WideNode, check_interrupt, data_of,
+    matrix_of, node_t, output_of, parts, stored_value, value_t,
 )
 from .nodes cimport Nodes, Query, leaf_below, nodes_of
-from .simd cimport add_if_above, prefetch
+from .simd cimport add_if_above, add_pair, prefetch, truncated
 from .tallies cimport Tallies, tallies_of
 
 from .nodes import WIDE
@@ -30,12 +30,14 @@ cdef enum:
     BLOCK_ROWS = 1 << 16
     STEPS_BETWEEN_POLLS = 1 << 26
 
+include "descent.pxi"
+include "adding.pxi"
+
 cdef struct TreeView:
     Nodes nodes
     const Term* terms
     int n_terms  # 0 without oblique splits
-    Tallies tallies
-    const double* divisors  # of each tally's amounts, or NULL
+    LeafValues values
 
 # One call's rows and results. One of the three outputs is set; it starts at the call's first row.
 cdef struct Job:
@@ -45,8 +47,6 @@ cdef struct Job:
     int width
     cnp.npy_intp* all_leaves  # [row][tree]
     int32_t* leaves     # [row], in the first tree; only rows at -1 are routed
-
-include "descent.pxi"
 
 
 cdef void scatter(
@@ -65,23 +65,6 @@ cdef void scatter(
                 (<double*> dense)[cell] = value
 
 
-cdef inline void add_tallies(
-    const TreeView* tree, const size_t* leaves, int size, double* sums, int width, bint pools
-) noexcept nogil:
-    cdef Tallies tallies = tree.tallies
-    cdef const double* divisors = tree.divisors
-    cdef Py_ssize_t i, tally, entry, stop
-    cdef double divisor
-    for i in range(size):
-        tally = tallies.of_node[leaves[i]]
-        divisor, stop = divisors[tally] if divisors else 1, tallies.starts[tally + 1]
-        for entry in range(tallies.starts[tally], stop):
-            sums[tallies.classes[entry]] += tallies.amounts[entry] / divisor
-            if pools:
-                sums[width // 2 + tallies.classes[entry]] += tallies.amounts[entry]
-        sums += width
-
-
 cdef inline void prefetch_bytes(const void* data, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t line
     for line in range(parts(size + (<size_t> data & 63), 64)):
@@ -98,7 +81,6 @@ cdef class Router:
     cdef Py_ssize_t largest  # nodes in a tree
     cdef int width           # of a row's sums; 0 if it only finds leaves
     cdef const uint8_t* kinds
-    cdef bint pools          # adds the plain amounts too, in a second half
     cdef bint narrow
     cdef bint has_categories
     cdef bint is_oblique
@@ -108,11 +90,12 @@ cdef class Router:
         self, nodes, terms, kinds, tallies=(), amounts=(), divisors=(), int n_classes=0,
         bint pools=False,
     ):
-        """Take a list of each kind of array, with an item for each tree."""
+        """Take a list of each kind of array, with an item for each tree. If it `pools`, a row's
+        sums have a second half, of the amounts undivided."""
         cdef TreeView* tree
         cdef Py_ssize_t i
         self.n_trees, self.n_features = len(nodes), len(kinds)
-        self.width, self.pools = n_classes * (1 + pools), pools
+        self.width = n_classes * (1 + pools)
         self.kinds = <uint8_t*> data_of(kinds, cnp.NPY_UINT8, self.n_features)
         for i in range(self.n_features):
             self.has_categories |= self.kinds[i] != NUMERIC
@@ -129,17 +112,33 @@ cdef class Router:
             if len(terms[i]):
                 tree.terms = <Term*> data_of(terms[i], cnp.NPY_VOID, terms[i].size)
                 tree.n_terms, self.is_oblique = terms[i].shape[1], True
-            if n_classes:
-                tree.tallies = tallies_of(tallies[i], amounts[i], tree.nodes.size)
-            if n_classes and divisors[i] is not None:
-                tree.divisors = <double*> data_of(divisors[i], cnp.NPY_FLOAT64, len(tallies[i].totals))
+        if n_classes:
+            self.read_values(tallies, amounts, divisors, n_classes * pools)
+
+    cdef read_values(self, tallies, amounts, divisors, int pooled_at):
+        cdef LeafValues* values
+        cdef Py_ssize_t i, n_tallies
+        cdef double* zeros = NULL
+        size = self.width * sum([len(table.totals) for table in tallies])
+        if self.width <= DENSE_WIDTH and 8 * size <= DENSE_BYTES:
+            self.owned.append(np.zeros(size))
+            zeros = <double*> output_of(self.owned[len(self.owned) - 1], cnp.NPY_FLOAT64, size)
+        for i in range(self.n_trees):
+            values, n_tallies = &self.trees[i].values, len(tallies[i].totals)
+            values.tallies = tallies_of(tallies[i], amounts[i], self.trees[i].nodes.size)
+            values.pooled_at = pooled_at
+            if divisors[i] is not None:
+                values.divisors = <double*> data_of(divisors[i], cnp.NPY_FLOAT64, n_tallies)
+            if zeros:
+                fill_table(values, n_tallies, self.width, zeros)
+                zeros += values.table_size
 
     cdef void route(
         self, const Job* job, const Matrix* block, const int32_t* rows, int n_rows,
         const TreeView* trees, int n_trees, size_t* leaves,
     ) noexcept nogil:
         """Find the leaves of some of a block's rows in some trees, as `leaves[tree][row]`."""
-        cdef Cursor cursors[CURSORS]
+        cdef Cursors cursors
         cdef Py_ssize_t tree, i, row_bytes = block.n_features * (4 if block.single else 8)
         cdef const char* values = <const char*> block.values
         cdef size_t root, node_shift = not self.narrow
@@ -153,8 +152,10 @@ cdef class Router:
         for tree in range(n_trees):
             root = place_of(trees[tree].nodes.data)
             for i in range(n_rows):
-                cursors[tree * n_rows + i] = Cursor(root, values + rows[i] * row_bytes)
-        descend(cursors, n_trees * n_rows, leaves, self.kinds, job.mode, self.narrow, block.single)
+                cursors.nodes[tree * n_rows + i] = root
+                cursors.rows[tree * n_rows + i] = values + rows[i] * row_bytes
+        cursors.count = n_trees * n_rows
+        descend(&cursors, leaves, self.kinds, job.mode, self.narrow, block.single)
         for tree in range(n_trees):
             root = place_of(trees[tree].nodes.data)
             for i in range(tree * n_rows, (tree + 1) * n_rows):
@@ -168,10 +169,7 @@ cdef class Router:
         cdef Py_ssize_t i
         if job.sums:
             sums = job.sums + (first_row + rows[0]) * job.width
-            if self.pools:
-                add_tallies(&self.trees[tree], leaves, n_rows, sums, job.width, True)
-            else:
-                add_tallies(&self.trees[tree], leaves, n_rows, sums, job.width, False)
+            add_values(&self.trees[tree].values, leaves, n_rows, sums, job.width)
         elif job.leaves:
             for i in range(n_rows):
                 job.leaves[first_row + rows[i]] = leaves[i]
@@ -183,14 +181,18 @@ cdef class Router:
         """Return the end of the group of trees that starts at `first`. If the rows will visit
         most of it, fetch it in bulk rather than miss it one line at a time."""
         cdef Py_ssize_t size, end = first, n_nodes = 0
+        cdef const TreeView* tree
         if 2 * n_rows <= CURSORS:
             return self.n_trees
-        while end < self.n_trees and (end == first or n_nodes + self.trees[end].nodes.size < GROUP_NODES):
-            size = self.trees[end].nodes.size
+        while end < self.n_trees:
+            tree, size = &self.trees[end], self.trees[end].nodes.size
+            if end > first and n_nodes + size >= GROUP_NODES:
+                break
             if size < 16 * n_rows:
-                prefetch_bytes(self.trees[end].nodes.data, size * (8 if self.narrow else 16))
+                prefetch_bytes(tree.nodes.data, size * (8 if self.narrow else 16))
                 if self.width:
-                    prefetch_bytes(self.trees[end].tallies.of_node, size * sizeof(int32_t))
+                    prefetch_bytes(tree.values.tallies.of_node, size * sizeof(int32_t))
+                    prefetch_bytes(tree.values.table, tree.values.table_size * sizeof(double))
             n_nodes += size
             end += 1
         return end
@@ -239,9 +241,10 @@ cdef class Router:
         cdef bint is_sparse = block.row_starts != NULL
         if block.n_features != self.n_features or not 0 <= start <= end <= block.n_rows:
             raise ValueError("The rows do not fit these trees.")
-        job.mode = WITH_CATEGORIES if self.has_categories else WITH_MISSING if has_missing else PLAIN
+        job.mode = max(WITH_CATEGORIES * self.has_categories, WITH_MISSING * has_missing)
 
-        cdef Py_ssize_t first = start, steps = 0, row_bytes = self.n_features * (4 if block.single else 8)
+        cdef Py_ssize_t first = start, steps = 0
+        cdef Py_ssize_t row_bytes = self.n_features * (4 if block.single else 8)
         cdef Py_ssize_t block_rows = SPARSE_BYTES // row_bytes if is_sparse else <int> BLOCK_ROWS
         block_rows = max(min(block_rows, end - start), 1)
         cdef int32_t* rows = <int32_t*> PyMem_RawMalloc(block_rows * sizeof(int32_t))
@@ -273,7 +276,8 @@ cdef class Router:
 
     def find_leaves(self, X, bint has_missing, leaves, Py_ssize_t start, Py_ssize_t end, stop=None):
         cdef Job job = Job(matrix_of(X), PLAIN, NULL, 0, NULL, NULL)
-        job.all_leaves = <cnp.npy_intp*> output_of(leaves, cnp.NPY_INTP, (end - start) * self.n_trees)
+        size = (end - start) * self.n_trees
+        job.all_leaves = <cnp.npy_intp*> output_of(leaves, cnp.NPY_INTP, size)
         self.run(&job, has_missing, start, end, stop)
 
     def complete_leaves(self, X, bint has_missing, leaves, stop=None):
