@@ -16,6 +16,10 @@ SANITIZE = bool(os.environ.get("FASTPET_SANITIZE"))
 FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fno-wrapv"]
 # The kernels rely on inlining to specialise their loops for constant arguments.
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
+X86_FLAGS = {
+    "avx2": ["-mavx2", "-mbmi2"],
+    "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2"],
+}
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
@@ -29,16 +33,13 @@ class BuildWithFlags(build_ext):
     def build_extension(self, extension):
         if self.compiler.compiler_type != "msvc":
             extension.extra_compile_args = list(FLAGS)
-            if extension.name.endswith("avx2") and platform.machine().lower() in (
-                "x86_64",
-                "amd64",
-            ):
-                extension.extra_compile_args += ["-mavx2", "-mbmi2"]
+            if platform.machine().lower() in ("x86_64", "amd64"):
+                extension.extra_compile_args += X86_FLAGS.get(extension.name.rpartition("_")[2], [])
             if SANITIZE:
                 extension.extra_compile_args += [*SANITIZERS, "-O1", "-g"]
                 extension.extra_link_args = SANITIZERS
             else:
-                extension.extra_compile_args += ["-g0"]
+                extension.extra_compile_args += ["-g0", "-funroll-loops"]
         super().build_extension(extension)
 
 

@@ -4,7 +4,7 @@ No thread outlives its call, so a process may fork at any other time.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import joblib
@@ -35,36 +35,51 @@ def ranges(size: int, n_parts: int, limit: int) -> list[tuple[int, int]]:
     return [(size * i // n_parts, size * (i + 1) // n_parts) for i in range(n_parts)]
 
 
-def map_in_threads(
+def stream_in_threads(
     function: Callable[[Item, Stop | None], Result], items: Sequence[Item], n_threads: int
-) -> list[Result]:
-    """Call `function(item, stop)` for each item. The calling thread takes its share."""
+) -> Iterator[Result]:
+    """Yield `function(item, stop)` for each item in order. The calling thread takes its share."""
     if n_threads == 1 or len(items) <= 1:
-        return [function(item, None) for item in items]
+        yield from (function(item, None) for item in items)
+        return
 
-    results: list[Any] = [None] * len(items)
+    results: dict[int, Result] = {}
     errors: list[BaseException] = []
-    places = iter(range(len(items)))
-    stop = Stop()
+    places, stop = iter(range(len(items))), Stop()
+
+    def work_once() -> bool:
+        place = None if stop.is_set() else next(places, None)
+        if place is not None:
+            try:
+                results[place] = function(items[place], stop)
+            except BaseException as error:
+                errors.append(error)
+                stop.set()
+        return place is not None
 
     def work() -> None:
-        try:
-            for place in places:
-                if not stop.is_set():
-                    results[place] = function(items[place], stop)
-        except BaseException as error:
-            errors.append(error)
-            stop.set()
+        while work_once():
+            pass
 
     helpers = [threading.Thread(target=work) for _ in range(min(n_threads, len(items)) - 1)]
+    n_yielded = 0
     try:
         for helper in helpers:
             helper.start()
-        work()
+        while work_once():
+            while n_yielded in results:
+                yield results.pop(n_yielded)
+                n_yielded += 1
         for helper in helpers:
             helper.join()
     finally:
         stop.set()
     if errors:
         raise errors[0]
-    return results
+    yield from map(results.pop, range(n_yielded, len(items)))
+
+
+def map_in_threads(
+    function: Callable[[Item, Stop | None], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    return list(stream_in_threads(function, items, n_threads))

@@ -4,7 +4,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING
 
-from .cpu import has_avx2
+from .cpu import kernel_paths
 
 if TYPE_CHECKING:
     from .grow_baseline import Grower
@@ -12,11 +12,6 @@ if TYPE_CHECKING:
 # How a feature splits; common.pxd has the same numbers and their meaning.
 NUMERIC, BY_SUBSET, BY_LEVEL = range(3)
 MAX_SUBSET_LEVELS = 10
-
-
-def kernel_paths() -> list[str]:
-    """The builds of the grower that this processor can run, the fastest last."""
-    return ["baseline", "avx2"] if has_avx2() else ["baseline"]
 
 
 def grower_class() -> "type[Grower]":

@@ -37,7 +37,7 @@ cdef Py_ssize_t chain_rows(
 ) noexcept nogil:
     """Return the number of links, or -1 for an index out of range. Rows come by descending
     class, so a row's class is at the head of its leaf's chain or else new."""
-    cdef Py_ssize_t i, n_links = 1
+    cdef Py_ssize_t i, head, is_new, n_links = 1
     cdef uint32_t row, leaf
     links[0] = Link(0, -1, 0)
     for i in reversed(range(n_rows)):
@@ -48,12 +48,12 @@ cdef Py_ssize_t chain_rows(
             leaf = leaves[row]
             if leaf >= n_nodes:
                 return -1
-            if links[heads[leaf]].label == labels[row]:
-                links[heads[leaf]].amount += weights[row]
-            else:
-                links[n_links] = Link(weights[row], labels[row], heads[leaf])
-                heads[leaf] = n_links
-                n_links += 1
+            head = heads[leaf]
+            links[n_links] = Link(0, labels[row], head)  # on trial, to spare a branch
+            is_new = links[head].label != labels[row]
+            head = heads[leaf] = head + is_new * (n_links - head)
+            links[head].amount += weights[row]
+            n_links += is_new
     return n_links
 
 
@@ -101,12 +101,11 @@ cdef void chain_splits(
 
 cdef inline bint has_entries(const Store* store, int tally, int start, int stop) noexcept nogil:
     cdef int i, shift = store.starts[tally] - start
-    if store.starts[tally + 1] != stop + shift:
-        return False
+    cdef bint same = store.starts[tally + 1] == stop + shift
     for i in range(start, stop):
-        if store.classes[i + shift] != store.classes[i] or store.amounts[i + shift] != store.amounts[i]:
-            return False
-    return True
+        same &= store.classes[i + shift] == store.classes[i]
+        same &= store.amounts[i + shift] == store.amounts[i]
+    return same
 
 
 cdef int32_t store_chain(Store* store, const Link* links, int32_t link, bint own) noexcept nogil:
@@ -142,7 +141,7 @@ cdef bint has_empty_leaf(const Nodes* tree, const int32_t* heads) noexcept nogil
 
 
 cdef store_tallies(const Nodes* tree, const int32_t* heads, const Link* links, n_links, sources):
-    cdef Py_ssize_t node, source, n_leaves = (tree.size + 1) // 2
+    cdef Py_ssize_t node, source, i = 0, n_leaves = (tree.size + 1) // 2
     cdef const int32_t* source_of = NULL
     if sources is not None:
         source_of = <int32_t*> data_of(sources, cnp.NPY_INT32, tree.size)
@@ -152,6 +151,7 @@ cdef store_tallies(const Nodes* tree, const int32_t* heads, const Link* links, n
     totals, is_own = np.empty(n_leaves), np.empty(n_leaves, np.bool_)
     table = np.zeros(2 << int(n_leaves).bit_length(), np.int32)
     cdef int32_t* tally_of = <int32_t*> cnp.PyArray_DATA(of_node)
+    cdef int32_t[::1] leaves = np.empty(n_leaves + 1, np.int32)
     cdef Store store = Store(
         <int32_t*> cnp.PyArray_DATA(starts), <int32_t*> cnp.PyArray_DATA(classes),
         <double*> cnp.PyArray_DATA(amounts), <double*> cnp.PyArray_DATA(totals),
@@ -159,11 +159,14 @@ cdef store_tallies(const Nodes* tree, const int32_t* heads, const Link* links, n
     )
     with nogil:
         for node in range(tree.size):
-            if left_child(tree, node) == node:
-                source = source_of[node] if source_of else node
-                tally_of[node] = store_chain(
-                    &store, links, heads[source] if 0 <= source < tree.size else 0, source == node
-                )
+            leaves[i] = node
+            i += left_child(tree, node) == node
+        for i in range(n_leaves):
+            node = leaves[i]
+            source = source_of[node] if source_of else node
+            tally_of[node] = store_chain(
+                &store, links, heads[source] if 0 <= source < tree.size else 0, source == node
+            )
     n_entries = store.starts[store.count]
     return (
         of_node, starts[:store.count + 1].copy(), classes[:n_entries].copy(),
@@ -187,15 +190,18 @@ def count_leaves(nodes, leaves, labels, weights, order, int n_classes, sources=N
     cdef int32_t* heads = <int32_t*> cnp.PyArray_DATA(head_array)
     cdef Link* links = <Link*> cnp.PyArray_DATA(link_array)
     cdef bint borrows
+    cdef int32_t[::1] sizes
     with nogil:
-        n_links = chain_rows(leaf_of, label_of, weight_of, by_class, n_rows, tree.size, heads, links)
+        n_links = chain_rows(
+            leaf_of, label_of, weight_of, by_class, n_rows, tree.size, heads, links
+        )
         borrows = has_empty_leaf(&tree, heads)
     if n_links < 0:
         raise ValueError("A row or its leaf is out of range.")
 
     if borrows or sources is not None:
         sizes = np.empty(tree.size, np.int32)
-        n_more = links_for_splits(&tree, heads, links, n_classes, <int32_t*> cnp.PyArray_DATA(sizes))
+        n_more = links_for_splits(&tree, heads, links, n_classes, &sizes[0])
         if n_links + n_more >= 1 << 30:
             raise MemoryError("The tree has too many nodes and classes to fill its empty leaves.")
         link_array = np.concatenate([link_array[:n_links], np.empty((n_more, 2))])

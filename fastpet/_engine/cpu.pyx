@@ -1,7 +1,8 @@
 """What this processor can run."""
 
-from .simd cimport cpu_has_avx2
+from .simd cimport cpu_has_avx2, cpu_has_avx512
 
 
-def has_avx2():
-    return cpu_has_avx2()
+def kernel_paths():
+    """The builds of the grower that can run here, the fastest last."""
+    return ["baseline"] + ["avx2"] * cpu_has_avx2() + ["avx512"] * cpu_has_avx512()

@@ -33,12 +33,17 @@ cdef void write_nodes(
     const uint8_t* is_split, const uint32_t* tests, const double* thresholds,
 ) noexcept nogil:
     cdef Py_ssize_t node, split = 0
+    cdef node_t leaf
+    cdef node_t* target
+    cdef node_t unused
+    leaf.threshold, leaf.test, leaf.offset = INFINITY, 0, 0
     for node in range(n_nodes):
-        nodes[node].threshold, nodes[node].test, nodes[node].offset = INFINITY, 0, 0
-        if is_split[node]:
-            nodes[node].threshold, nodes[node].test = thresholds[split], tests[split]
-            nodes[node].offset = 2 * split + 1 - node
-            split += 1
+        nodes[node] = leaf
+        if 2 * split + 1 < n_nodes:  # unlike a branch on `is_split`, this is predictable
+            target = &nodes[node] if is_split[node] else &unused
+            target.threshold, target.test = thresholds[split], tests[split]
+            target.offset = 2 * split + 1 - node
+            split += is_split[node] != 0
 
 
 def pack(is_split, tests, thresholds):

@@ -94,7 +94,7 @@ def rank(const value_t[:, ::1] columns):
 
 
 def pack(const code_t[:, ::1] codes, fields, uint8_t[:, ::1] rows, Py_ssize_t first_row):
-    """Add some features' codes to `rows`, which start at `first_row` and are zero in those fields."""
+    """Add some features' codes to `rows`, which start at `first_row` and are zero there."""
     cdef const Field* field_of = <Field*> data_of(fields, cnp.NPY_INT32, 4 * codes.shape[0])
     cdef Py_ssize_t feature, row, byte, n_bytes = rows.shape[1]
     cdef const code_t* column

@@ -143,7 +143,8 @@ cdef class Explainer:
             edge = &path.edges[path.last_depth[path.features[i]]]
             self.integrate(product, edge.z, part)
             for row in range(ROWS):
-                part[row] = edge.o[row] * (1 - edge.z) * part[row] - (1 - edge.o[row]) * stopped[row]
+                part[row] *= edge.o[row] * (1 - edge.z)
+                part[row] -= (1 - edge.o[row]) * stopped[row]
             for entry in range(self.tallies.starts[tally], self.tallies.starts[tally + 1]):
                 amount = self.tallies.amounts[entry]
                 out = values + (edge.feature * self.n_classes + self.tallies.classes[entry]) * ROWS

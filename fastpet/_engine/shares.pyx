@@ -10,11 +10,15 @@ from libc.stdint cimport int32_t, int64_t
 import numpy as np
 
 from .common cimport data_of, output_of
+from .simd cimport prefetch
 from .tallies cimport Tallies, tallies_of
 
 cnp.import_array()
 
 cdef double TIE = 1e-12  # counts this close, relative to their size, are sums of the same weights
+
+cdef enum:
+    ROWS_AHEAD = 12
 
 cdef struct Counts:
     const int32_t* classes
@@ -59,6 +63,21 @@ cdef inline void add_share(const Counts* counts, double total, double* out) noex
         out[counts.classes[i]] += counts.amounts[i] / total
 
 
+cdef inline void add_without_row(
+    const Tallies* tallies, int32_t tally, int32_t label, double weight, double factor,
+    double* out, double* pooled_out,
+) noexcept nogil:
+    """The common case in one loop, as each loop over a leaf's classes is mispredicted."""
+    cdef Py_ssize_t entry, column
+    cdef double amount
+    for entry in range(tallies.starts[tally], tallies.starts[tally + 1]):
+        column = tallies.classes[entry]
+        amount = tallies.amounts[entry] - weight * (column == label)
+        out[column] += amount * factor
+        if pooled_out:
+            pooled_out[column] += amount
+
+
 def add_left_out(table, rows, leaves, spans, labels, weights, mass, double scale, sums, pooled):
     """Add to `sums` `scale` times counts / (total + mass), or times a vote if `mass` is None.
     Add the counts themselves to `pooled`.
@@ -88,14 +107,29 @@ def add_left_out(table, rows, leaves, spans, labels, weights, mass, double scale
     cdef Counts counts = Counts(NULL, &scratch[1, 0], 0, 0)
     cdef bint is_vote = mass is None
     cdef double added_mass = mass or 0
-    cdef Py_ssize_t i, j, row, first = 0, stop = 0
+    cdef const double* totals = <double*> data_of(table.totals, cnp.NPY_FLOAT64, len(table.totals))
+    cdef double own
+    cdef bint is_same
+    cdef Py_ssize_t i, j, row, ahead, tally, first = 0, stop = 0
     with nogil:
         for i in range(n_left_out):
             row = row_of[i]
             if not (0 <= row < n_rows and 0 <= leaf_of[row] < n_nodes):
                 with gil:
                     raise ValueError("A row or its leaf is out of range.")
-            if weight_of and not (span_of and span_of[2 * i] == first and span_of[2 * i + 1] == stop):
+            ahead = row_of[min(i + ROWS_AHEAD, n_left_out - 1)]
+            prefetch(out + ahead * n_classes)
+            prefetch((pooled_out if pooled_out else out) + ahead * n_classes)
+            tally, own = tallies.of_node[leaf_of[row]], weight_of[row] if weight_of else 0
+            if not (is_vote or span_of) and totals[tally] - own > 1e-3 * own:
+                add_without_row(
+                    &tallies, tally, label_of[row], own, scale / (totals[tally] - own + added_mass),
+                    out + row * n_classes, pooled_out + row * n_classes if pooled_out else NULL,
+                )
+                continue
+
+            is_same = span_of and span_of[2 * i] == first and span_of[2 * i + 1] == stop
+            if weight_of and not is_same:
                 for j in range(first, stop):
                     removed[label_of[row_of[j]]] = 0
                 first = span_of[2 * i] if span_of else i

@@ -15,32 +15,45 @@
 
 #if defined(__AVX2__)
 #include <immintrin.h>
-#define VECTOR_BYTES 32
+#define INT_LANES 8
 #else
-#define VECTOR_BYTES 16
+#define INT_LANES 4
 #endif
-#define REAL_LANES (VECTOR_BYTES / 8)
-#define INT_LANES (VECTOR_BYTES / 4)
-#define VECTOR __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias))
+#if defined(__AVX512DQ__)
+#define REAL_LANES 8
+#else
+#define REAL_LANES (INT_LANES / 2)
+#endif
+#define VECTOR(bytes) __attribute__((vector_size(bytes), aligned(4), may_alias))
 #define LANE(vector, lane) ((vector)[lane])
 
-typedef double Reals VECTOR;
-typedef int64_t Longs VECTOR;
-typedef int32_t Ints VECTOR;
-typedef uint32_t Unsigned VECTOR;
+typedef double Reals VECTOR(8 * REAL_LANES);
+typedef int64_t Longs VECTOR(8 * REAL_LANES);
+typedef int32_t Ints VECTOR(4 * INT_LANES);
+typedef uint32_t Unsigned VECTOR(4 * INT_LANES);
 
 /* A true comparison has all its bits set. */
+INLINE Ints count_if_above(Ints count, Ints a, Ints b) { return count - (Ints)(a > b); }
+
+#if REAL_LANES == 8
+
+#define where_above(a, b, yes, no) \
+    ((Reals)_mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), no, yes))
+#define to_reals(x) ((Reals)_mm512_cvtepi64_pd(_mm512_loadu_si512(x)))
+
+#else
+
 INLINE Reals where_above(Reals a, Reals b, Reals yes, Reals no) {
     Longs above = (Longs)(a > b);
     return (Reals)((above & (Longs)yes) | (~above & (Longs)no));
 }
 
-INLINE Ints count_if_above(Ints count, Ints a, Ints b) { return count - (Ints)(a > b); }
-
 /* Exact for |x| < 2^51: adding x to the bits of 1.5 * 2^52 adds it to the value. */
 INLINE Reals to_reals(const int64_t *x) {
     return (Reals)(*(const Longs *)x + 0x4338000000000000LL) - 6755399441055744.0;
 }
+
+#endif
 
 #else
 
@@ -58,13 +71,19 @@ INLINE Reals to_reals(const int64_t *x) { return (double)*x; }
 
 #endif
 
-#if REAL_LANES == 4
+#if INT_LANES == 8
 
-#define min_reals(a, b) ((Reals)_mm256_min_pd(a, b))
-#define max_reals(a, b) ((Reals)_mm256_max_pd(a, b))
 #define min_ints(a, b) ((Ints)_mm256_min_epi32((__m256i)(a), (__m256i)(b)))
 #define max_ints(a, b) ((Ints)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
+#if REAL_LANES == 8
+#define min_reals(a, b) ((Reals)_mm512_min_pd(a, b))
+#define max_reals(a, b) ((Reals)_mm512_max_pd(a, b))
+#define lanes_at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
+#else
+#define min_reals(a, b) ((Reals)_mm256_min_pd(a, b))
+#define max_reals(a, b) ((Reals)_mm256_max_pd(a, b))
 #define lanes_at_least(a, b) _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_GE_OQ))
+#endif
 
 #else
 
@@ -157,10 +176,19 @@ INLINE size_t add_if_above(size_t index, size_t offset, const float *x, float th
 /* A level's number as an integer. Any other value may give anything, but does no harm. */
 #if defined(__SSE2__) && !defined(FASTPET_SCALAR)
 #include <emmintrin.h>
-#define truncated(x) (sizeof(x) == 4 ? _mm_cvttss_si32(_mm_set_ss(x)) : _mm_cvttsd_si32(_mm_set_sd(x)))
+#define truncated(x) \
+    (sizeof(x) == 4 ? _mm_cvttss_si32(_mm_set_ss(x)) : _mm_cvttsd_si32(_mm_set_sd(x)))
 #else
 INLINE int truncated(double x) { return x > -2e9 && x < 2e9 ? (int)x : 0; }
 #endif
+
+/* Through one register; a struct would be copied field by field. */
+INLINE void copy_16_bytes_twice(void *first, void *second, const void *source) {
+    char bytes[16];
+    memcpy(bytes, source, 16);
+    memcpy(first, bytes, 16);
+    memcpy(second, bytes, 16);
+}
 
 INLINE void add_pair(double *sums, const double *terms) {
     double first = sums[0] + terms[0], second = sums[1] + terms[1];
@@ -186,9 +214,14 @@ INLINE int bit_length(uint32_t x) {
 #endif
 
 #if defined(__GNUC__) && defined(__x86_64__)
-#define cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#define cpu_has(feature) (__builtin_cpu_supports(feature) != 0)
 #else
-#define cpu_has_avx2() 0
+#define cpu_has(feature) 0
 #endif
+#define cpu_has_avx2() (cpu_has("avx2") && cpu_has("bmi2"))
+/* VBMI2 goes unused. It marks the processors, from Ice Lake and Zen 4 on, that keep their clock. */
+#define cpu_has_avx512() \
+    (cpu_has_avx2() && cpu_has("avx512vl") && cpu_has("avx512dq") && cpu_has("avx512bw") && \
+     cpu_has("avx512vbmi2"))
 
 #endif

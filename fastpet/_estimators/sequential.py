@@ -1,6 +1,5 @@
 """The ensembles of Gatnar and Rozmus (2006) in which each step learns from the last."""
 
-from collections.abc import Iterator
 from dataclasses import field, replace
 
 import numpy as np
@@ -8,13 +7,13 @@ import numpy as np
 from .._model.estimates import CALIBRATED
 from .._training import sequential
 from .._training.bags import Bagging, tree_seeds
-from .._training.growth import Grown, Plan
+from .._training.growth import Plan
 from .._types import Array, Floats
 from .family import Committee, LeavesRowsOut
 from .fitted import Fitted
 from .parameters import public, with_parameters
 from .tasks import Classifier, EnsembleRegressor
-from .training import Trainer, count_rows, draw_seed
+from .training import Growing, Trainer, count_rows, draw_seed
 from .trees import SingleTree
 
 
@@ -36,7 +35,7 @@ class _SequentialTrainer(Trainer):
 
 
 class _BoostingTrainer(_SequentialTrainer):
-    def grow(self, plan: Plan, seeds: list[int]) -> Iterator[tuple[Grown, float]]:
+    def grow(self, plan: Plan, seeds: list[int]) -> Growing:
         errors = []
         for grown, weight, error in sequential.boost(
             plan, seeds, self.option("mode") == "sampling"
@@ -79,7 +78,7 @@ class AdaBoostM1Classifier(LeavesRowsOut, Committee):
 
 
 class _ArcingTrainer(_SequentialTrainer):
-    def grow(self, plan: Plan, seeds: list[int]) -> Iterator[tuple[Grown, float]]:
+    def grow(self, plan: Plan, seeds: list[int]) -> Growing:
         return ((grown, 1.0) for grown in sequential.arc(plan, seeds))
 
 
@@ -99,7 +98,7 @@ class ArcX4Classifier(LeavesRowsOut, Committee):
 
 
 class _WindowTrainer(_SequentialTrainer):
-    def grow(self, plan: Plan, seeds: list[int]) -> Iterator[tuple[Grown, float]]:
+    def grow(self, plan: Plan, seeds: list[int]) -> Growing:
         size = self.estimator.initial_size
         size = size and count_rows(size, plan.bagging.n_units)
         grown, additions = sequential.grow_window(plan, seeds[0], size, self.estimator.increment)

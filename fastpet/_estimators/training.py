@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -28,6 +29,8 @@ from .._types import Array, Data, Floats, Rows
 from .fitted import Fitted, Origin, OutOfBag
 
 MIN_MEAN_WEIGHT = 0.25
+
+Growing = Generator[tuple[Grown, float], None, None]
 
 
 def count_features(max_features: Any, n_features: int) -> int:
@@ -163,7 +166,7 @@ class Trainer:
             reports_leaves=self.needs_out_of_bag,
         )
 
-    def grow(self, plan: Plan, seeds: list[int]) -> Iterator[tuple[Grown, float]]:
+    def grow(self, plan: Plan, seeds: list[int]) -> Growing:
         """Yield each tree with its weight in the ensemble."""
         return ((grown, 1.0) for grown in grow_trees(plan, seeds, self.option("n_jobs", 1)))
 
@@ -231,11 +234,12 @@ class Trainer:
         sums = OutOfBagSums(plan, self.estimate, self.groups) if self.needs_out_of_bag else None
         for tree in trees if sums else ():
             sums.add(replay(plan, tree))  # type: ignore[union-attr]
-        for grown, tree_weight in self.progress(self.grow(plan, seeds), len(seeds)):
-            trees.append(grown.tree)
-            tree_weights.append(tree_weight)
-            if sums:
-                sums.add(grown, tree_weight)
+        with closing(self.grow(plan, seeds)) as growing:
+            for grown, tree_weight in self.progress(growing, len(seeds)):
+                trees.append(grown.tree)
+                tree_weights.append(tree_weight)
+                if sums:
+                    sums.add(grown, tree_weight)
 
         fitted = self.assemble(trees, np.array(tree_weights), self.origin(plan, seed))
         return self.add_out_of_bag(fitted, sums) if sums else fitted

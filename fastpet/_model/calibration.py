@@ -20,8 +20,9 @@ from .._types import Array, Floats
 SMOOTHING = 0.01
 SLOPE_PENALTIES, OFFSET_PENALTY = (1.0, 2.0, 0.5, 0.5), 4.0  # the penalty's second derivatives
 MAX_TOTAL_WEIGHT = 1e10  # beyond it, rounding would swallow the penalty
-MAX_STEPS = 50
-TOLERANCE = 0.01  # a last step within a tenth of a standard error, which it then about squares
+BLOCK_CELLS = 1 << 13  # rows times classes that stay in cache
+MAX_STEPS = 200
+TOLERANCE = 0.1  # on the last step, in squared standard errors; it leaves about its square
 
 
 class Calibration(NamedTuple):
@@ -33,8 +34,8 @@ class Calibration(NamedTuple):
         return softmax(sum(map(np.multiply, self.slopes, inputs), self.offsets))
 
 
-def _inputs(frequencies: Floats, pooled: Floats) -> list[Floats]:
-    totals = pooled.sum(axis=1, keepdims=True)
+def _inputs(frequencies: Floats, pooled: Floats, axis: int = 1) -> list[Floats]:
+    totals = pooled.sum(axis=axis, keepdims=True)
     q = pooled / np.where(totals > 0, totals, 1)
     u = np.log(frequencies + SMOOTHING)
     return [u, np.log(q + SMOOTHING) - u, frequencies, q - frequencies]
@@ -47,79 +48,69 @@ def softmax(scores: Floats) -> Floats:
     return scores
 
 
-def _merge_unanimous(frequencies: Floats, labels: Array, weights: Floats) -> tuple[Array, Floats]:
-    """The rows to learn from, and their weights. Where every tree is sure and right, a class's
-    rows are all alike, and one stands for them; on easy data that is most of the work."""
-    rows = np.arange(len(labels))
-    is_sure = (frequencies[rows, labels] == 1) & (weights > 0)
-    merged = np.bincount(labels, weights * is_sure)
-    stand_ins = np.zeros(len(merged), np.intp)
-    stand_ins[labels[is_sure]] = rows[is_sure]
-    others = rows[~is_sure & (weights > 0)]
-    return np.r_[others, stand_ins[merged > 0]], np.r_[weights[others], merged[merged > 0]]
+def _log_loss(point: Floats, inputs: Floats, labels: Array, weights: Floats) -> list[Floats]:
+    """Some rows' summed loss, with its gradient and Hessian in the slopes and offsets. `inputs`
+    are slopes by classes by rows, as NumPy is slow along a short last axis."""
+    n_slopes, n_classes, n_rows = inputs.shape
+    truth = labels, np.arange(n_rows)
+    scores = np.einsum("s,skn->kn", point[:n_slopes], inputs)
+    scores += point[n_slopes:, np.newaxis]
+    scores -= scores.max(axis=0)
+    probabilities = np.exp(scores)
+    totals = probabilities.sum(axis=0)
+    probabilities /= totals
+    loss = ((np.log(totals) - scores[truth]) * weights).sum()
+
+    # The gradient is the inputs expected less those observed, and the Hessian their covariance.
+    centred = inputs - np.einsum("skn,kn->sn", inputs, probabilities)[:, np.newaxis]
+    weighted = probabilities * weights
+    expected, spread = weighted.sum(axis=1), centred * weighted
+    gradient = np.append(
+        -(centred[:, *truth] * weights).sum(axis=1),
+        expected - np.bincount(labels, weights, n_classes),
+    )
+    hessian = np.empty((len(point), len(point)))
+    hessian[:n_slopes, :n_slopes] = np.einsum("skn,tkn->st", spread, centred)
+    hessian[:n_slopes, n_slopes:] = mixed = spread.sum(axis=2)
+    hessian[n_slopes:, :n_slopes] = mixed.T
+    hessian[n_slopes:, n_slopes:] = np.diag(expected) - weighted @ probabilities.T
+    return [loss, gradient, hessian]
 
 
-class _Objective:
-    """The penalised log loss of slopes and offsets. Arrays are classes by rows, for speed."""
-
-    def __init__(self, inputs: list[Floats], labels: Array, weights: Floats) -> None:
-        self.inputs, self.weights = np.array([x.T for x in inputs], order="C"), weights
-        n_slopes, n_classes, n_rows = self.inputs.shape
-        self.start = np.r_[1.0, np.zeros(n_slopes - 1 + n_classes)]
-        self.penalties = np.r_[SLOPE_PENALTIES, np.full(n_classes, OFFSET_PENALTY)]
-        self.observed = np.r_[
-            (self.inputs[:, labels, np.arange(n_rows)] * weights).sum(axis=1),
-            np.bincount(labels, weights, n_classes),
-        ]
-
-    def value(self, point: Floats) -> tuple[float, Floats]:
-        """The objective, and the probabilities that its derivatives need."""
-        slopes, offsets = np.split(point, [len(self.inputs)])
-        scores = np.einsum("s,skn->kn", slopes, self.inputs)
-        scores += offsets[:, np.newaxis]
-        top = scores.max(axis=0)
-        scores -= top
-        totals = np.exp(scores, out=scores).sum(axis=0)
-        scores /= totals
-        loss = ((np.log(totals) + top) * self.weights).sum() - (point * self.observed).sum()
-        return loss + (self.penalties * (point - self.start) ** 2).sum() / 2, scores
-
-    def derivatives(self, point: Floats, probabilities: Floats) -> tuple[Floats, Floats]:
-        """The gradient is expected less observed inputs, and the Hessian their covariance."""
-        weighted = probabilities * self.weights
-        means = np.einsum("skn,kn->sn", self.inputs, probabilities)
-        centred = self.inputs - means[:, np.newaxis]
-        spread = centred * weighted
-        of_classes, mixed = weighted.sum(axis=1), spread.sum(axis=2)
-        hessian = np.block(
-            [
-                [np.einsum("skn,tkn->st", spread, centred), mixed],
-                [mixed.T, np.diag(of_classes) - weighted @ probabilities.T],
-            ]
-        )
-        gradient = np.r_[(means * self.weights).sum(axis=1), of_classes] - self.observed
-        return gradient + self.penalties * (point - self.start), hessian + np.diag(self.penalties)
+def _minimise(blocks: list[tuple[Floats, Array, Floats]], neutral: Floats, point: Floats) -> Floats:
+    """Newton's method from `point`, halving any step that does not descend."""
+    penalties = np.full(len(point), OFFSET_PENALTY)
+    penalties[: len(SLOPE_PENALTIES)] = SLOPE_PENALTIES
+    lowest, step = np.inf, np.zeros(len(point))
+    for _ in range(MAX_STEPS):
+        trial = point - step
+        pull = penalties * (trial - neutral)
+        value, gradient, hessian = pull @ (trial - neutral) / 2, pull, np.diag(penalties)
+        for block in blocks:
+            value, gradient, hessian = map(
+                np.add, (value, gradient, hessian), _log_loss(trial, *block)
+            )
+        if value > lowest:
+            step /= 2
+            continue
+        point, lowest, step = trial, value, np.linalg.solve(hessian, gradient)
+        if gradient @ step < TOLERANCE:
+            return point - step
+    return point
 
 
 def learn_calibration(
     frequencies: Floats, pooled: Floats, labels: Array, weights: Floats
 ) -> Calibration:
-    """Minimise by Newton's method. Rows of weight zero may hold anything."""
-    rows, weights = _merge_unanimous(frequencies, labels, weights)
-    weights *= min(MAX_TOTAL_WEIGHT / weights.sum(), 1)
-    objective = _Objective(_inputs(frequencies[rows], pooled[rows]), labels[rows], weights)
-    point = objective.start
-    value, probabilities = objective.value(point)
-    for _ in range(MAX_STEPS):
-        gradient, hessian = objective.derivatives(point, probabilities)
-        step = np.linalg.solve(hessian, gradient)
-        if gradient @ step < TOLERANCE:
-            point = point - step
-            break
-        for _ in range(MAX_STEPS):
-            new_value, probabilities = objective.value(point - step)
-            if new_value <= value:
-                break
-            step /= 2
-        point, value = point - step, new_value
-    return Calibration(*np.split(point, [len(SLOPE_PENALTIES)]))
+    """Rows of weight zero may hold anything."""
+    (rows,), n_classes = weights.nonzero(), frequencies.shape[1]
+    weights = weights * min(MAX_TOTAL_WEIGHT / weights.sum(), 1)
+    n_blocks = max(min(len(rows) * n_classes // BLOCK_CELLS, len(rows) // n_classes), 1)
+    blocks = []
+    for part in (rows[first::n_blocks] for first in range(n_blocks)):
+        inputs = _inputs(frequencies[part].T.copy(), pooled[part].T.copy(), axis=0)
+        blocks.append((np.array(inputs), labels[part], weights[part]))
+
+    neutral = np.r_[1.0, np.zeros(len(SLOPE_PENALTIES) - 1 + n_classes)]
+    point = _minimise(blocks[: n_blocks // 8], neutral, neutral)  # a cheap start
+    return Calibration(*np.split(_minimise(blocks, neutral, point), [len(SLOPE_PENALTIES)]))

@@ -1,6 +1,6 @@
 """Grow trees and fill their leaves: one at a time, or many in parallel with joblib."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ from .._data.vectors import balancing_factors
 from .._engine import counting, grower_class, nodes
 from .._engine.traversal import Router
 from .._model.tree import Labels, Tallies, Tree, count_leaves
-from .._threads import Stop, map_in_threads
+from .._threads import Stop, stream_in_threads
 from .._types import Array, Floats
 from .bags import Bagging, draw_subspace
 from .table import RankedTable
@@ -131,12 +131,18 @@ def _aligned(value: Any) -> Any:
 
 
 def _grow_remotely(plan: Plan, seeds: list[int], stop: Stop | None) -> list[Grown]:
-    return _grow_task(_aligned(plan), seeds, stop)
+    return _grow_task(_aligned(plan), [], seeds, stop)
 
 
-def _grow_task(plan: Plan, seeds: list[int], stop: Stop | None) -> list[Grown]:
-    planter = Planter(plan, stop)
-    return [planter.grow(seed) for seed in seeds]
+def _grow_task(plan: Plan, idle: list[Planter], seeds: list[int], stop: Stop | None) -> list[Grown]:
+    """Threads pass planters on through `idle`, as fresh scratch memory costs page faults."""
+    try:
+        planter = idle.pop()
+    except IndexError:
+        planter = Planter(plan, stop)
+    grown = [planter.grow(seed) for seed in seeds]
+    idle.append(planter)
+    return grown
 
 
 def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
@@ -147,8 +153,8 @@ def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
         seeds = seeds[size:]
 
 
-def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Iterator[Grown]:
-    """Yield the seeds' trees in order, as they are finished."""
+def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Generator[Grown, None, None]:
+    """Yield the seeds' trees in order, as they are finished. Closing it stops the workers."""
     backend, _ = get_active_backend(prefer="threads")
     has_threads = type(backend) is ThreadingBackend
     work = len(plan.weights) * plan.rules.max_features * len(seeds)
@@ -159,7 +165,7 @@ def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Iterator[Gro
         return
     tasks = list(_tasks(seeds, n_workers))
     if has_threads and work < MIN_JOBLIB_WORK:
-        for grown in map_in_threads(partial(_grow_task, plan), tasks, n_workers):
+        for grown in stream_in_threads(partial(_grow_task, plan, []), tasks, n_workers):
             yield from grown
         return
 
@@ -168,7 +174,8 @@ def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Iterator[Gro
     stop = Stop()
     try:
         grow = joblib.delayed(_grow_task if has_threads else _grow_remotely)
-        for grown in parallel(grow(plan, task, stop) for task in tasks):
+        shared: tuple[Any, ...] = (plan, []) if has_threads else (plan,)
+        for grown in parallel(grow(*shared, task, stop) for task in tasks):
             yield from grown if has_threads else map(_aligned, grown)
     finally:
         stop.set()

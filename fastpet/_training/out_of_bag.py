@@ -65,7 +65,7 @@ class OutOfBagSums:
             # A row of weight zero is never drawn, but the rest of its group may have been.
             left_out = np.bincount(self.groups, ~left_out)[self.groups] == 0
         rows = np.flatnonzero(left_out).astype(np.int64, copy=False)
-        self.tree_weight[rows] += tree_weight
+        self.tree_weight += left_out * tree_weight
         if not isinstance(labels, Labels):
             self.sums[rows, 0] += tree.tallies.amounts[tree.tallies.of_node[leaves[rows]]]
             return

@@ -6,6 +6,7 @@ Equation numbers are those of Gatnar and Rozmus (2006).
 import math
 import warnings
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -126,11 +127,12 @@ def bag_adaptively(
             np.zeros(len(residuals)),
             [],
         )
-        for grown in grow_trees(stage, seeds, n_jobs):
-            out_of_bag.add(grown)
-            tallies = grown.tree.tallies
-            everywhere += tallies.amounts[tallies.of_node[grown.leaves]] / len(seeds)
-            trees.append(grown.tree)
+        with closing(grow_trees(stage, seeds, n_jobs)) as growing:
+            for grown in growing:
+                out_of_bag.add(grown)
+                tallies = grown.tree.tallies
+                everywhere += tallies.amounts[tallies.of_node[grown.leaves]] / len(seeds)
+                trees.append(grown.tree)
         # A row that every tree drew has only the in-bag prediction to offer.
         predictions = np.where(out_of_bag.covered, out_of_bag.means()[:, 0], everywhere)
         residuals = residuals - predictions  # eq. 11

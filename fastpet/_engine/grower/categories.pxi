@@ -30,7 +30,9 @@ cdef void total_levels(Search* search, int lane, Levels* levels) noexcept nogil:
     add_side(&search.missing, &levels.sides[0], 1, node)
 
 
-cdef void order_by_share(const Search* search, const Levels* levels, int slot, int* order) noexcept nogil:
+cdef void order_by_share(
+    const Search* search, const Levels* levels, int slot, int* order
+) noexcept nogil:
     """List the codes by a class's share of their weight or, in regression, by their mean."""
     cdef double shares[SUBSET_CODES]
     cdef const Side* side

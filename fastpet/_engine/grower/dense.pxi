@@ -108,7 +108,8 @@ cdef inline void gather_lanes(Search* search, int first_lane, int n_pieces) noex
     for i in range(search.node.size):
         if n_pieces:
             prefetch(table + samples[i + ROWS_AHEAD].row * row_bytes)
-        code = ((pick(&picker, table + samples[i].row * row_bytes, n_pieces) >> shift) & mask) + base
+        code = pick(&picker, table + samples[i].row * row_bytes, n_pieces)
+        code = ((code >> shift) & mask) + base
         store_ints(codes + i * BATCH, code)
         least, greatest = min_ints(least, code), max_ints(greatest, code)
     store_ints(search.least + first_lane, least)

@@ -13,14 +13,15 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from .common cimport (
-    BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Field, Matrix, Term, check_interrupt, data_of, find_sorted,
-    matrix_of, parts, random_below, random_bits, random_unit, scramble, stored_value, term_value,
-    value_at,
+    BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Field, Matrix, Term, check_interrupt, data_of,
+    find_sorted, matrix_of, parts, random_below, random_bits, random_unit, scramble, stored_value,
+    term_value, value_at,
 )
 from .simd cimport (
-    INT_LANES, REAL_LANES, Ints, Picker, Reals, aim_picker, bit_length, lowest_bit, pick, prefetch, count_if_above, lane_of, lanes_at_least,
-    load_ints, max_ints, max_reals, min_ints, min_reals, set_lane, spread, spread_int,
-    store_ints, times, to_reals, where_above,
+    INT_LANES, REAL_LANES, Ints, Picker, Reals, aim_picker, bit_length, copy_16_bytes_twice,
+    count_if_above, lane_of, lanes_at_least, load_ints, lowest_bit, max_ints, max_reals, min_ints,
+    min_reals, pick, prefetch, set_lane, spread, spread_int, store_ints, times, to_reals,
+    where_above,
 )
 
 from .nodes import TERM

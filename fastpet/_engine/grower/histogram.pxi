@@ -95,34 +95,61 @@ cdef inline bint coarsen(Bins* bins, const int32_t* high, int limit) noexcept no
     return bins.count * bins.n_channels <= MAX_CELLS
 
 
+cdef inline void place_by_rank(
+    const int32_t* codes, int size, bint has_missing, int32_t* cells, int stride
+) noexcept nogil:
+    """A code's bin is 1 plus the number of lesser ones present. Four rows share each pass over
+    the others; the last four may run past the node, into spare room."""
+    cdef Ints own[4]
+    cdef Ints places[4]
+    cdef Ints other, n_missing = spread_int(0)
+    cdef Py_ssize_t four, i, j
+    for j in range(size * has_missing):
+        n_missing = count_if_above(n_missing, spread_int(1), load_ints(codes + j * BATCH))
+    for four in range(parts(size, 4)):
+        for i in range(4):
+            own[i] = load_ints(codes + (4 * four + i) * BATCH)
+            places[i] = spread_int(1) - n_missing
+        for j in range(size):
+            other = load_ints(codes + j * BATCH)
+            for i in range(4):
+                places[i] = count_if_above(places[i], own[i], other)
+        for i in range(4):
+            store_ints(cells, times(max_ints(places[i], spread_int(0)), stride))
+            cells += BATCH
+
+
+cdef inline void place_by_range(
+    const int32_t* codes, int size, bint has_missing, int32_t* cells, int stride,
+    Ints low, Ints shift,
+) noexcept nogil:
+    cdef Ints code, place, zero = spread_int(0)
+    cdef Ints origin = low + 1 - (spread_int(2) << shift)  # `bin_of`, rearranged
+    cdef Py_ssize_t i
+    for i in range(size):
+        code = load_ints(codes + i * BATCH)
+        place = (code - origin) >> shift
+        if has_missing:
+            place &= -count_if_above(zero, code, zero)
+        store_ints(cells + i * BATCH, times(place, stride))
+
+
 cdef inline void place_rows(
     const Search* search, Bins* bins, Py_ssize_t start, int size
 ) noexcept nogil:
     """Find the offset of each row's bin in the histogram."""
     cdef const int32_t* codes = search.codes + start * BATCH
-    cdef int32_t* cells = bins.cells
-    cdef Ints code, place, low, shift, n_missing, zero = spread_int(0)
-    cdef Py_ssize_t i, j, part, lane
-    cdef int stride = bins.n_channels * BATCH
+    cdef int part, lane, stride = bins.n_channels * BATCH
+    cdef bint has_missing = bins.missing_lanes != 0
     for part in range(parts(bins.n_lanes, INT_LANES)):
         lane = part * INT_LANES
         if bins.ranked:
-            n_missing = zero
-            for i in range(size if bins.missing_lanes else 0):
-                n_missing = count_if_above(n_missing, spread_int(1), load_ints(codes + i * BATCH + lane))
-            for i in range(size):  # a code's bin is 1 plus the number of lesser ones present
-                code = load_ints(codes + i * BATCH + lane)
-                place = spread_int(1) - n_missing
-                for j in range(size):
-                    place = count_if_above(place, code, load_ints(codes + j * BATCH + lane))
-                store_ints(cells + i * BATCH + lane, times(max_ints(place, zero), stride))
-            continue
-        shift = load_ints(bins.shift + lane)
-        low = load_ints(bins.low + lane) + 1 - (spread_int(2) << shift)  # `bin_of`, rearranged
-        for i in range(size):
-            code = load_ints(codes + i * BATCH + lane)
-            place = ((code - low) >> shift) & -count_if_above(zero, code, zero)
-            store_ints(cells + i * BATCH + lane, times(place, stride))
+            place_by_rank(codes + lane, size, has_missing, bins.cells + lane, stride)
+        else:
+            place_by_range(
+                codes + lane, size, has_missing, bins.cells + lane, stride,
+                load_ints(bins.low + lane), load_ints(bins.shift + lane),
+            )
 
 
 cdef inline void add_rows_to_lanes(

@@ -22,7 +22,8 @@ cdef void draw_combination(Search* search, Term* terms, int n_varying) noexcept 
         feature = draw_into_place(search.pool, i, n_varying, &node.random)
         coefficient = 2 * random_unit(&node.random) - 1
         if table.kinds[feature] == NUMERIC:
-            terms[i] = Term(coefficient / table.scales[feature], table.centres[feature], feature, False)
+            coefficient /= table.scales[feature]
+            terms[i] = Term(coefficient, table.centres[feature], feature, False)
         else:
             # An indicator of the level of a random row. Its deviation is 1/2 at most.
             row = node.samples[random_below(&node.random, node.size)].row

@@ -71,7 +71,8 @@ cdef inline void score_lanes(
     cdef bint counts_rows = search.rules.min_leaf_rows > 1
     cdef Reals min_weight = spread(search.min_leaf_weight)
     cdef Reals min_rows = spread(search.rules.min_leaf_rows)
-    cdef Reals never = spread(-INFINITY), best = never, best_bin = spread(0), place = spread(0), gain
+    cdef Reals gain, never = spread(-INFINITY), best = never
+    cdef Reals best_bin = spread(0), place = spread(0)
     cdef Reals weight = start_scan(cells, left, missing_left, criterion, n_slots)
     cdef Reals rows = to_reals(cells + rows_channel) if missing_left else spread(0)
 
@@ -206,7 +207,8 @@ cdef inline int bound_lanes(
             found = bound_entropy(&node, cells, left, terms, weight, added, floor, n_slots)
         else:
             found = bound_squares(&node, cells, left, weight, added, floor, criterion, n_slots)
-        found = ((found & lanes_at_least(added, spread(2))) << first_lane) & (lanes if bin > 1 else 0)
+        found &= lanes_at_least(added, spread(2))
+        found = (found << first_lane) & (lanes if bin > 1 else 0)
         promising[bin] |= found
         all_found |= found
         weight += added

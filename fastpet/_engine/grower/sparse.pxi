@@ -39,7 +39,8 @@ cdef int load_column(Search* search, int feature) noexcept nogil:
     """List the node's stored values of a feature in `search.entries`, and count them."""
     cdef const Table* table = &search.table
     cdef const int32_t* codes = <const int32_t*> table.codes
-    cdef Py_ssize_t index, start = table.column_starts[feature], stop = table.column_starts[feature + 1]
+    cdef Py_ssize_t index, start = table.column_starts[feature]
+    cdef Py_ssize_t stop = table.column_starts[feature + 1]
     cdef int32_t position, first = search.node.samples - search.all_samples
     cdef int size = 0
     if stop - start <= <Py_ssize_t> LOOKUP_COST * search.node.size:

@@ -71,23 +71,23 @@ cdef int code_sides(int32_t* codes, int size, int kind, int32_t chosen) noexcept
 cdef inline void partition(
     Search* search, Record* record, const int32_t* codes, Py_ssize_t stride, int32_t last_left
 ) noexcept nogil:
-    """Move the left child's samples to the front, keeping their order, with no branch."""
-    cdef char* left = <char*> search.node.samples
+    """Move the left child's samples to the front, keeping their order. With no branch, each is
+    written to both sides, and only the side that it belongs to moves on."""
+    cdef char* sample = <char*> search.node.samples
+    cdef char* end = <char*> (search.node.samples + search.node.size)
     cdef char* right = <char*> search.spare_samples
-    cdef const Sample* samples = search.node.samples
-    cdef Sample sample
-    cdef Py_ssize_t i, step
-    # Read as unsigned, the codes on the left wrap round to the top, the nearest highest.
-    cdef uint32_t beyond, nearest_left = 0, nearest_right = UINT32_MAX
-    for i in range(search.node.size):
-        beyond, sample = codes[i * stride] - last_left - 1, samples[i]
-        nearest_left, nearest_right = max(nearest_left, beyond), min(nearest_right, beyond)
-        (<Sample*> left)[0] = (<Sample*> right)[0] = sample
-        step = (<int32_t> beyond >> 31) & sizeof(Sample)
-        left, right = left + step, right + (step ^ sizeof(Sample))
-    memcpy(left, search.spare_samples, right - <char*> search.spare_samples)
-    record.middle = record.start + (<Sample*> left - samples)
-    record.low_code, record.high_code = nearest_left + last_left + 1, nearest_right + last_left + 1
+    cdef size_t right_bytes = 0
+    # Read as unsigned, the codes on the right wrap round to the top, the nearest highest.
+    cdef uint32_t below, nearest_left = UINT32_MAX, nearest_right = 0
+    while sample != end:
+        below = last_left - codes[0]
+        nearest_left, nearest_right = min(nearest_left, below), max(nearest_right, below)
+        copy_16_bytes_twice(sample - right_bytes, right + right_bytes, sample)
+        right_bytes += (below >> 31) * sizeof(Sample)
+        sample, codes = sample + sizeof(Sample), codes + stride
+    memcpy(end - right_bytes, right, right_bytes)
+    record.middle = record.stop - right_bytes // sizeof(Sample)
+    record.low_code, record.high_code = last_left - nearest_left, last_left - nearest_right
 
 
 cdef inline bint is_left_heavier(const Node* node, int n_left) noexcept nogil:
@@ -99,7 +99,7 @@ cdef inline bint is_left_heavier(const Node* node, int n_left) noexcept nogil:
 cdef void apply_split(Search* search, Record* record, Split* split) noexcept nogil:
     cdef bint is_oblique = split.feature >= search.table.matrix.n_features
     cdef int kind = NUMERIC if is_oblique else search.table.kinds[split.feature]
-    cdef int present = 0, lane = lane_of_winner(search, split)
+    cdef int absent, present = 0, lane = lane_of_winner(search, split)
     cdef Py_ssize_t i, stride = BATCH if is_oblique or search.table.column_starts == NULL else 1
     cdef int32_t* codes = search.codes + lane
     cdef bint has_missing = search.least[lane] == 0
@@ -115,7 +115,8 @@ cdef void apply_split(Search* search, Record* record, Split* split) noexcept nog
     record.feature, record.threshold = split.feature, split.threshold
     record.missing_right = not (split.missing_left if has_missing else left_is_heavier)
     if kind == BY_SUBSET:
-        record.threshold = (split.code | (~present & ((1 << SUBSET_CODES) - 1)) * left_is_heavier) >> 1
+        absent = ~present & ((1 << SUBSET_CODES) - 1)
+        record.threshold = (split.code | absent * left_is_heavier) >> 1
     elif kind != NUMERIC:
         record.threshold = split.code - 1
     if search.positions != NULL:

@@ -112,7 +112,7 @@ cdef void search_by_sorting(Search* search, int feature, int size) noexcept nogi
     """Try every threshold of the column in `search.entries`."""
     cdef const Entry* entries = sort_entries(search.entries, search.spare_entries, size)
     cdef int32_t zero_code = search.table.zero_code
-    cdef int i, missing_left, first_present = 0, first_positive = size
+    cdef int i, missing_left, n_first, first_present = 0, first_positive = size
     while first_present < size and code_of(entries[first_present]) == 0:
         first_present += 1
     if size < search.node.size:
@@ -124,7 +124,8 @@ cdef void search_by_sorting(Search* search, int feature, int size) noexcept nogi
         clear_side(&search.left, &search.node)
         for i in range(first_present if missing_left else 0):
             add_row(&search.left, search, position_of(entries[i]), 1)
-        sweep(search, feature, entries + first_present, first_positive - first_present, missing_left)
+        n_first = first_positive - first_present
+        sweep(search, feature, entries + first_present, n_first, missing_left)
         if size < search.node.size:
             add_unlisted(search, entries, size)
             consider(search, feature, zero_code, missing_left, NAN)

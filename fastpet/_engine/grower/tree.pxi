@@ -62,7 +62,7 @@ cdef int add_node(
 
 
 cdef int grow_records(Search* search, Growth* growth, int n_samples, uint64_t seed) except -1 nogil:
-    """A node's seed comes from its parent's, so its split does not depend on the order of growth."""
+    """A node's seed comes from its parent's, so the order of growth changes no split."""
     cdef Py_ssize_t max_leaves = search.rules.max_leaves
     cdef Record* parent
     growth.n_records = growth.n_waiting = 0
@@ -121,7 +121,9 @@ cdef inline double threshold_of(const Table* table, const Record* record) noexce
     return storable(low / 2 + high / 2, low, high, table)  # halved first: no overflow
 
 
-cdef inline void prefetch_record(const Search* search, const Growth* growth, int node) noexcept nogil:
+cdef inline void prefetch_record(
+    const Search* search, const Growth* growth, int node
+) noexcept nogil:
     """Breadth-first order jumps about in the records, and they jump about in the values."""
     cdef const Record* record = &growth.records[growth.waiting[node]]
     prefetch(&growth.records[growth.waiting[node + NODES_AHEAD]])
@@ -141,7 +143,9 @@ cdef struct Output:
     int32_t* leaves    # for each row of the table
 
 
-cdef int write_tree(const Search* search, const Growth* growth, int n_nodes, Output* out) noexcept nogil:
+cdef int write_tree(
+    const Search* search, const Growth* growth, int n_nodes, Output* out
+) noexcept nogil:
     """Return the number of combinations, which are numbered in order from n_features."""
     cdef const Record* record
     cdef const Term* terms

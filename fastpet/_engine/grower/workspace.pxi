@@ -100,7 +100,9 @@ cdef class Grower:
         search.spare_samples = <Sample*> self.scratch(rows, sizeof(Sample))
         search.entries = <Entry*> search.spare_samples  # searches and partitions take turns
         search.spare_entries = search.entries + <Py_ssize_t> rows
-        search.codes = <int32_t*> self.scratch(rows * BATCH, sizeof(int32_t), 0 if n_terms else None)
+        search.codes = <int32_t*> self.scratch(
+            (rows + 3) * BATCH, sizeof(int32_t), 0 if n_terms else None
+        )
         search.projections = <double*> self.scratch(rows, sizeof(double))
         search.node.amounts = <int64_t*> self.scratch(rows, sizeof(int64_t))
 

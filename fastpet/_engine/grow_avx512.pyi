@@ -1,0 +1,1 @@
+from .grow_baseline import Grower as Grower

@@ -1,0 +1,1 @@
+include "grower/grower.pxi"
