@@ -29,6 +29,7 @@
 
 typedef double Reals VECTOR(8 * REAL_LANES);
 typedef int64_t Longs VECTOR(8 * REAL_LANES);
+typedef uint64_t Bits VECTOR(8 * REAL_LANES);
 typedef int32_t Ints VECTOR(4 * INT_LANES);
 typedef uint32_t Unsigned VECTOR(4 * INT_LANES);
 
@@ -62,6 +63,7 @@ INLINE Reals to_reals(const int64_t *x) {
 #define LANE(vector, lane) (vector)
 
 typedef double Reals;
+typedef uint64_t Bits;
 typedef int32_t Ints;
 typedef uint32_t Unsigned;
 
@@ -106,6 +108,21 @@ INLINE int lanes_at_least(Reals a, Reals b) {
 
 #endif
 
+/* Write a whole number x as fraction * 2^exponent, with the fraction between sqrt(1/2) and
+ * sqrt(2), and return the fraction. Zero gives finite results. */
+INLINE Reals split_binary(Reals x, Reals *exponent) {
+    const uint64_t root_half = 0x3FE6A09E667F3BCD, one = 0x3FF0000000000000;
+    Bits bits, high;
+    memcpy(&bits, &x, sizeof x);
+    bits += one - root_half;
+    high = (bits >> 52) | 0x4330000000000000; /* the bits of 2^52 plus the stored exponent */
+    bits = (bits & 0xFFFFFFFFFFFFF) + root_half;
+    memcpy(&x, &high, sizeof x);
+    *exponent = x - (4503599627370496.0 + 1023);
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
 INLINE Reals spread(double x) {
     Reals zero = {0};
     return x - zero;
@@ -118,7 +135,6 @@ INLINE Ints spread_int(int32_t x) {
 
 INLINE Ints times(Ints x, int32_t factor) { return (Ints)((Unsigned)x * (uint32_t)factor); }
 
-#define set_lane(address, lane, x) (LANE(*(address), lane) = (x))
 INLINE Ints load_ints(const void *address) {
     Ints x;
     memcpy(&x, address, sizeof x);

@@ -11,7 +11,7 @@ cdef extern from "simd.h" nogil:
         INT_LANES
 
     double lane_of "LANE"(Reals vector, int lane)
-    void set_lane(Reals* vector, int lane, double x)
+    Reals split_binary(Reals x, Reals* exponent)
     Reals spread(double x)
     Reals to_reals(const int64_t* address)
     Reals min_reals(Reals a, Reals b)

@@ -12,20 +12,38 @@ cdef struct Levels:
     Side sides[SUBSET_CODES]  # for each code
 
 
-cdef void total_levels(Search* search, int lane, Levels* levels) noexcept nogil:
+cdef inline void total_levels(Search* search, int lane, Levels* levels) noexcept nogil:
+    """Rows are added as integers, which is quicker where one level comes up again and again."""
     cdef const Node* node = &search.node
-    cdef int i, code
-    memset(search.level_sums, 0, SUBSET_CODES * node.n_slots * sizeof(double))
-    for code in range(SUBSET_CODES):
-        levels.sides[code] = Side(search.level_sums + code * node.n_slots, 0, 0)
-    for i in range(node.size):
-        add_row(&levels.sides[search.codes[<Py_ssize_t> i * BATCH + lane]], search, i, 1)
+    cdef const Sample* samples = node.samples
+    cdef const int32_t* codes = search.codes + lane
+    cdef int64_t* sums = search.level_totals
+    cdef Py_ssize_t i, code, size = node.size, n_slots = node.n_slots, stride = n_slots + 2
+    cdef Py_ssize_t n_codes = search.greatest[lane] + 1
+    cdef bint is_regression = search.rules.criterion == SQUARED_ERROR
+    cdef bint counts_rows = search.rules.min_leaf_rows > 1
+    cdef Side* side
+    memset(sums, 0, n_codes * stride * sizeof(int64_t))
+    for i in range(0 if is_regression else size):
+        sums[codes[i * BATCH] * stride + samples[i].slot] += samples[i].weight
+    for i in range(size if is_regression else 0):
+        sums[codes[i * BATCH] * stride + samples[i].slot] += node.amounts[i]
+        sums[codes[i * BATCH] * stride + n_slots] += samples[i].weight
+    for i in range(size if counts_rows else 0):
+        sums[codes[i * BATCH] * stride + n_slots + 1] += 1
 
     levels.count = levels.all_codes = 0
-    for code in range(1, SUBSET_CODES):
+    for code in range(n_codes):
+        side = &levels.sides[code]
+        side.sums, side.weight = search.level_sums + code * n_slots, sums[n_slots]
+        for i in range(n_slots):
+            side.sums[i] = sums[i]
+            side.weight += 0 if is_regression else sums[i]
+        side.rows = sums[n_slots + 1] if counts_rows else side.weight > 0
         levels.codes[levels.count] = code
-        levels.count += levels.sides[code].rows > 0
-        levels.all_codes |= (levels.sides[code].rows > 0) << code
+        levels.count += (side.rows > 0) & (code > 0)
+        levels.all_codes |= ((side.rows > 0) & (code > 0)) << code
+        sums += stride
     clear_side(&search.missing, node)
     add_side(&search.missing, &levels.sides[0], 1, node)
 
@@ -78,8 +96,11 @@ cdef void search_subsets(Search* search, int lane) noexcept nogil:
         return
     if search.missing.rows:
         try_subset(search, feature, &levels, levels.all_codes)
-    if levels.count == 2:
-        try_subset(search, feature, &levels, 1 << levels.codes[0])
+    if levels.count <= 3:  # then one level alone is every cut that there is
+        for i in range(3 if levels.count == 3 else levels.count - 1):
+            clear_side(&search.left, node)
+            add_side(&search.left, &levels.sides[levels.codes[i]], 1, node)
+            consider_both_ways(search, feature, 1 << levels.codes[i], NAN)
         return
 
     memset(tried, 0, sizeof(tried))

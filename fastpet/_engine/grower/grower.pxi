@@ -20,7 +20,7 @@ from .common cimport (
 from .simd cimport (
     INT_LANES, REAL_LANES, Ints, Picker, Reals, aim_picker, bit_length, copy_16_bytes_twice,
     count_if_above, lane_of, lanes_at_least, load_ints, lowest_bit, max_ints, max_reals, min_ints,
-    min_reals, pick, prefetch, set_lane, spread, spread_int, store_ints, times, to_reals,
+    min_reals, pick, prefetch, split_binary, spread, spread_int, store_ints, times, to_reals,
     where_above,
 )
 

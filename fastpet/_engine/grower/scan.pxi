@@ -5,14 +5,6 @@
 # constants, they compile to loops with no branches and with their sums in registers.
 
 
-cdef inline Reals xlogx_lanes(Reals x) noexcept nogil:
-    cdef Reals result = x
-    cdef int lane
-    for lane in range(REAL_LANES):
-        set_lane(&result, lane, xlogx(lane_of(x, lane)))
-    return result
-
-
 cdef inline Reals both_sides(Reals left, double total) noexcept nogil:
     return xlogx_lanes(left) + xlogx_lanes(total - left)
 

@@ -123,7 +123,8 @@ cdef struct Search:
     uint64_t* top_bits     # the highest bit of each allowed feature's field
     uint64_t* lower_bits   # its other bits
     int32_t* feature_of_bit
-    double* level_sums  # [code][slot], for a search by subset
+    int64_t* level_totals  # [code][slot, then weight and rows], for a search by subset
+    double* level_sums  # [code][slot]
     int32_t* chains     # the last position of each code, for a search by level
 
     int32_t* positions  # sparse: where each row is among the tree's samples, or -1

@@ -109,6 +109,7 @@ cdef class Grower:
         search.node.totals = <double*> self.scratch(n_slots, sizeof(double))
         search.left.sums = <double*> self.scratch(n_slots, sizeof(double))
         search.missing.sums = <double*> self.scratch(n_slots, sizeof(double))
+        search.level_totals = <int64_t*> self.scratch(SUBSET_CODES * (n_slots + 2), sizeof(int64_t))
         search.level_sums = <double*> self.scratch(SUBSET_CODES * n_slots, sizeof(double))
         search.lane_sums = <Reals*> self.scratch(2 * n_slots + 1, sizeof(Reals))
         search.histogram = <int64_t*> self.scratch(MAX_CELLS * BATCH, sizeof(int64_t))
