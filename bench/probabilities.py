@@ -140,12 +140,12 @@ class RememberingForest(ClassifierMixin, BaseEstimator):
 
     fits: ClassVar[dict] = {}
 
-    def __init__(self, n_classes):
-        self.n_classes = n_classes
+    def __init__(self, n_classes, seed):
+        self.n_classes, self.seed = n_classes, seed
 
     def fit(self, X, y):
         if (key := joblib.hash((X, y))) not in self.fits:
-            self.fits[key] = ensemble.RandomForestClassifier(random_state=0).fit(X, y)
+            self.fits[key] = ensemble.RandomForestClassifier(random_state=self.seed).fit(X, y)
         self.forest_, self.classes_ = self.fits[key], np.arange(self.n_classes)
         return self
 
@@ -157,9 +157,14 @@ class RememberingForest(ClassifierMixin, BaseEstimator):
 
 
 def calibration_one(X, y, options):
+    runs = [calibration_run(X, y, seed) for seed in range(options.repeats or 3)]
+    return sum(runs) / len(runs)
+
+
+def calibration_run(X, y, seed):
     warnings.simplefilter("ignore", UserWarning)  # of classes rarer than the folds
     warnings.simplefilter("ignore", RuntimeWarning)
-    rows = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
+    rows = np.random.default_rng(seed).permutation(len(y))[:MAX_ROWS]
     X, labels = X.iloc[rows], np.unique(y[rows], return_inverse=True)[1]
     one_hot = pd.get_dummies(X, dummy_na=True).to_numpy(np.float32)
     held_out = {}
@@ -167,17 +172,17 @@ def calibration_one(X, y, options):
         RememberingForest.fits.clear()
         seen, y_train = np.unique(labels[train], return_inverse=True)
         inner = list(StratifiedKFold(5).split(train, y_train))
-        peers = {"scikit-learn": RememberingForest(len(seen))}
+        peers = {"scikit-learn": RememberingForest(len(seen), seed)}
         for method in ("sigmoid", "isotonic", "temperature"):
             for many in (True, False):
                 peers[f"{method}, ensemble={many}"] = CalibratedClassifierCV(
-                    RememberingForest(len(seen)), method=method, cv=inner, ensemble=many
+                    RememberingForest(len(seen), seed), method=method, cv=inner, ensemble=many
                 )
         found = {
             name: peer.fit(one_hot[train], y_train).predict_proba(one_hot[test])
             for name, peer in peers.items()
         }
-        forest = fastpet.RandomForestClassifier(estimate="calibrated", random_state=0).fit(
+        forest = fastpet.RandomForestClassifier(estimate="calibrated", random_state=seed).fit(
             X.iloc[train], y_train
         )
         found |= {

@@ -155,7 +155,7 @@ class Trainer:
         self.check_rows_are_left_out(bagging)
         n_threads = local_threads(self.option("n_jobs", 1))
         return Plan(
-            rank_table(self.rows, self.schema.kinds, n_threads),
+            rank_table(self.rows, self.schema.kinds, n_threads, rules.random_thresholds),
             self.y if self.classes is None else Labels.of(self.y, len(self.classes)),
             rules,
             self.weights,

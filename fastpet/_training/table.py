@@ -11,7 +11,7 @@ from .._threads import Stop, map_in_threads, ranges
 from .._types import Array, Floats, Rows
 
 LINE = 64  # bytes in a cache line
-BLOCK_CELLS = 1 << 19  # ranked at a time: a block and its sorted copy stay in cache
+BLOCK_CELLS = 1 << 18  # ranked at a time: a block and its sorted copy stay in cache
 MIN_THREAD_CELLS = 1 << 16
 
 
@@ -63,7 +63,8 @@ class RankedTable:
         return replace(self, centres=centres, scales=np.where(scales > 1e-150, scales, 1))
 
 
-def rank_table(rows: Rows, kinds: Array, n_threads: int) -> RankedTable:
+def rank_table(rows: Rows, kinds: Array, n_threads: int, keeps_values: bool) -> RankedTable:
+    """Only random thresholds need the codes' values, which can be as large as the table."""
     X = rows.X
     n_rows, n_features = X.shape
     if sp.issparse(X):
@@ -83,6 +84,7 @@ def rank_table(rows: Rows, kinds: Array, n_threads: int) -> RankedTable:
             levels = np.nan_to_num(columns[is_level] + 1)
             codes = codes.astype(np.result_type(codes, np.min_scalar_type(int(levels.max()))))
             codes[is_level] = levels
+        values = values if keeps_values else values[:0].copy()
         return codes, values, counts, codes.min(axis=1), codes.max(axis=1)
 
     n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
@@ -119,7 +121,7 @@ def _pack(blocks: tuple[Array, ...], fields: Array, row_bytes: int, n_threads: i
         for codes, its_fields in zip(blocks, block_fields, strict=True):
             ranks.pack(codes, its_fields, packed[slice(*part)], part[0])
 
-    parts = ranges(n_rows, n_threads, max(BLOCK_CELLS // 2 // row_bytes, 2048))
+    parts = ranges(n_rows, n_threads, max(BLOCK_CELLS // row_bytes, 2048))
     map_in_threads(pack_rows, parts, n_threads)
     return packed
 

@@ -92,22 +92,26 @@ cdef inline void gather_lanes(Search* search, int first_lane, int n_pieces) noex
     cdef int32_t masks[INT_LANES]
     cdef int32_t bases[INT_LANES]
     cdef const Field* field
-    cdef Py_ssize_t i, row_bytes = search.table.row_bytes
+    cdef Py_ssize_t i, row_bytes = search.table.row_bytes, first_byte = row_bytes, last_byte = 0
     for i in range(INT_LANES):
         field = &search.table.fields[search.batch[min(first_lane + i, search.batch_size - 1)]]
         offsets[i], shifts[i] = field.byte, field.shift
         masks[i], bases[i] = field.mask, field.least
+        first_byte, last_byte = min(first_byte, field.byte), max(last_byte, field.byte + 3)
     cdef Picker picker
     aim_picker(&picker, offsets)
 
     cdef const Sample* samples = search.node.samples
     cdef const uint8_t* table = search.table.codes
+    cdef const uint8_t* ahead
     cdef int32_t* codes = search.codes + first_lane
     cdef Ints shift = load_ints(shifts), mask = load_ints(masks), base = load_ints(bases)
     cdef Ints code, least = spread_int(INT32_MAX), greatest = spread_int(0)
     for i in range(search.node.size):
-        if n_pieces:
-            prefetch(table + samples[i + ROWS_AHEAD].row * row_bytes)
+        ahead = table + samples[i + ROWS_AHEAD].row * row_bytes
+        prefetch(ahead + first_byte)
+        if not n_pieces:  # the row spans lines, and its two ends often cover the batch
+            prefetch(ahead + last_byte)
         code = pick(&picker, table + samples[i].row * row_bytes, n_pieces)
         code = ((code >> shift) & mask) + base
         store_ints(codes + i * BATCH, code)

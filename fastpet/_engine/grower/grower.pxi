@@ -6,7 +6,7 @@ from cpython.ref cimport PyObject
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, ceil, fabs, floor, frexp, ldexp, log, nextafterf
 from libc.stdint cimport (
-    INT32_MAX, UINT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
+    INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
 )
 from libc.string cimport memcpy, memset
 

@@ -9,10 +9,10 @@ cdef struct Record:
     int32_t child      # the left child's record, with the right one next; 0 in a leaf
     int32_t n_varying  # no more features than this vary in it
     int32_t feature
-    int32_t low_code   # on either side of the threshold; 0 and LAST_CODE for missing values
-    int32_t high_code
+    int32_t low_row    # the rows nearest to the threshold, on either side
+    int32_t high_row
     bint missing_right
-    double threshold   # NaN until it is worked out from those codes
+    double threshold   # NaN until it is worked out from those rows
     double decrease
     uint64_t seed
 
@@ -78,16 +78,16 @@ cdef inline void partition(
     cdef char* right = <char*> search.spare_samples
     cdef size_t right_bytes = 0
     # Read as unsigned, the codes on the right wrap round to the top, the nearest highest.
-    cdef uint32_t below, nearest_left = UINT32_MAX, nearest_right = 0
+    cdef uint64_t below, nearest_left = UINT64_MAX, nearest_right = 0
     while sample != end:
-        below = last_left - codes[0]
+        below = entry_of(last_left - codes[0], (<Sample*> sample).row)
         nearest_left, nearest_right = min(nearest_left, below), max(nearest_right, below)
         copy_16_bytes_twice(sample - right_bytes, right + right_bytes, sample)
-        right_bytes += (below >> 31) * sizeof(Sample)
+        right_bytes += (below >> 63) * sizeof(Sample)
         sample, codes = sample + sizeof(Sample), codes + stride
     memcpy(end - right_bytes, right, right_bytes)
     record.middle = record.stop - right_bytes // sizeof(Sample)
-    record.low_code, record.high_code = last_left - nearest_left, last_left - nearest_right
+    record.low_row, record.high_row = position_of(nearest_left), position_of(nearest_right)
 
 
 cdef inline bint is_left_heavier(const Node* node, int n_left) noexcept nogil:

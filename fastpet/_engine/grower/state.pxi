@@ -37,7 +37,7 @@ cdef struct Table:
     const double* targets        # regression only
     const double* centres        # oblique splits only
     const double* scales
-    const void* values           # of the codes, in the matrix's precision
+    const void* values           # random thresholds only: each code's, as in the matrix
     const int64_t* value_starts
     const uint8_t* codes         # dense: packed rows; sparse: int32, column by column
     const Field* fields
@@ -146,14 +146,11 @@ cdef inline Entry entry_of(int32_t code, int32_t position) noexcept nogil:
     return (<Entry> code << 32) | <uint32_t> position
 
 
-cdef inline const void* value_address(const Table* table, int feature, int32_t code) noexcept nogil:
-    cdef int64_t index = table.value_starts[feature] + code - 1
-    return <const char*> table.values + index * (4 if table.matrix.single else 8)
-
-
 cdef inline double value_of(const Table* table, int feature, int32_t code) noexcept nogil:
-    cdef const void* address = value_address(table, feature, code)
-    return (<const float*> address)[0] if table.matrix.single else (<const double*> address)[0]
+    cdef int64_t index = table.value_starts[feature] + code - 1
+    if table.matrix.single:
+        return (<const float*> table.values)[index]
+    return (<const double*> table.values)[index]
 
 
 cdef inline int poll(Search* search, Py_ssize_t work) except -1 nogil:

@@ -112,13 +112,17 @@ cdef inline double threshold_of(const Table* table, const Record* record) noexce
     """Halfway between the neighbouring values; infinite to part present from missing values."""
     if record.threshold == record.threshold:
         return record.threshold
-    if record.high_code == LAST_CODE:
+    cdef double low = value_at(&table.matrix, record.low_row, record.feature)
+    cdef double high = value_at(&table.matrix, record.high_row, record.feature)
+    if high != high:
         return INFINITY
-    if record.low_code == 0:
+    if low != low:
         return -INFINITY
-    cdef double low = value_of(table, record.feature, record.low_code)
-    cdef double high = value_of(table, record.feature, record.high_code)
     return storable(low / 2 + high / 2, low, high, table)  # halved first: no overflow
+
+
+cdef inline const char* cell_address(const Matrix* X, Py_ssize_t row, int feature) noexcept nogil:
+    return <const char*> X.values + (row * X.n_features + feature) * (4 if X.single else 8)
 
 
 cdef inline void prefetch_record(
@@ -126,11 +130,13 @@ cdef inline void prefetch_record(
 ) noexcept nogil:
     """Breadth-first order jumps about in the records, and they jump about in the values."""
     cdef const Record* record = &growth.records[growth.waiting[node]]
+    cdef const Matrix* matrix = &search.table.matrix
     prefetch(&growth.records[growth.waiting[node + NODES_AHEAD]])
     if not record.child:
         prefetch(search.all_samples + record.start)
-    elif record.threshold != record.threshold:
-        prefetch(value_address(&search.table, record.feature, record.low_code))
+    elif record.threshold != record.threshold and matrix.row_starts == NULL:
+        prefetch(cell_address(matrix, record.low_row, record.feature))
+        prefetch(cell_address(matrix, record.high_row, record.feature))
 
 
 # A tree as plain arrays, in breadth-first order; the arrays of splits skip the leaves.

@@ -54,12 +54,13 @@ cdef class Grower:
         if self.search.rules.n_terms:
             table.centres = <double*> data_of(source.centres, cnp.NPY_FLOAT64, n_features)
             table.scales = <double*> data_of(source.scales, cnp.NPY_FLOAT64, n_features)
+        if self.search.rules.random_thresholds:
+            table.value_starts = <int64_t*> data_of(source.value_starts, cnp.NPY_INT64, n_features)
+            table.values = data_of(
+                source.values, cnp.NPY_FLOAT32 if table.matrix.single else cnp.NPY_FLOAT64,
+                source.values.size,
+            )
 
-        table.value_starts = <int64_t*> data_of(source.value_starts, cnp.NPY_INT64, n_features)
-        table.values = data_of(
-            source.values, cnp.NPY_FLOAT32 if table.matrix.single else cnp.NPY_FLOAT64,
-            source.values.size,
-        )
         codes = source.codes
         if table.matrix.row_starts == NULL:
             table.row_bytes = codes.shape[1]
