@@ -1,0 +1,77 @@
+"""Models that earlier releases wrote open whole. A folder in saved/ is never written again.
+
+For a new format version, run this file as a script to add its folder.
+"""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from twins import fit_small, outputs
+
+import fastpet
+from fastpet._estimators.fitted import FORMAT_VERSION
+from fastpet.inspection import oob_permutation_importance
+
+SAVED = Path(__file__).parent / "saved"
+MODELS = {
+    "RandomForestClassifier": {
+        "estimate": "calibrated",
+        "oob_score": True,
+        "class_weight": {"a": 2},
+    },
+    "ObliqueForestClassifier": {"estimate": "m"},
+    "WaggedTreesClassifier": {},
+    "AdaBoostM1Classifier": {},
+    "WindowingClassifier": {},
+    "StackingClassifier": {},
+    "AdaptiveBaggingRegressor": {"max_depth": 2},
+}
+ATTRIBUTES = ["feature_importances_", "oob_score_", "estimator_errors_", "window_", "stage_errors_"]
+
+
+def table():
+    """Made by arithmetic, so that it stays the same under any NumPy."""
+    rows = np.arange(48)
+    X = pd.DataFrame(
+        {
+            "number": np.where(rows % 7, rows * 37 % 23 / 10, np.nan),
+            "few": np.array(["p", "q", "r", None])[rows * 5 % 11 % 4],
+            "many": [f"level {row * 7 % 13}" for row in rows],
+            "day": (rows * 11 % 17).astype("datetime64[D]").astype("datetime64[s]"),
+        }
+    )
+    return X, np.array(["a", "b", "c"])[(rows * 37 % 23 // 8 + (rows % 5 == 0)) % 3]
+
+
+def observed(model):
+    found = {name: getattr(model, name) for name in ATTRIBUTES if hasattr(model, name)}
+    if hasattr(model, "estimators_samples_"):
+        found["first bag"] = model.estimators_samples_[0]
+        found["importance"] = oob_permutation_importance(model, *table()).importances_mean
+    found["outputs"] = outputs(model, table()[0])
+    return {name: np.asarray(value).tolist() for name, value in found.items()}
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_saved_and_pickled_models_open_whole(version):
+    folder = SAVED / str(version)
+    expected = json.loads((folder / "expected.json").read_text(encoding="utf-8"))
+    pickled = pickle.loads((folder / "models.pickle").read_bytes())
+    for name, recorded in expected.items():
+        for model in (fastpet.load(folder / f"{name}.fastpet"), pickled[name]):
+            found = observed(model)
+            for key, values in recorded.items():
+                np.testing.assert_allclose(found[key], values, rtol=1e-12, atol=1e-15)
+
+
+if __name__ == "__main__":
+    (folder := SAVED / str(FORMAT_VERSION)).mkdir()
+    models = {name: fit_small(getattr(fastpet, name), *table(), **x) for name, x in MODELS.items()}
+    for name, model in models.items():
+        fastpet.save(model, folder / f"{name}.fastpet")
+    (folder / "models.pickle").write_bytes(pickle.dumps(models, protocol=4))
+    (folder / "expected.json").write_text(json.dumps({x: observed(m) for x, m in models.items()}))
