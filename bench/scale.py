@@ -111,7 +111,7 @@ def cluster(options):
     )
     X, y, test, rows = table[:, :-1], table[:, -1], partition(PARTITIONS), {}
     setup = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": WORKER_BYTES}
-    with Client(host="127.0.0.1", dashboard_address=None, **setup) as client:
+    with Client(host="127.0.0.1", dashboard_address="127.0.0.1:0", **setup) as client:
         for name in ("undisturbed", "a worker killed halfway"):
             before = set(client.run(os.getpid).values())
             if rows:

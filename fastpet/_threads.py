@@ -5,9 +5,11 @@ No thread outlives its call, so a process may fork at any other time.
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import joblib
+from joblib.parallel import get_active_backend
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,10 +25,9 @@ class Stop(threading.Event):
 
 def local_threads(n_jobs: int | None) -> int:
     """How many threads `n_jobs` allows here, where joblib may be counting a whole cluster."""
-    if n_jobs is not None and n_jobs > 0:
-        return n_jobs
-    n_workers = int(joblib.effective_n_jobs(n_jobs))
-    return n_workers if n_workers == 1 else min(n_workers, joblib.cpu_count())
+    # Not effective_n_jobs, which counts processes, and so allows one in a Dask worker.
+    count: int = n_jobs or get_active_backend()[1] or 1
+    return count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
 
 
 def ranges(size: int, n_parts: int, limit: int) -> list[tuple[int, int]]:
@@ -61,11 +62,12 @@ def stream_in_threads(
         while work_once():
             pass
 
-    helpers = [threading.Thread(target=work) for _ in range(min(n_threads, len(items)) - 1)]
-    n_yielded = 0
+    helpers, n_yielded = [], 0
     try:
-        for helper in helpers:
-            helper.start()
+        with suppress(RuntimeError):  # no room for another thread: go on with those there are
+            for _ in range(min(n_threads, len(items)) - 1):
+                (helper := threading.Thread(target=work)).start()
+                helpers.append(helper)
         while work_once():
             while n_yielded in results:
                 yield results.pop(n_yielded)

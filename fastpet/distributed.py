@@ -4,6 +4,7 @@ Every step is a plain Dask graph over the user's partitions, so a lost worker's 
 """
 
 import copy
+import warnings
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -30,6 +31,13 @@ __all__ = ["fit", "predict", "predict_proba"]
 DEFAULT_MEMORY = 2**33  # of a worker that has no limit
 SAMPLE_SHARE = 0.15  # of a worker's memory, for a sample and the trees' growth
 FAN_IN = 4
+ON_A_SAMPLE = {
+    "oob_score": False,
+    "warm_start": False,
+    "verbose": 0,
+    "estimate": "frequency",
+    "estimation_set": "in_bag",
+}
 
 
 class _Agreed(NamedTuple):
@@ -45,6 +53,12 @@ class _Survey(NamedTuple):
     schema: Schema
     classes: Array | None
     class_totals: Floats
+    n_stored: int  # values
+
+
+def _held(value: Any) -> Any:
+    """One copy in a graph, however many tasks take it."""
+    return import_extra("dask", "dask").delayed(value, traverse=False)
 
 
 def _is_frame(table: Data) -> bool:
@@ -58,8 +72,10 @@ def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
         X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
         if not _is_frame(y) and X.shape[:1] == y.shape:
             y = y.rechunk(X.chunks[:1])
+    # Optimised apart, two frames would each redo a shuffle, and might order its rows differently.
     X_parts, y_parts = (
-        list(x.to_delayed()) if _is_frame(x) else x.to_delayed().ravel() for x in (X, y)
+        list(x.to_delayed(optimize_graph=False)) if _is_frame(x) else x.to_delayed().ravel()
+        for x in (X, y)
     )
     if len(X_parts) != len(y_parts):
         raise ValueError(f"X has {len(X_parts)} partitions and y {len(y_parts)}; they must match.")
@@ -69,12 +85,12 @@ def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
 def _survey(X: Data, y: Data, forest: Any) -> _Survey | None:
     if not (n_rows := X.shape[0]) and not len(y):
         return None
-    schema, _ = learn_schema(X, forest.categorical_features)
+    schema, rows = learn_schema(X, forest.categorical_features)
     if forest.criterion == "squared_error":
         vectors.read_targets(y, n_rows)
-        return _Survey(n_rows, schema, None, np.array([n_rows], float))
+        return _Survey(n_rows, schema, None, np.array([n_rows], float), rows.X.size)
     classes, labels = vectors.read_labels(y, n_rows)
-    return _Survey(n_rows, schema, classes, np.bincount(labels).astype(float))
+    return _Survey(n_rows, schema, classes, np.bincount(labels).astype(float), rows.X.size)
 
 
 def _agree(surveys: list[_Survey], forest: Any) -> tuple[_Agreed, Floats]:
@@ -156,17 +172,31 @@ def _with_all_counts(fitted: Fitted, forest: Any, parts: list[Any], totals: Floa
     return replace(fitted, forest=counted)
 
 
-def _sizes(
-    forest: Any, n_rows: int, n_features: int, memory: int, sample_rows: Any
-) -> tuple[int, Any]:
+def _sizes(forest: Any, surveys: list[_Survey], memory: int, sample_rows: Any) -> tuple[int, Any]:
     """The rows in a sample, and those that a tree draws from it, or None for as many."""
+    n_rows, n_stored = sum(x.n_rows for x in surveys), sum(x.n_stored for x in surveys)
     per_tree = getattr(forest, "max_samples", None)
     if per_tree is not None and not isinstance(per_tree, Integral):
         per_tree = max(int(per_tree * n_rows), 1)
     if sample_rows is None:
-        row_bytes = 24 * n_features + 200 + (4 * forest.n_estimators if per_tree is None else 0)
+        # Three copies of a row; the grower's scratch; and the nodes, if they grow with the sample.
+        row_bytes = 24 * n_stored / n_rows + 200 + 4 * forest.n_estimators * (per_tree is None)
         sample_rows = max(int(SAMPLE_SHARE * memory / row_bytes), per_tree or 1)
     return min(sample_rows, n_rows), per_tree
+
+
+def _plant(
+    template: Any, parts: list[Any], agreed: _Agreed, counts: Array, seeds: list[int]
+) -> Any:
+    """A delayed forest. `counts` has the rows that each partition gives to each sample."""
+    delayed, n_samples = import_extra("dask", "dask").delayed, counts.shape[1]
+    draw, schema = delayed(_draw, nout=n_samples), _held(agreed.schema)
+    pieces = [draw(*part, schema, x, seeds.pop()) for part, x in zip(parts, counts, strict=True)]
+    shares, grown = ranges(template.n_estimators, n_samples, template.n_estimators), []
+    for (start, end), its_pieces in zip(shares, zip(*pieces, strict=True), strict=True):
+        own = clone(template).set_params(n_estimators=end - start, random_state=seeds.pop() % 2**32)
+        grown.append(delayed(_grow)(list(its_pieces), _held(own), _held(agreed)))
+    return delayed(_join)(grown)
 
 
 def fit(
@@ -176,7 +206,8 @@ def fit(
 
     The first agrees on classes and categories. The second draws samples from all partitions, on
     each of which one worker grows its share of the trees. The third counts every row in the
-    leaves, as `recount` would; a regressor skips it. If this fails, the forest stays as it was.
+    leaves, as `recount` would, whatever `estimation_set` is; a regressor skips it. If this fails,
+    the forest stays as it was.
 
     Parameters
     ----------
@@ -202,47 +233,37 @@ def fit(
     for name, value in {"sample_rows": sample_rows, "n_samples": n_samples}.items():
         if value is not None and not (isinstance(value, Integral) and value >= 1):
             raise ValueError(f"{name} must be an int >= 1 or None, not {value!r}.")
-    plain = {"oob_score": False, "warm_start": False, "verbose": 0, "estimate": "frequency"}
-    template = clone(forest).set_params(
-        **{k: x for k, x in plain.items() if k in forest.get_params()}
-    )
+    if getattr(forest, "estimate", None) == "calibrated":
+        warnings.warn(
+            "distributed.fit has no out-of-bag rows to calibrate by. Call calibrate(X, y) on "
+            "held-out rows before predicting.",
+            stacklevel=2,
+        )
 
-    def held(value: Any) -> Any:
-        return dask.delayed(value, traverse=False)
-
-    parts = _partitions(X, y)
-    surveys = dask.compute(*(dask.delayed(_survey)(*part, held(template)) for part in parts))
+    parts, unfitted = _partitions(X, y), _held(clone(forest))
+    surveys = dask.compute(*(dask.delayed(_survey)(*part, unfitted) for part in parts))
     parts = [part for part, survey in zip(parts, surveys, strict=True) if survey]
     if not (surveys := list(filter(None, surveys))):
         raise ValueError("X has no rows.")
     agreed, totals = _agree(surveys, forest)
 
     n_workers, n_threads, memory = _cluster()
-    ends = np.cumsum([0] + [survey.n_rows for survey in surveys])
-    size, per_tree = _sizes(forest, int(ends[-1]), agreed.schema.n_features, memory, sample_rows)
-    shares = ranges(forest.n_estimators, n_samples or n_workers, forest.n_estimators)
-    seeds = tree_seeds(draw_seed(forest.random_state), len(shares) + len(parts))
+    size, per_tree = _sizes(forest, surveys, memory, sample_rows)
+    n_samples = min(n_samples or n_workers, forest.n_estimators)
+    seeds = tree_seeds(draw_seed(forest.random_state), n_samples + len(parts))
     # Each partition gives each sample its share of rows, rounded at a random offset.
-    offsets = np.array(seeds[: len(shares)]) % ends[-1]
+    ends = np.cumsum([0] + [survey.n_rows for survey in surveys])
+    offsets = np.array(seeds[:n_samples]) % ends[-1]
     counts = np.diff((ends[:, np.newaxis] * size + offsets) // ends[-1], axis=0)
-    draw, schema = dask.delayed(_draw, nout=len(shares)), held(agreed.schema)
-    pieces = [draw(*part, schema, x, seeds.pop()) for part, x in zip(parts, counts, strict=True)]
+    settings = {**ON_A_SAMPLE, "n_jobs": n_threads, "max_samples": per_tree}
+    known = {name: value for name, value in settings.items() if name in forest.get_params()}
 
-    grown = []
-    for (start, end), seed, its_pieces in zip(
-        shares, seeds, zip(*pieces, strict=True), strict=True
-    ):
-        own = clone(template).set_params(
-            n_estimators=end - start, random_state=seed % 2**32, n_jobs=n_threads
-        )
-        own.set_params(**({"max_samples": per_tree} if per_tree else {}))
-        grown.append(dask.delayed(_grow)(list(its_pieces), held(own), held(agreed)))
     # Finished before counting starts, or Dask would keep every partition from pass to pass.
-    joined = dask.delayed(_join)(grown).persist()
-    fitted = joined.compute()._model
-    forest._fitted = (
-        fitted if agreed.classes is None else _with_all_counts(fitted, joined, parts, totals)
-    )
+    grown = _plant(clone(forest).set_params(**known), parts, agreed, counts, seeds).persist()
+    fitted = grown.compute()._model
+    if agreed.classes is not None:
+        fitted = _with_all_counts(fitted, grown, parts, totals)
+    forest._fitted = fitted
     return forest
 
 
@@ -258,7 +279,7 @@ def _predict_part(X: Data, model: Any, method: str, nothing: Array) -> Any:
 
 def _map(model: Any, X: Data, method: str, nothing: Array) -> Any:
     # A copy, so that refitting before the result is computed changes nothing.
-    held = import_extra("dask", "dask").delayed(copy.copy(model), traverse=False)
+    held = _held(copy.copy(model))
     if _is_frame(X):
         meta = _predict_part(
             import_extra("dask.dataframe.utils", "dask").make_meta(X), model, method, nothing

@@ -40,7 +40,13 @@ def _draw_line(ax: Any, x: Data, y: Data, name: Any, marker: str) -> None:
 
 
 def plot_reliability(
-    y: Data, probabilities: Any, classes: Data = None, *, n_bins: int = 10, ax: Any = None
+    y: Data,
+    probabilities: Any,
+    classes: Data = None,
+    *,
+    n_bins: int = 10,
+    strategy: str = "quantile",
+    ax: Any = None,
 ) -> Any:
     """Plot how often a prediction comes true against the probability that it was given.
 
@@ -56,7 +62,9 @@ def plot_reliability(
     classes : array-like, optional
         The class of each column; by default the sorted labels of `y`.
     n_bins : int, default=10
-        The bins hold about equally many rows, so that no point rests on a few.
+    strategy : {"quantile", "uniform"}, default="quantile"
+        Bins of equally many rows, so that no point rests on a few; or of equal width, which shows
+        the high probabilities of a rare class.
     ax : matplotlib Axes, optional
 
     Returns
@@ -65,6 +73,8 @@ def plot_reliability(
     """
     if n_bins < 1 or not len(_named(probabilities)):
         raise ValueError("A reliability plot needs at least one bin and one estimate.")
+    if strategy not in ("quantile", "uniform"):
+        raise ValueError(f"strategy must be 'quantile' or 'uniform', not {strategy!r}.")
     curves = {name: read_predictions(y, x, classes) for name, x in _named(probabilities).items()}
     ax = _axes(ax)
     ax.plot([0, 1], [0, 1], color="grey", linestyle=":")
@@ -72,7 +82,8 @@ def plot_reliability(
         is_binary = values.shape[1] == 2
         claimed = values[:, 1] if is_binary else values.max(axis=1)
         came_true = labels == (1 if is_binary else values.argmax(axis=1))
-        edges = np.quantile(claimed, np.arange(1, n_bins) / n_bins)
+        edges = np.arange(1, n_bins) / n_bins
+        edges = np.quantile(claimed, edges) if strategy == "quantile" else edges
         _, bins, sizes = np.unique(
             np.searchsorted(edges, claimed), return_inverse=True, return_counts=True
         )

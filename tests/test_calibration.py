@@ -63,6 +63,11 @@ def test_balanced_class_weights_leave_the_mean_at_the_true_rate():
     assert forest.predict_proba(X[6000:])[:, 1].mean() == pytest.approx(y.mean(), abs=0.008)
 
 
+def test_weights_that_sum_to_one_calibrate_as_rows_do(data):
+    plain, shares = (calibrated().fit(*data, np.full(300, x)) for x in (1, 1 / 256))
+    np.testing.assert_allclose(shares.predict_proba(data[0]), plain.predict_proba(data[0]))
+
+
 def test_groups_keep_calibration_honest_on_repeated_subjects():
     X, y = make_classification(2600, flip_y=0.2, random_state=0)
     groups = np.arange(600).repeat(3)

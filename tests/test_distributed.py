@@ -5,7 +5,9 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse as sp
 from sklearn.datasets import make_classification
 from twins import fit_small, outputs, same_trees, small, trees_of
 
@@ -21,7 +23,7 @@ pytestmark = pytest.mark.xdist_group("cluster")
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": "2GB"}
-    with Client(host="127.0.0.1", dashboard_address=None, **options) as client:
+    with Client(host="127.0.0.1", dashboard_address="127.0.0.1:0", **options) as client:
         yield client
 
 
@@ -88,6 +90,23 @@ def test_regressors_empty_partitions_and_the_sampling_options(client, mixed):
     assert [tree.covers()[0] for tree in trees_of(forest)] == [50] * 8
     assert len({tree.rows_digest for tree in trees_of(forest)}) == 4
     assert distributed.predict(forest, X).compute().index.tolist() == list(range(100, 400))
+
+
+def test_rows_keep_their_labels_through_a_shuffle(client):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.normal(size=3000), "key": random.integers(50, size=3000)})
+    table["y"] = table.x > 0
+    with dask.config.set(scheduler="sync"):
+        shuffled = dd.from_pandas(table, 8).shuffle("key", shuffle_method="disk")
+        forest = distributed.fit(small(RandomForestClassifier), shuffled[["x"]], shuffled.y)
+    assert forest.score(table[["x"]], table.y) == 1
+
+
+def test_a_sparse_sample_is_sized_by_its_stored_values(client):
+    X, y = sp.eye_array(400, 2**18, format="csr"), np.arange(400) % 2
+    blocks = da.from_array(sp.csr_matrix(X), (100, -1), asarray=False)
+    forest = distributed.fit(small(fastpet.ExtraTreesClassifier), blocks, da.from_array(y, 100))
+    assert forest.score(X, y) == 1
 
 
 def die_once(block, marker):

@@ -103,6 +103,16 @@ def test_comparison_takes_any_splitter_groups_and_weights(data):
         compare_estimates(forest, *data, estimates=["best"])
 
 
+def test_a_splitter_sees_the_users_own_table_and_groups(mixed):
+    class Forward(KFold):
+        def split(self, X, y, groups):
+            yield np.flatnonzero((groups < 2022) & X.member), np.flatnonzero(y == "top")
+
+    years = 2020 + np.arange(400) % 4
+    with pytest.raises(ValueError, match="two classes"):  # so only that class was tested
+        compare_estimates(small(RandomForestClassifier), *mixed, Forward(), ["vote"], groups=years)
+
+
 def test_folds_are_stratified_and_keep_groups_whole(data):
     y, groups = np.repeat([0, 1, 2], [250, 40, 10]), np.arange(300) // 2
     for train, test in LabelledTable(data[0], y, None, groups).splits(5, 0):

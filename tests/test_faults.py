@@ -6,6 +6,7 @@ import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 from twins import ESTIMATORS, fit_small, outputs
@@ -110,6 +111,22 @@ def test_many_threads_predict_with_different_estimates(data):
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(lambda how: forest.predict_proba(X, *how), asks))
     np.testing.assert_array_equal(together, [forest.predict_proba(X, *how) for how in asks])
+
+
+def test_work_goes_on_when_no_thread_can_start(data, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    forest = RandomForestClassifier(500, n_jobs=4, random_state=0)
+    expected = forest.fit(*data).predict_proba(data[0])
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    np.testing.assert_array_equal(forest.fit(*data).predict_proba(data[0]), expected)
+
+
+def test_joblibs_configuration_sets_the_threads():
+    with joblib.parallel_config(n_jobs=3):
+        assert (local_threads(None), local_threads(2)) == (3, 2)
+    assert local_threads(None) == 1
 
 
 def test_all_cpus_means_those_that_joblib_allows(monkeypatch):

@@ -197,6 +197,11 @@ def test_tree_text_has_names_levels_and_counts():
     assert tree_text(tree, max_depth=0) == "all rows ... -> no: 4, odd: 1, yes: 3"
 
 
+def test_tree_text_gives_thresholds_in_full():
+    tree = DecisionTreeClassifier().fit([[1700000000000001], [1700000000000003]], [0, 1])
+    assert "x0 <= 1700000000000002 " in tree_text(tree)
+
+
 def test_tree_text_writes_dates_and_keeps_names_on_one_line():
     X = pd.DataFrame({"a\nb": pd.to_datetime(["2024-01-01", "2024-01-03"])})
     lines = tree_text(fastpet.DecisionTreeRegressor().fit(X, [1.5, 4])).splitlines()

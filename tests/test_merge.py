@@ -58,3 +58,8 @@ def test_only_like_ensembles_of_independent_trees_merge(data):
         )
     with pytest.raises(ValueError, match="no forests"):
         merge([])
+
+
+def test_merged_columns_take_the_type_that_holds_both(data):
+    parts = [fit_small(RandomForestClassifier, X, data[1]) for X in (data[0].astype(int), data[0])]
+    assert merge(parts)._model.schema.dtype == "float64"

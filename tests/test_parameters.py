@@ -99,8 +99,9 @@ def test_bootstrap_and_max_samples_set_the_bags(data):
             bags(bootstrap=False, **conflict)
 
 
-def test_groups_are_drawn_whole(data):
-    groups = np.array([f"subject {row // 5}" for row in range(300)])
+@pytest.mark.parametrize("name", [str, lambda subject: ("site", subject)])
+def test_groups_are_drawn_whole(data, name):
+    groups = np.fromiter((name(row // 5) for row in range(300)), object)
     for bag in small(RandomForestClassifier).fit(*data, groups=groups).estimators_samples_:
         assert np.ptp(np.bincount(bag, minlength=300).reshape(60, 5), axis=1).max() == 0
 

@@ -32,6 +32,12 @@ def test_true_probabilities_lie_on_the_diagonal(ax, n_classes):
     ax.figure.draw_without_rendering()
 
 
+def test_uniform_bins_show_a_rare_class(ax):
+    claimed = np.r_[np.linspace(0, 0.05, 98), 0.55, 0.95]
+    plot_reliability(claimed > 0.5, claimed, strategy="uniform", ax=ax)
+    np.testing.assert_allclose(ax.lines[1].get_xydata(), [[0.025, 0], [0.55, 1], [0.95, 1]])
+
+
 def test_error_curves_are_drawn_as_they_are(data):
     curve = oob_curve(small(RandomForestClassifier), *data)
     (line,) = plot_error_curve(curve).lines

@@ -49,6 +49,11 @@ def test_a_class_of_one_row_keeps_its_column(mixed, cv):
     assert stack.score(X, y) > 0.7
 
 
+def test_weights_that_sum_to_one_stack_as_rows_do(data):
+    plain, shares = (small(StackingClassifier).fit(*data, np.full(300, x)) for x in (1, 1 / 256))
+    np.testing.assert_allclose(shares.predict_proba(data[0]), plain.predict_proba(data[0]))
+
+
 def test_members_are_parameters_and_the_seed_reaches_them(data):
     stack = small(StackingClassifier).set_params(forest__n_estimators=40, tree=GaussianNB())
     assert stack.get_params()["forest__n_estimators"] == len(stack.fit(*data).estimators_[0]) == 40

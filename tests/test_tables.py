@@ -123,6 +123,19 @@ def test_every_estimator_takes_frames_and_sparse_tables(cls, mixed, gappy):
     np.testing.assert_array_equal(outputs(model, sp.csc_array(gappy[0])), outputs(model, gappy[0]))
 
 
+def test_repeated_entries_and_levels_read_as_in_the_dense_form(gappy):
+    twice = sp.coo_array((np.ones(3, bool), ([0, 0, 1], [0, 0, 0])), shape=(3, 1))
+    assert DecisionTreeClassifier().fit(twice, [1, 1, 0]).get_n_leaves() == 2
+    assert encoded(DecisionTreeClassifier().fit(twice, [0, 1, 2]), twice).tolist() == [
+        [1],
+        [1],
+        [0],
+    ]
+    X = gappy[0].round()
+    forest = fit_small(RandomForestClassifier, X[:50], gappy[1][:50], categorical_features=[2, 5])
+    np.testing.assert_array_equal(encoded(forest, sp.csc_array(X)), encoded(forest, X))
+
+
 def test_a_sparse_matrix_with_bad_indices_is_refused():
     X = sp.csr_array(np.eye(3))
     X.indices[1] = 50
@@ -279,6 +292,53 @@ def test_labels_of_any_kind_come_back_as_they_were(labels):
 def test_unusable_labels_are_refused(labels, message):
     with pytest.raises(ValueError, match=message):
         DecisionTreeClassifier().fit([[0], [1]], labels)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda ids: pd.DataFrame({"id": pd.array(ids, "Int64")}),
+        lambda ids: pd.DataFrame({"id": pd.Categorical(pd.Series(ids, dtype=object))}),
+        lambda ids: pl.DataFrame({"id": ids}),
+        lambda ids: pl.DataFrame({"id": pl.Series(ids, dtype=pl.Int128)}),
+        lambda ids: pa.table({"id": ids}),
+    ],
+)
+def test_huge_identifiers_stay_apart_beside_missing_cells(make):
+    ids, y = [2**60, 2**60 + 1, 2**60 + 2, None] * 10, [0, 1, 2, 3] * 10
+    tree = DecisionTreeClassifier(categorical_features=["id"]).fit(make(ids), y)
+    assert tree.predict(make(ids)).tolist() == y
+    assert tree.predict(make(ids[:4])).tolist() == y[:4]
+
+
+@pytest.mark.parametrize("repeats", [1, 10])
+def test_levels_that_change_type_are_matched_or_refused(repeats):
+    def column(values):
+        return pd.DataFrame({"code": values})
+
+    tree = DecisionTreeClassifier(categorical_features=[0])
+    tree.fit(column([1, 2, "x", None]), [0, 1, 2, 3])
+    assert tree.predict(column(["1", "2", "x", "y"] * repeats)).tolist() == [0, 1, 2, 3] * repeats
+    dates = column(pd.to_datetime(["2024-01-02", "2024-01-03"] * repeats))
+    assert tree.fit(column(["2024-01-02", "2024-01-03"]), [0, 1]).predict(dates)[:2].tolist() == [
+        0,
+        1,
+    ]
+    with pytest.raises(ValueError, match="'code'"):
+        tree.fit(column(["1/2/2024", "1/3/2024"]), [0, 1]).predict(dates)
+
+
+@pytest.mark.parametrize(
+    "y", [np.ma.masked_equal([1, -9999], -9999), np.array([1, "NaT"], "m8[s]")]
+)
+def test_missing_targets_are_refused(y):
+    with pytest.raises(ValueError, match="missing"):
+        fastpet.DecisionTreeRegressor().fit([[0], [1]], y)
+
+
+def test_records_are_not_a_table():
+    with pytest.raises(TypeError, match="data frame"):
+        DecisionTreeClassifier().fit([{"a": 1}, {"a": 2}], [0, 1])
 
 
 @given(st.lists(st.none() | st.text("ab é$\n", max_size=3), min_size=2, max_size=40))

@@ -12,8 +12,10 @@ import numpy as np
 from .._types import Array
 from .cells import (
     CATEGORY,
+    DATE,
     DESCRIPTIONS,
     EMPTY,
+    INSTANT,
     NUMBER,
     Level,
     as_level,
@@ -52,12 +54,20 @@ class Column:
                 found.setdefault(value, []).append(number)
         return found
 
+    @cached_property
+    def _has_dates(self) -> bool:
+        """Whether any level is spelled as a date is when it becomes one."""
+        readings = ((x, parse_text(x)) for x in self.levels if isinstance(x, str))
+        return any(kind == DATE and as_level(kind, value) == x for x, (kind, value) in readings)
+
     def encode_cell(self, cell: Any, strict: bool) -> float:
         """Unless `strict`, any column takes numbers: bare arrays have no other way to say."""
         kind, value = read_cell(cell)
         if EMPTY in (kind, self.kind):
             return math.nan
         if self.kind == CATEGORY:
+            if kind in (DATE, INSTANT) and self.levels and not self._has_dates:
+                raise ValueError(f"its categories should be text or numbers, but it has {cell!r}")
             return self._find_level(as_level(kind, value), strict)
         if kind == CATEGORY:
             kind, value = parse_text(value)
@@ -69,11 +79,11 @@ class Column:
         if level in self._numbers or not self.levels:
             return self._numbers.get(level, math.nan)
         if isinstance(level, str):
-            if isinstance(self.levels[-1], str):
+            if isinstance(self.levels[0], str):
                 return math.nan
-            # Training had numbers or booleans only, so this may be one that arrived as text.
+            # Training had numbers or booleans, so this may be one that arrived as text.
             value = {"true": 1, "false": 0}.get(level.lower(), parse_text(level)[1])
-            if isinstance(value, str) and strict:
+            if isinstance(value, str) and strict and not isinstance(self.levels[-1], str):
                 raise ValueError(f"its categories should be numbers, but it has {level!r}")
             return self._numbers.get(value, math.nan)
         matches = self._numbers_by_reading.get(level, [])
@@ -85,7 +95,7 @@ class Column:
         if isinstance(raw, Numbers):
             if raw.kind == self.kind:
                 return raw.values
-            if self.kind == CATEGORY:
+            if self.kind == CATEGORY and (raw.kind not in (DATE, INSTANT) or self._has_dates):
                 raw = _as_cells(raw)
             elif self.kind == EMPTY or np.isnan(raw.values).all():
                 return np.full(len(raw.values), np.nan)
@@ -106,14 +116,20 @@ def _as_cells(raw: Numbers) -> Cells:
     return Cells([x if x != x else as_level(raw.kind, x) for x in distinct.tolist()], places)
 
 
-def _category(levels: Iterable[Level]) -> Column:
-    ordered = sorted(set(levels), key=lambda level: (isinstance(level, str), level))
+def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """Numbers, and then text."""
+    ordered = tuple(sorted(set(levels), key=lambda level: (isinstance(level, str), level)))
     if len(ordered) > MAX_LEVELS:
         raise ValueError(f"it has {len(ordered):,} levels; the limit is {MAX_LEVELS:,}")
     if math.inf in ordered or -math.inf in ordered:
         raise ValueError("it contains infinity")
-    whole = all(isinstance(level, int) and abs(level) > 2**53 for level in ordered[-1:])
-    return Column(CATEGORY, "int64" if ordered and whole else "float64", tuple(ordered))
+    return ordered
+
+
+def _category(levels: Iterable[Level]) -> Column:
+    ordered = sorted_levels(levels)
+    is_huge = any(isinstance(level, int) and abs(level) > 2**53 for level in ordered)
+    return Column(CATEGORY, "int64" if is_huge else "float64", ordered)
 
 
 def learn_column(raw: Numbers | Cells, categorical: bool | None) -> Column:

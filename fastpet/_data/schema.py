@@ -14,7 +14,7 @@ from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS
 from .._engine.survey import survey
 from .._types import Array, Data, Rows, State
 from .cells import CATEGORY, DESCRIPTIONS, NUMBER
-from .columns import MAX_LEVELS, Column, join_columns, learn_column, reads_as_numbers
+from .columns import Column, join_columns, learn_column, reads_as_numbers, sorted_levels
 from .sources import MAX_FEATURES, Source, as_matrix, open_source
 
 FEW_ROWS = 16  # up to here, reading a frame cell by cell is quicker than column by column
@@ -41,6 +41,11 @@ class Schema:
     @cached_property
     def _only_numbers(self) -> bool:
         return all(column.kind == NUMBER for column in self.special.values())
+
+    @cached_property
+    def _has_huge_levels(self) -> bool:
+        """Integers that pandas would round on the way to a row of cells."""
+        return any(column.dtype == "int64" for column in self.categories.values())
 
     @cached_property
     def kinds(self) -> Array:
@@ -75,14 +80,25 @@ class Schema:
 
         source = open_source(X)
         self._check_columns(source, owner)
-        if source.is_frame and source.shape[0] <= FEW_ROWS:
+        if source.is_frame and source.shape[0] <= FEW_ROWS and not self._has_huge_levels:
             return self._surveyed(self._encode_cells(source))
         numeric = source.numeric()
         if sp.issparse(numeric) and self.categories:
-            source = Source(numeric.toarray())
-        elif numeric is not None and (self._only_numbers or sp.issparse(numeric)):
+            return self._surveyed(self._encode_sparse_levels(as_matrix(numeric)))
+        if numeric is not None and (self._only_numbers or sp.issparse(numeric)):
             return self._surveyed(as_matrix(numeric))
         return self._surveyed(self._encode_columns(source, None))
+
+    def _encode_sparse_levels(self, X: Any) -> Any:
+        """Only the categorical columns are ever dense."""
+        places = np.array(list(self.categories))
+        source = Source(X[:, places].toarray())
+        columns = enumerate(self.categories.values())
+        levels = sp.coo_array(
+            np.column_stack([c.encode(source.column(i), False) for i, c in columns])
+        )
+        X.data[np.isin(X.indices, places)] = 0
+        return as_matrix(X + sp.csr_array((levels.data, (levels.row, places[levels.col])), X.shape))
 
     def _encode_cells(self, source: Source) -> Array:
         rows = list(source.rows())
@@ -166,7 +182,7 @@ class Schema:
                 column.kind in DESCRIPTIONS
                 and np.dtype(column.dtype).kind in "biuf"
                 and all(isinstance(level, str | int | float) for level in column.levels)
-                and len(set(column.levels)) == len(column.levels) <= MAX_LEVELS
+                and sorted_levels(column.levels) == column.levels
                 for column in [*special.values(), Column(NUMBER, state["dtype"])]
             )
         )
@@ -210,7 +226,8 @@ def join_schemas(parts: list[Schema]) -> Schema:
     for index in sorted({index for part in parts for index in part.special}):
         with _naming(first.names, index):
             special[index] = join_columns([part.column(index) for part in parts])
-    return Schema(first.n_features, first.names, first.dtype, special)
+    dtype = np.result_type(*{part.dtype for part in parts}).name
+    return Schema(first.n_features, first.names, dtype, special)
 
 
 def describe_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:

@@ -46,6 +46,11 @@ def _numpy_column(values: Array) -> Numbers | Cells:
     return factorize(values.tolist())
 
 
+def _may_be_rounded(integers: Array) -> bool:
+    """Missing cells turn integers into floats, in which large identifiers would collide."""
+    return integers.dtype.kind == "f" and bool((np.abs(integers) >= 2**53).any())
+
+
 class Source:
     """A table of any origin. This class reads NumPy arrays; its subclasses read frames."""
 
@@ -86,7 +91,9 @@ class _PandasSource(Source):
         if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
             return _numpy_column(series.to_numpy())
         if dtype.kind in "biuf":
-            return Numbers(NUMBER, series.to_numpy(np.float64, na_value=np.nan))
+            values = series.to_numpy(np.float64, na_value=np.nan)
+            if dtype.kind == "f" or not _may_be_rounded(values):
+                return Numbers(NUMBER, values)
         if getattr(dtype, "tz", None) is not None:
             return Numbers(INSTANT, seconds(series.dt.tz_convert(None).to_numpy()))
         places, distinct = series.array.factorize()
@@ -106,8 +113,10 @@ class _NarwhalsSource(Source):
     def column(self, index: int) -> Numbers | Cells:
         series = self.table.get_column(self.table.columns[index])
         dtype = series.dtype
-        if dtype.is_integer() or dtype.is_float():
-            return _numpy_column(series.to_numpy())
+        if dtype.is_float() or (dtype.is_integer() and dtype != nw.Int128):
+            values = series.to_numpy()
+            if dtype.is_float() or not _may_be_rounded(values):
+                return _numpy_column(values)
         if dtype == nw.Datetime and dtype.time_zone is not None:
             utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
             return Numbers(INSTANT, seconds(utc.to_numpy()))
@@ -153,6 +162,10 @@ def take_rows(X: Data, rows: Array) -> Data:
 def _checked(table: Any) -> Any:
     if table.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
+    if table.ndim != 2 and (
+        table.dtype.names or (table.size and isinstance(next(iter(table.reshape(-1))), dict))
+    ):
+        raise TypeError("X is a dict or a list of records. Make a data frame of it.")
     if table.ndim != 2:
         raise ValueError(
             f"Expected a 2D table, got {table.ndim}D input of shape {table.shape}. Reshape your "
@@ -198,8 +211,9 @@ def as_matrix(table: Any) -> Any:
     matrix = table.copy()  # checking it may write to it
     if matrix.format in ("csr", "csc", "bsr"):
         matrix.check_format(full_check=True)
-    matrix = sp.csr_array(matrix.astype(dtype, copy=False))
-    matrix.sum_duplicates()
+    matrix = sp.csr_array(matrix)
+    matrix.sum_duplicates()  # in the table's own type, as its dense form would
+    matrix = matrix.astype(dtype, copy=False)
     matrix.eliminate_zeros()
     matrix.indices = matrix.indices.astype(np.int32, copy=False)
     matrix.indptr = matrix.indptr.astype(np.int32, copy=False)

@@ -22,6 +22,10 @@ def _vector(values: Data, n_rows: int, name: str) -> Array:
     if sp.issparse(values):
         raise ValueError(f"{name} is sparse; pass a dense vector.")
     vector = np.asarray(values)
+    if (isinstance(values, np.ma.MaskedArray) and values.mask.any()) or (
+        vector.dtype.kind in "mM" and np.isnat(vector).any()
+    ):
+        raise ValueError(f"Input {name} contains NaN or other missing values.")
     if vector.dtype.kind == "U" and isinstance(values, list | tuple):
         cells = np.asarray(values, object)  # NumPy would turn a NaN among text into "nan"
         vector = vector if all(isinstance(cell, str) for cell in cells.flat) else cells
@@ -59,6 +63,10 @@ def _distinct(vector: Array, name: str) -> tuple[Array, Array]:
         raise ValueError(f"Input {name} contains NaN or other missing values.")
     if len({isinstance(cell, str) for cell in cells}) > 1:
         raise ValueError(f"Unknown label type: {name} mixes text with other values.")
+    if isinstance(cells[0], tuple):
+        if name == "y":
+            raise ValueError("Unknown label type: y holds tuples. Join their parts into text.")
+        return np.fromiter(cells, object), places.astype(np.int32)
     keeps_type = vector.dtype.kind != "O" or isinstance(cells[0], str)
     distinct = np.array(cells, vector.dtype if keeps_type else None)
     order = np.argsort(distinct)

@@ -117,7 +117,8 @@ class TreeModel(Estimator):
             A row of weight 2 counts as two rows; one of weight 0 is never drawn or counted.
         groups : array-like of shape (n_rows,), optional
             Rows that repeat a subject. Bags draw whole groups, and out-of-bag results leave out
-            the whole group. It has no effect where every tree takes all rows.
+            the whole group. It has no effect where every tree takes all rows. `GridSearchCV`
+            passes it on only after `sklearn.set_config(enable_metadata_routing=True)`.
 
         Returns
         -------
@@ -261,7 +262,7 @@ class Ensemble(TreeModel):
 
     @property
     def oob_score_(self) -> float:
-        """The score of the out-of-bag predictions, over the rows that have one."""
+        """The unweighted score of the out-of-bag predictions, over all rows that have one."""
         return self._out_of_bag("oob_score_").score
 
     def __len__(self) -> int:

@@ -22,7 +22,7 @@ class LabelledTable:
         self.X, self.source = X, open_source(X)
         self.n_rows = n_rows = self.source.shape[0]
         self.classes, self.labels = vectors.read_labels(y, n_rows)
-        self.groups = vectors.read_groups(groups, n_rows)
+        self.groups, self._given_groups = vectors.read_groups(groups, n_rows), groups
         self.weights = (
             None if sample_weight is None else vectors.read_weights(sample_weight, n_rows)
         )
@@ -31,7 +31,7 @@ class LabelledTable:
         """Rows to train on and to test. A number of folds means stratified and shuffled."""
         rows = np.arange(self.n_rows)
         if not isinstance(cv, Integral):
-            pairs = check_cv(cv).split(rows[:, np.newaxis], self.labels, self.groups)
+            pairs = check_cv(cv).split(self.X, self.classes[self.labels], self._given_groups)
             return ((rows[train], rows[test]) for train, test in pairs)
         units = rows if self.groups is None else self.groups
         n_folds = min(int(cv), int(units.max()) + 1)

@@ -194,7 +194,7 @@ PARAMETERS = {
         "trees and an oblique forest.",
     ),
     "final_estimator": Parameter(
-        "classifier or None",
+        "classifier with predict_proba, or None",
         (lambda x: hasattr(x, "fit") and hasattr(x, "predict_proba"), _none),
         "The model that combines the members' probabilities. None takes a logistic regression.",
     ),

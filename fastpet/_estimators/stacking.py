@@ -40,6 +40,8 @@ class Logistic(NamedTuple):
         model = cls(np.zeros((n_classes, inputs.shape[1])), np.full(n_classes, -1000.0))
         model.intercept_[seen] = 0
         if len(seen) > 1:
+            if weights is not None:  # as shares of one, they would be swamped by the penalty
+                weights = weights / min(weights.mean(), 1)
             fitted = LogisticRegression(max_iter=1000).fit(inputs, labels, sample_weight=weights)
             scored = seen[-len(fitted.coef_) :]  # of two classes, the second alone
             model.coef_[scored], model.intercept_[scored] = fitted.coef_, fitted.intercept_
@@ -132,7 +134,7 @@ class StackingClassifier(ClassifierMixin, Estimator):
         super().set_params(**parameters)
         return self
 
-    def _members(self) -> dict[str, Any]:
+    def _members(self, is_weighted: bool) -> dict[str, Any]:
         if self.estimators is None:
             return {
                 "forest": RandomForestClassifier(n_jobs=self.n_jobs),
@@ -149,6 +151,8 @@ class StackingClassifier(ClassifierMixin, Estimator):
                 )
             if not hasattr(member, "predict_proba"):
                 raise ValueError(f"The member {name!r} has no predict_proba.")
+            if is_weighted and not has_fit_parameter(member, "sample_weight"):
+                raise ValueError(f"The member {name!r} does not take sample_weight.")
         return members
 
     def _fit_member(
@@ -211,7 +215,8 @@ class StackingClassifier(ClassifierMixin, Estimator):
         self
         """
         check_parameters(self)
-        members, table = self._members(), LabelledTable(X, y, sample_weight, groups)
+        members = self._members(sample_weight is not None)
+        table = LabelledTable(X, y, sample_weight, groups)
         seed, *seeds = tree_seeds(draw_seed(self.random_state), len(members) + 1)
         cv = DEFAULT_FOLDS if self.cv is None or isinstance(self.cv, str) else self.cv
         splits = list(table.splits(cv, seed))

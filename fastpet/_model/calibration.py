@@ -104,7 +104,8 @@ def learn_calibration(
 ) -> Calibration:
     """Rows of weight zero may hold anything."""
     (rows,), n_classes = weights.nonzero(), frequencies.shape[1]
-    weights = weights * min(MAX_TOTAL_WEIGHT / weights.sum(), 1)
+    # Weights that average under 1 are shares, not fewer rows: the penalty must not swamp them.
+    weights = weights / weights.sum() * np.clip(weights.sum(), len(rows), MAX_TOTAL_WEIGHT)
     n_blocks = max(min(len(rows) * n_classes // BLOCK_CELLS, len(rows) // n_classes), 1)
     blocks = []
     for part in (rows[first::n_blocks] for first in range(n_blocks)):

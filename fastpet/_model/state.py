@@ -202,6 +202,7 @@ def forest_from_state(state: State, kinds: Array, n_classes: int | None) -> Fore
     require(class_totals.any() and type(n_counted) is int and 0 < n_counted < 2**63, "totals")
     require(type(divisor) is float and 1e-100 < divisor < 1e100, "tree_weights")
     tree_weights = read_reals(state, "tree_weights", (n_trees,), low=1e-100)
+    require(n_classes is None or divisor == np.cumsum(tree_weights)[-1], "tree_weights")
     return Forest(
         tuple(trees), kinds, class_totals, n_counted, tree_weights, divisor, calibration or None
     )

@@ -14,7 +14,7 @@ from .._data.vectors import balancing_factors
 from .._engine import counting, grower_class, nodes
 from .._engine.traversal import Router
 from .._model.tree import Labels, Tallies, Tree, count_leaves
-from .._threads import Stop, stream_in_threads
+from .._threads import Stop, local_threads, stream_in_threads
 from .._types import Array, Floats
 from .bags import Bagging, draw_subspace
 from .table import RankedTable
@@ -159,7 +159,7 @@ def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Generator[Gr
     has_threads = type(backend) is ThreadingBackend
     work = len(plan.weights) * plan.rules.max_features * len(seeds)
     # Resolved here, because with prefer="threads" joblib ignores a parallel_config's n_jobs.
-    n_workers = min(joblib.effective_n_jobs(n_jobs), len(seeds))
+    n_workers = min((local_threads if has_threads else joblib.effective_n_jobs)(n_jobs), len(seeds))
     if n_workers <= 1 or (has_threads and work < MIN_THREAD_WORK):
         yield from map(Planter(plan).grow, seeds)
         return
@@ -177,5 +177,9 @@ def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Generator[Gr
         shared: tuple[Any, ...] = (plan, []) if has_threads else (plan,)
         for grown in parallel(grow(*shared, task, stop) for task in tasks):
             yield from grown if has_threads else map(_aligned, grown)
+    except RuntimeError as error:
+        if "start new thread" in str(error):
+            raise MemoryError("There is no room for more threads. Lower n_jobs.") from error
+        raise
     finally:
         stop.set()

@@ -58,7 +58,7 @@ def _read_estimate(forest: Classifier, estimate: Any) -> tuple[str, tuple[str, A
         check_value(type(forest), "estimate", label)
         return label, (label, None)
     m: Any = label.removeprefix("m=")
-    m = float(m) if m[:1].isdigit() else m
+    m = float(m) if m.lstrip(".")[:1].isdigit() else m
     check_value(type(forest), "m", m)
     return label, ("m", m)
 
@@ -127,6 +127,8 @@ def compare_estimates(
         predictions = (fitted.predict_proba(X_test, *how) for how in chosen.values())
         folds.append([in_columns(x, fitted.classes_, table.classes) for x in predictions])
         tests.append(test)
+    if not tests:
+        raise ValueError("cv gave no splits.")
     order = np.argsort(np.concatenate(tests), kind="stable")
     rows = np.concatenate(tests)[order]
     pooled = dict(zip(chosen, np.concatenate(folds, axis=1)[:, order], strict=True))
@@ -176,8 +178,13 @@ def win_loss(scores: Any, greater_is_better: bool = True) -> WinLoss:
     -------
     WinLoss
     """
-    names = list(getattr(scores, "column_names", getattr(scores, "columns", scores)))
-    columns = {name: np.asarray(scores[name], np.float64) for name in names}
+    try:
+        names = list(getattr(scores, "column_names", getattr(scores, "columns", scores)))
+        columns = {name: np.asarray(scores[name], np.float64) for name in names}
+    except (TypeError, ValueError, LookupError) as error:
+        raise ValueError(
+            f"scores must be a dict or a frame with a column of numbers for each method: {error}"
+        ) from None
     if len(columns) < 2 or len({column.shape for column in columns.values()}) > 1:
         raise ValueError("win_loss needs at least two methods, with one score for each data set.")
     if lacking := [name for name, column in columns.items() if np.isnan(column).any()]:

@@ -61,6 +61,8 @@ def _level_numbers(graph: Graph, cells: str, column: Column, is_text: bool) -> s
     """Each cell's place among the levels, or their count if it is missing or new."""
     if is_text:
         numbers = {str(level): number for number, level in enumerate(column.levels)}
+        if len(numbers) < len(column.levels):
+            raise ValueError("A column has a number and text that are spelled alike, as 1 and '1'.")
     else:
         cells = graph.cast(cells, column.dtype)
         numbers = {level: number for number, level in enumerate(column.levels)}  # type: ignore[misc]

@@ -1,5 +1,6 @@
 """ONNX: the trees give each row's leaf numbers, and those gather from a table of leaf values."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -22,19 +23,24 @@ MAX_TABLE_BYTES = 1 << 30  # an ONNX file ends at 2 GiB
 
 def _leaf_table(forest: Forest, estimate: Estimate) -> tuple[Floats, list[Array]]:
     """The distinct terms that leaves add, and for each tree each node's row among them."""
-    n_tallies = [len(tree.tallies.totals) for tree in forest.trees]
-    if 8 * sum(n_tallies) * forest.width(estimate) > MAX_TABLE_BYTES:
-        raise ValueError("The leaves' values are too many for one ONNX file. Use larger leaves.")
-    parts = []
+    distinct: dict[tuple[bytes, bytes], int] = {}
+    leaf_rows = []
     for tree, weight in zip(forest.trees, forest.tree_weights, strict=True):
-        entries = [estimate.shares(tree.tallies, weight)]
-        entries += [tree.tallies.amounts] * (estimate == CALIBRATED)
-        parts.append(
-            np.hstack([tree.tallies.as_sparse(forest.n_classes, x).toarray() for x in entries])
+        tallies = tree.tallies
+        values = np.c_[estimate.shares(tallies, weight), tallies.amounts][
+            :, : 1 + (estimate == CALIBRATED)
+        ]
+        spans = itertools.starmap(slice, itertools.pairwise(tallies.starts.tolist()))
+        keys = ((tallies.classes[span].tobytes(), values[span].tobytes()) for span in spans)
+        leaf_rows.append(
+            np.array([distinct.setdefault(key, len(distinct)) for key in keys])[tallies.of_node]
         )
-    table, places = np.unique(np.vstack(parts), axis=0, return_inverse=True)
-    of_tally = np.split(places.ravel(), np.cumsum(n_tallies)[:-1])
-    return table, [x[tree.tallies.of_node] for x, tree in zip(of_tally, forest.trees, strict=True)]
+    if 8 * len(distinct) * forest.width(estimate) > MAX_TABLE_BYTES:
+        raise ValueError("The leaves' values are too many for one ONNX file. Use larger leaves.")
+    table = np.zeros((len(distinct), 1 + (estimate == CALIBRATED), forest.n_classes))
+    for row, (classes, terms) in zip(table, distinct, strict=True):
+        row[:, np.frombuffer(classes, np.int32)] = np.frombuffer(terms).reshape(-1, len(row)).T
+    return table.reshape(len(table), -1), leaf_rows
 
 
 def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
@@ -130,7 +136,8 @@ def _predict(graph: Graph, fitted: Fitted, estimate: Estimate) -> str:
 
 def _plain_labels(classes: Array) -> Array:
     if classes.dtype.kind in "biuf":
-        return classes.astype({"b": bool, "f": np.float64}.get(classes.dtype.kind, np.int64))
+        types = {"b": bool, "f": np.float64, "u": np.uint64}
+        return classes.astype(types.get(classes.dtype.kind, np.int64))
     return (
         classes.astype(str).astype(object) if classes.dtype.kind != "T" else classes.astype(object)
     )

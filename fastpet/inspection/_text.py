@@ -58,7 +58,7 @@ class _Describer:
             return np.datetime_as_string(moment, "auto") + " UTC" * (column.kind == INSTANT)
         if column.dtype == "float32" and np.float32(threshold).item() == threshold:
             return str(np.float32(threshold))
-        return f"{threshold:.15g}" + " s" * (column.kind == DURATION)
+        return repr(threshold).removesuffix(".0") + " s" * (column.kind == DURATION)
 
     def _sum(self, terms: Array) -> str:
         parts = []
@@ -76,6 +76,8 @@ class _Describer:
         held = tallies.of_node[self.leaves[self.first[node] : self.stop[node]]]
         own = held[tallies.is_own[held]]
         note = "" if len(own) else "no rows; an ancestor's counts stand in: "
+        if not len(tallies.amounts):
+            return "no rows; the prior stands in"
         held = own if len(own) else held[:1]
         if self.classes is None:
             weights = tallies.totals[held]

@@ -51,7 +51,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     path = os.fspath(path)
     try:
         header, data = read_file(path)
-        model = Decoder(data).value(header)
+        model = (decoder := Decoder(data)).value(header)
+        if len(decoder.data):
+            raise ValueError("it has bytes that belong to no array")
         if not isinstance(model, Estimator) or not model.__sklearn_is_fitted__():
             raise ValueError("it holds no fitted model")
     except _SENSELESS as error:
