@@ -94,6 +94,7 @@ def test_bootstrap_and_max_samples_set_the_bags(data):
     assert all(np.array_equal(bag, np.arange(300)) for bag in bags(bootstrap=False))
     assert all(len(bag) == 300 and 160 < len(set(bag)) < 220 for bag in bags())
     assert {len(bag) for bag in bags(max_samples=0.5) + bags(max_samples=150)} == {150}
+    assert {len(bag) for bag in bags(max_samples=300_000)} == {300_000}
     for conflict in ({"max_samples": 5}, {"oob_score": True}, {"estimation_set": "out_of_bag"}):
         with pytest.raises(ValueError, match="bootstrap"):
             bags(bootstrap=False, **conflict)

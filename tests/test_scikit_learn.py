@@ -46,6 +46,7 @@ def test_check_estimator(cls):
 @pytest.mark.parametrize("task", ["Classifier", "Regressor"])
 def test_parameters_and_defaults_are_scikit_learns(kind, task):
     ours, theirs = (getattr(module, kind + task)().get_params() for module in (fastpet, ensemble))
+    theirs.pop("categorical_features", None)  # from 1.10 on, with another default
     assert theirs.items() <= ours.items()
 
 

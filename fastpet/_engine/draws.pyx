@@ -1,7 +1,7 @@
 """Random streams that stay the same in every release, so that a seed stands for a bootstrap."""
 
 cimport numpy as cnp
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
 import numpy as np
 
@@ -16,10 +16,16 @@ def count_draws(uint64_t seed, Py_ssize_t n_items, Py_ssize_t n_draws):
         raise ValueError(f"Cannot draw from {n_items} items.")
     result = np.zeros(n_items)
     cdef double* counts = <double*> output_of(result, cnp.NPY_FLOAT64, n_items)
-    cdef Py_ssize_t _
+    cdef uint8_t[::1] low_bytes = np.zeros(n_items, np.uint8)  # small enough to stay in cache
+    cdef Py_ssize_t _, item
     with nogil:
         for _ in range(n_draws):
-            counts[random_below(&seed, n_items)] += 1
+            item = random_below(&seed, n_items)
+            low_bytes[item] += 1
+            if low_bytes[item] == 0:
+                counts[item] += 256
+        for item in range(n_items):
+            counts[item] += low_bytes[item]
     return result
 
 

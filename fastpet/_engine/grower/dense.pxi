@@ -2,7 +2,7 @@
 # search them a batch at a time. A row's codes are packed together, mostly in one cache line.
 
 cdef enum:
-    ROWS_AHEAD = 24  # how far ahead rows are prefetched; the samples have this many to spare
+    ROWS_AHEAD = 64  # how far ahead rows are prefetched; the samples have this many to spare
     FIRST_LOOK = 4   # rows that are enough to show that continuous features vary
 
 

@@ -11,7 +11,7 @@ cdef enum:
     COARSE_BINS = 2
 
 cdef enum:
-    RANKED_ROWS = 48   # a node this small can afford to compare every pair of rows
+    RANKED_ROWS = 64   # a node this small can afford to compare every pair of rows
     ROWS_PER_BIN = 3
     CELLS_PER_ROW = 8  # past this, sorting is cheaper than scoring a histogram
     CHUNK = 256        # rows binned at a time, to stay in the first-level cache
