@@ -4,6 +4,9 @@ VENV ?= .venv
 RUN = $(VENV)/bin/python
 SANITIZED = build/sanitized
 export PATH := $(abspath $(VENV))/bin:$(PATH)
+# An editable install, without pip's second compilation of the kernels.
+DEPENDENCIES = import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])
+LINK = import os, sysconfig; open(sysconfig.get_path('purelib') + '/fastpet.pth', 'w').write(os.getcwd())
 
 .PHONY: demo test lint sanitize bench build
 
@@ -36,9 +39,8 @@ build: $(VENV)/.installed
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(RUN) -m pip install -q "pip>=25.1"
-	$(RUN) -m pip install -q --group build
-	$(RUN) setup.py -q build_ext --inplace
-	$(RUN) -m pip install -q --no-build-isolation -e .
+	$(RUN) -m pip install -q --group build $$($(RUN) -c "$(DEPENDENCIES)")
+	$(RUN) -c "$(LINK)"
 	touch $@
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.installed

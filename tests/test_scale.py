@@ -1,6 +1,7 @@
 """Large and awkward shapes work in proportionate memory, and past the limits are refused."""
 
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -92,3 +93,14 @@ def test_nearest_neighbours_need_no_square_table():
 def test_past_a_limit_comes_a_refusal(X, y, message):
     with pytest.raises(ValueError, match=message):
         RandomForestClassifier(max_samples=2**40).fit(X, y)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="relies on untouched zeros costing no memory")
+def test_more_than_two_billion_cells():
+    try:
+        X = np.zeros((2**15 + 1, 2**16), np.float32)
+    except MemoryError:
+        pytest.skip("needs 9 GB of address space")
+    X[-1, -1] = 1
+    tree = DecisionTreeClassifier().fit(X[-2:], [0, 1])
+    assert np.flatnonzero(tree.predict(X)).tolist() == [2**15]

@@ -71,7 +71,8 @@ def shap_values(
         tallies, covers = tree.tallies, tree.covers()
         amounts = weight * chosen.shares(tallies)
         reach = np.bincount(tallies.of_node, covers * tree.is_leaf, len(tallies.totals))
-        base += reach / (covers[0] or 1) @ tallies.as_sparse(n_classes, amounts)
+        reach = reach.repeat(np.diff(tallies.starts)) / (covers[0] or 1)
+        base += np.bincount(tallies.classes, reach * amounts, n_classes)
         most_features = min(int(depths(tree.nodes)[-1]), n_features)  # on any path
         rule = _gauss_rule(max((most_features + 1) // 2, 1))
         explainers.append(Explainer(tree, amounts, covers, forest.kinds, n_classes, *rule))
