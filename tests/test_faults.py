@@ -12,7 +12,8 @@ import pytest
 from twins import ESTIMATORS, fit_small, outputs
 
 from fastpet import RandomForestClassifier
-from fastpet._threads import local_threads
+from fastpet._engine.ranks import rank
+from fastpet._threads import Stop, local_threads
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 PRELUDE = """
@@ -103,6 +104,12 @@ def test_a_forked_child_can_fit_and_predict():
     """)
         == "0"
     )
+
+
+def test_ranking_a_long_column_can_be_stopped():
+    (stop := Stop()).set()
+    with pytest.raises(InterruptedError):
+        rank(np.zeros((1, 2**20)), stop)
 
 
 def test_many_threads_predict_with_different_estimates(data):

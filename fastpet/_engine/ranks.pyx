@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .common cimport Field, data_of, value_t
+from .common cimport Field, check_interrupt, data_of, value_t
 
 cnp.import_array()
 
@@ -46,14 +46,22 @@ cdef Py_ssize_t keep_distinct(value_t* ordered, Py_ssize_t size) noexcept nogil:
     return min(n_distinct, size)
 
 
-cdef void look_up(
+cdef inline int poll(Py_ssize_t i, void* stop) except -1 nogil:
+    if i & 0xFFFFF == 0xFFFFF:
+        with gil:
+            check_interrupt(<object> stop)
+    return 0
+
+
+cdef int look_up(
     const value_t* values,
     Py_ssize_t size,
     const value_t* distinct,
     Py_ssize_t n_distinct,
     uint32_t* table,
     uint32_t* codes,
-) noexcept nogil:
+    void* stop,
+) except -1 nogil:
     cdef int bits = table_bits(n_distinct)
     cdef uint64_t cell, last_cell = (1ULL << bits) - 1
     cdef Py_ssize_t i
@@ -63,14 +71,17 @@ cdef void look_up(
         while table[cell]:
             cell = (cell + 1) & last_cell
         table[cell] = i + 1
+        poll(i, stop)
     for i in range(size):
         cell = hash_of(values[i], bits)
         while table[cell] and distinct[table[cell] - 1] != values[i]:
             cell = (cell + 1) & last_cell
         codes[i] = table[cell]  # NaN equals nothing, and ends on an empty cell
+        poll(i, stop)
+    return 0
 
 
-def rank(const value_t[:, ::1] columns):
+def rank(const value_t[:, ::1] columns, stop=None):
     """For the rows of `columns`: their codes, in the narrowest type that holds them; their sorted
     distinct values, end to end; and how many each has."""
     cdef Py_ssize_t i, n_columns = columns.shape[0], size = columns.shape[1]
@@ -88,7 +99,10 @@ def rank(const value_t[:, ::1] columns):
     cdef uint32_t[:, ::1] out = codes
     with nogil:
         for i in range(n_columns):
-            look_up(&columns[i, 0], size, &ordered[i, 0], n_distinct[i], &table[0], &out[i, 0])
+            look_up(
+                &columns[i, 0], size, &ordered[i, 0], n_distinct[i], &table[0], &out[i, 0],
+                <void*> stop,
+            )
     distinct = np.asarray(ordered)[:, :most][np.arange(most) < np.asarray(n_distinct)[:, None]]
     return codes.astype(np.min_scalar_type(most), copy=False), distinct, np.asarray(n_distinct)
 

@@ -78,7 +78,7 @@ def rank_table(rows: Rows, kinds: Array, n_threads: int, keeps_values: bool) -> 
 
     def rank_block(block: tuple[int, int], stop: Stop | None) -> tuple[Array, ...]:
         columns = np.ascontiguousarray(X[:, slice(*block)].T)
-        codes, values, counts = ranks.rank(columns)
+        codes, values, counts = ranks.rank(columns, stop)
         is_level = kinds[slice(*block)] != NUMERIC
         if is_level.any():  # a level's code is its number plus one, even if others are absent
             levels = np.nan_to_num(columns[is_level] + 1)
