@@ -281,9 +281,8 @@ def _map(model: Any, X: Data, method: str, nothing: Array) -> Any:
     # A copy, so that refitting before the result is computed changes nothing.
     held = _held(copy.copy(model))
     if _is_frame(X):
-        meta = _predict_part(
-            import_extra("dask.dataframe.utils", "dask").make_meta(X), model, method, nothing
-        )
+        no_rows = import_extra("dask.dataframe.utils", "dask").make_meta(X)
+        meta = _predict_part(no_rows, model, method, nothing)
         return X.map_partitions(_predict_part, held, method, nothing, meta=meta)
     X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
     shape = {"drop_axis": 1} if nothing.ndim == 1 else {"chunks": (X.chunks[0], nothing.shape[1:])}

@@ -59,7 +59,10 @@ def test_a_huge_sparse_table_needs_memory_for_its_stored_values_only():
     columns = random.integers(size, size=(size, 3))
     columns[:, 0] %= 4
     X = sp.csr_array((np.ones(3 * size), columns.ravel(), np.arange(size + 1) * 3), (size, size))
-    y, forest = columns[:, 0] > 1, RandomForestClassifier(2, max_features=None, max_depth=4)
+    y, forest = (
+        columns[:, 0] > 1,
+        RandomForestClassifier(2, max_features=None, max_depth=4, random_state=0),
+    )
     assert peak_bytes(lambda: forest.fit(X, y).predict(X)) < 100e6
     assert forest.score(X, y) > 0.99
 
@@ -76,7 +79,7 @@ def test_a_thousand_classes_cost_only_their_non_zero_counts():
 
 def test_nearest_neighbours_need_no_square_table():
     X = np.random.default_rng(0).normal(size=(6000, 2))
-    stumps = RandomForestClassifier(2, max_depth=1).fit(X, X[:, 0] > 0)
+    stumps = RandomForestClassifier(2, max_depth=1, random_state=0).fit(X, X[:, 0] > 0)
     assert peak_bytes(lambda: proximity(stumps, X, n_neighbors=3)) < 6000**2 * 12 / 4
 
 
