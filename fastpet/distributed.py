@@ -67,9 +67,13 @@ def _is_frame(table: Data) -> bool:
     return hasattr(table, "map_partitions")
 
 
+def _in_whole_rows(X: Data) -> Data:
+    return X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+
+
 def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
     if not _is_frame(X) and X.ndim == 2:
-        X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+        X = _in_whole_rows(X)
         if not _is_frame(y) and X.shape[:1] == y.shape:
             y = y.rechunk(X.chunks[:1])
     # Optimised apart, two frames would each redo a shuffle, and might order its rows differently.
@@ -102,9 +106,8 @@ def _agree(surveys: list[_Survey], forest: Any) -> tuple[_Agreed, Floats]:
     listed = np.concatenate([np.asarray(survey.classes) for survey in surveys])
     classes, labels = vectors.read_labels(listed, len(listed))
     totals = np.bincount(labels, totals)
-    return _Agreed(
-        schema, classes, vectors.class_factors(forest.class_weight, classes, totals)
-    ), totals
+    factors = vectors.class_factors(forest.class_weight, classes, totals)
+    return _Agreed(schema, classes, factors), totals
 
 
 def _cluster() -> tuple[int, int, int]:
@@ -284,7 +287,7 @@ def _map(model: Any, X: Data, method: str, nothing: Array) -> Any:
         no_rows = import_extra("dask.dataframe.utils", "dask").make_meta(X)
         meta = _predict_part(no_rows, model, method, nothing)
         return X.map_partitions(_predict_part, held, method, nothing, meta=meta)
-    X = X.rechunk({1: -1}) if X.numblocks[1] > 1 else X
+    X = _in_whole_rows(X)
     shape = {"drop_axis": 1} if nothing.ndim == 1 else {"chunks": (X.chunks[0], nothing.shape[1:])}
     return X.map_blocks(
         lambda block, model: _predict_part(block, model, method, nothing),

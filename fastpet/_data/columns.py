@@ -40,6 +40,10 @@ class Column:
     dtype: str = "float64"  # of the input that an exported model takes for it, unless that is text
     levels: tuple[Level, ...] = ()  # of a category, sorted
 
+    @property
+    def has_text(self) -> bool:
+        return bool(self.levels) and isinstance(self.levels[-1], str)  # text sorts last
+
     @cached_property
     def _numbers(self) -> dict[Level, int]:
         return {level: number for number, level in enumerate(self.levels)}
@@ -83,7 +87,7 @@ class Column:
                 return math.nan
             # Training had numbers or booleans, so this may be one that arrived as text.
             value = {"true": 1, "false": 0}.get(level.lower(), parse_text(level)[1])
-            if isinstance(value, str) and strict and not isinstance(self.levels[-1], str):
+            if isinstance(value, str) and strict and not self.has_text:
                 raise ValueError(f"its categories should be numbers, but it has {level!r}")
             return self._numbers.get(value, math.nan)
         matches = self._numbers_by_reading.get(level, [])

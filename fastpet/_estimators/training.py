@@ -25,7 +25,7 @@ from .._training.bags import Bagging, tree_seeds
 from .._training.growth import CRITERIA, NO_LIMIT, Grown, Plan, Rules, grow_trees
 from .._training.out_of_bag import OutOfBagSums, replay
 from .._training.table import digest_rows, digest_vectors, rank_table
-from .._types import Array, Data, Floats, Rows
+from .._types import Array, Data, Floats
 from .fitted import Fitted, Origin, OutOfBag
 
 MIN_MEAN_WEIGHT = 0.25
@@ -75,12 +75,13 @@ class Trainer:
         groups: Data = None,
         known: tuple[Schema, Array | None, Floats] | None = None,
     ) -> None:
-        """`known` has the schema, classes and class factors of a table that X is only part of."""
+        """`known` has the schema, classes and class factors of a table; X is then some of its
+        rows, encoded."""
         self.estimator = estimator
         if known is None:
             self.schema, self.rows = learn_schema(X, estimator.categorical_features)
         else:
-            self.schema, self.rows = known[0], X if isinstance(X, Rows) else known[0].encode(X)
+            self.schema, self.rows = known[0], X
         n_rows = self.rows.size
         self.sample_weights = vectors.read_weights(sample_weight, n_rows)
         self.groups = vectors.read_groups(groups, n_rows)

@@ -122,11 +122,8 @@ def bag_adaptively(
     residuals, lowest = np.asarray(plan.y), math.inf
     for seeds in stage_seeds:
         stage = replace(plan, y=residuals, reports_leaves=True)
-        out_of_bag, everywhere, trees = (
-            OutOfBagSums(stage, MEAN, None),
-            np.zeros(len(residuals)),
-            [],
-        )
+        out_of_bag = OutOfBagSums(stage, MEAN, None)
+        everywhere, trees = np.zeros(len(residuals)), []
         with closing(grow_trees(stage, seeds, n_jobs)) as growing:
             for grown in growing:
                 out_of_bag.add(grown)

@@ -53,13 +53,13 @@ class Graph:
         return name
 
 
-def _is_text(column: Column) -> bool:
-    return any(isinstance(level, str) for level in column.levels)
+def _input_type(column: Column) -> Any:
+    return object if column.has_text else column.dtype
 
 
-def _level_numbers(graph: Graph, cells: str, column: Column, is_text: bool) -> str:
+def _level_numbers(graph: Graph, cells: str, column: Column) -> str:
     """Each cell's place among the levels, or their count if it is missing or new."""
-    if is_text:
+    if column.has_text:
         numbers = {str(level): number for number, level in enumerate(column.levels)}
         if len(numbers) < len(column.levels):
             raise ValueError("A column has a number and text that are spelled alike, as 1 and '1'.")
@@ -70,7 +70,7 @@ def _level_numbers(graph: Graph, cells: str, column: Column, is_text: bool) -> s
         "LabelEncoder",
         cells,
         domain=ML,
-        keys_tensor=graph.tensor(np.array(list(numbers), object if is_text else column.dtype)),
+        keys_tensor=graph.tensor(np.array(list(numbers), _input_type(column))),
         values_tensor=graph.tensor(np.array(list(numbers.values()), np.int64)),
         default_tensor=graph.tensor(np.array([len(column.levels)], np.int64)),
     )
@@ -79,9 +79,9 @@ def _level_numbers(graph: Graph, cells: str, column: Column, is_text: bool) -> s
 def read_inputs(graph: Graph, schema: Schema) -> tuple[str, dict[int, str]]:
     """Declare the inputs. Return the table in float64, with NaN for missing and levels as their
     numbers; and for each categorical column, those numbers as indices."""
-    whole, is_text_array = "", any(map(_is_text, schema.categories.values()))
+    whole = ""
     if schema.names is None:
-        dtype = object if is_text_array else schema.dtype
+        dtype = object if any(x.has_text for x in schema.categories.values()) else schema.dtype
         whole = graph.declare(graph.inputs, "X", dtype, schema.n_features)
         if not schema.categories:
             return graph.cast(whole, np.float64), {}
@@ -92,10 +92,9 @@ def read_inputs(graph: Graph, schema: Schema) -> tuple[str, dict[int, str]]:
         if schema.names is None:
             cells = graph.add("Gather", whole, [index], axis=1)
         else:
-            dtype = object if _is_text(column) else column.dtype
-            cells = graph.declare(graph.inputs, schema.names[index], dtype, 1)
+            cells = graph.declare(graph.inputs, schema.names[index], _input_type(column), 1)
         if column.kind == CATEGORY and column.levels:
-            indices[index] = _level_numbers(graph, cells, column, _is_text(column))
+            indices[index] = _level_numbers(graph, cells, column)
             numbers = np.append(np.arange(len(column.levels)), np.nan)
             columns.append(graph.add("Gather", numbers, indices[index]))
         else:

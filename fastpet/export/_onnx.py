@@ -25,11 +25,10 @@ def _leaf_table(forest: Forest, estimate: Estimate) -> tuple[Floats, list[Array]
     """The distinct terms that leaves add, and for each tree each node's row among them."""
     distinct: dict[tuple[bytes, bytes], int] = {}
     leaf_rows = []
+    n_halves = forest.width(estimate) // forest.n_classes  # calibration also sums plain counts
     for tree, weight in zip(forest.trees, forest.tree_weights, strict=True):
         tallies = tree.tallies
-        values = np.c_[estimate.shares(tallies, weight), tallies.amounts][
-            :, : 1 + (estimate == CALIBRATED)
-        ]
+        values = np.c_[estimate.shares(tallies, weight), tallies.amounts][:, :n_halves]
         spans = itertools.starmap(slice, itertools.pairwise(tallies.starts.tolist()))
         keys = ((tallies.classes[span].tobytes(), values[span].tobytes()) for span in spans)
         leaf_rows.append(
@@ -37,7 +36,7 @@ def _leaf_table(forest: Forest, estimate: Estimate) -> tuple[Floats, list[Array]
         )
     if 8 * len(distinct) * forest.width(estimate) > MAX_TABLE_BYTES:
         raise ValueError("The leaves' values are too many for one ONNX file. Use larger leaves.")
-    table = np.zeros((len(distinct), 1 + (estimate == CALIBRATED), forest.n_classes))
+    table = np.zeros((len(distinct), n_halves, forest.n_classes))
     for row, (classes, terms) in zip(table, distinct, strict=True):
         row[:, np.frombuffer(classes, np.int32)] = np.frombuffer(terms).reshape(-1, len(row)).T
     return table.reshape(len(table), -1), leaf_rows
@@ -175,10 +174,8 @@ def to_onnx(model: Any, estimate: str | None = None, m: float | str | None = Non
             "Squeeze", result, [1], name=graph.declare(graph.outputs, "prediction", np.float64)
         )
     else:
-        labels, winners = (
-            _plain_labels(fitted.classes),
-            graph.add("ArgMax", result, axis=1, keepdims=0),
-        )
+        labels = _plain_labels(fitted.classes)
+        winners = graph.add("ArgMax", result, axis=1, keepdims=0)
         graph.add(
             "Gather", labels, winners, name=graph.declare(graph.outputs, "label", labels.dtype)
         )

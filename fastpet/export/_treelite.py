@@ -18,7 +18,7 @@ def _level_codes(schema: Schema) -> dict[int, list[int]]:
     """The number that stands for each level in Treelite's input."""
     codes = {}
     for index, column in schema.categories.items():
-        if any(isinstance(level, str) for level in column.levels):
+        if column.has_text:
             codes[index] = list(range(len(column.levels)))
         elif all(isinstance(level, int) and 0 <= level < MAX_CODE for level in column.levels):
             codes[index] = list(map(int, column.levels))
