@@ -17,8 +17,8 @@ FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", 
 # The kernels rely on inlining to specialise their loops for constant arguments.
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
 X86_FLAGS = {
-    "avx2": ["-mavx2", "-mbmi2"],
-    "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2"],
+    "avx2": ["-mavx2", "-mbmi2", "-mpopcnt"],
+    "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2", "-mpopcnt"],
 }
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
@@ -49,7 +49,7 @@ extensions = [
         [source.as_posix()],
         include_dirs=[ENGINE.as_posix(), numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        depends=[(ENGINE / "simd.h").as_posix()],
+        depends=[header.as_posix() for header in ENGINE.glob("*.h")],
     )
     for source in sorted(ENGINE.glob("*.pyx"))
 ]

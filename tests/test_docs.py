@@ -54,7 +54,7 @@ def test_the_api_reference_is_current():
 def test_stubs_match_the_compiled_modules(source):
     stub = Path(fastpet.__file__).parent / "_engine" / f"{source.stem}.pyi"
     declared = ast.parse(read(stub)).body
-    if source.stem.startswith("grow_") and source.stem[5:] not in kernel_paths():
+    if source.stem.partition("_")[2] not in ["", *kernel_paths()]:
         pytest.skip("this processor cannot import it")
     module = importlib.import_module(f"fastpet._engine.{source.stem}")
     owners = [(module, declared)]

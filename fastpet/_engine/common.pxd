@@ -79,6 +79,11 @@ cdef inline void* output_of(cnp.ndarray array, int dtype, Py_ssize_t size) excep
     return data
 
 
+cdef inline void* on_a_line(cnp.ndarray array) noexcept:
+    """The first address in an array that starts a cache line."""
+    return <void*> ((<size_t> cnp.PyArray_DATA(array) + 63) & ~<size_t> 63)
+
+
 cdef inline Matrix matrix_of(X) except *:
     """View a NumPy array or a canonical CSR array. The caller keeps `X` alive."""
     cdef Matrix matrix

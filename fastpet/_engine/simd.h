@@ -28,6 +28,7 @@
 #define LANE(vector, lane) ((vector)[lane])
 
 typedef double Reals VECTOR(8 * REAL_LANES);
+typedef float Singles VECTOR(8 * REAL_LANES);
 typedef int64_t Longs VECTOR(8 * REAL_LANES);
 typedef uint64_t Bits VECTOR(8 * REAL_LANES);
 typedef int32_t Ints VECTOR(4 * INT_LANES);
@@ -41,6 +42,10 @@ INLINE Ints count_if_above(Ints count, Ints a, Ints b) { return count - (Ints)(a
 #define where_above(a, b, yes, no) \
     ((Reals)_mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), no, yes))
 #define to_reals(x) ((Reals)_mm512_cvtepi64_pd(_mm512_loadu_si512(x)))
+#define MOVE_IF_ABOVE(p, at, from, x, threshold, to) \
+    _mm512_mask_mov_##p(at, _mm512_mask_cmp_##p##_mask( \
+        _mm512_cmp_##p##_mask(_mm512_set1_##p(threshold), x, _CMP_LT_OQ), \
+        at, _mm512_set1_##p(from), _CMP_EQ_OQ), _mm512_set1_##p(to))
 
 #else
 
@@ -48,6 +53,10 @@ INLINE Reals where_above(Reals a, Reals b, Reals yes, Reals no) {
     Longs above = (Longs)(a > b);
     return (Reals)((above & (Longs)yes) | (~above & (Longs)no));
 }
+
+#define MOVE_IF_ABOVE(p, at, from, x, threshold, to) \
+    (__typeof__(at))((Bits)(at) ^ ((Bits)((at) == from) & (Bits)(x > threshold) & \
+        ((Bits)(from - (__typeof__(at)){0}) ^ (Bits)(to - (__typeof__(at)){0}))))
 
 /* Exact for |x| < 2^51: adding x to the bits of 1.5 * 2^52 adds it to the value. */
 INLINE Reals to_reals(const int64_t *x) {
@@ -63,6 +72,7 @@ INLINE Reals to_reals(const int64_t *x) {
 #define LANE(vector, lane) (vector)
 
 typedef double Reals;
+typedef float Singles;
 typedef uint64_t Bits;
 typedef int32_t Ints;
 typedef uint32_t Unsigned;
@@ -70,8 +80,17 @@ typedef uint32_t Unsigned;
 INLINE Reals where_above(Reals a, Reals b, Reals yes, Reals no) { return a > b ? yes : no; }
 INLINE Ints count_if_above(Ints count, Ints a, Ints b) { return count + (a > b); }
 INLINE Reals to_reals(const int64_t *x) { return (double)*x; }
+#define MOVE_IF_ABOVE(p, at, from, x, threshold, to) (((at) == from) & (x > threshold) ? to : (at))
 
 #endif
+
+/* In the lanes where `at` is `from` and x is above the threshold, `at` becomes `to`. */
+INLINE Singles move_singles(Singles at, float from, Singles x, float threshold, float to) {
+    return MOVE_IF_ABOVE(ps, at, from, x, threshold, to);
+}
+INLINE Reals move_reals(Reals at, double from, Reals x, double threshold, double to) {
+    return MOVE_IF_ABOVE(pd, at, from, x, threshold, to);
+}
 
 #if INT_LANES == 8
 
@@ -128,6 +147,11 @@ INLINE Reals spread(double x) {
     return x - zero;
 }
 
+INLINE Singles spread_single(float x) {
+    Singles zero = {0};
+    return x - zero;
+}
+
 INLINE Ints spread_int(int32_t x) {
     Ints zero = {0};
     return x + zero;
@@ -141,6 +165,11 @@ INLINE Ints load_ints(const void *address) {
     return x;
 }
 INLINE void store_ints(void *address, Ints x) { memcpy(address, &x, sizeof x); }
+
+INLINE Ints counting_from(uint32_t first) {
+    static const uint32_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7};
+    return (Ints)((Unsigned)load_ints(steps) + first);
+}
 
 /* Reads one 32-bit word for each lane, at that lane's byte offset into a row. With AVX2, a row
  * of up to four 16-byte pieces is shuffled instead of read word by word; pass 0 for longer ones. */
@@ -206,9 +235,19 @@ INLINE void copy_16_bytes_twice(void *first, void *second, const void *source) {
     memcpy(second, bytes, 16);
 }
 
-INLINE void add_pair(double *sums, const double *terms) {
-    double first = sums[0] + terms[0], second = sums[1] + terms[1];
-    sums[0] = first, sums[1] = second;
+/* The same for 8 or 16 bytes. The empty instruction keeps a loop of these from being vectorised. */
+INLINE void copy_whole(void *target, const void *source, size_t size) {
+    memcpy(target, source, size);
+#if defined(__GNUC__)
+    __asm__("" ::: "memory");
+#endif
+}
+
+/* For a constant count of up to 16. Reading all before writing any lets it vectorise. */
+INLINE void add_terms(double *sums, const double *terms, int count) {
+    double totals[16];
+    for (int i = 0; i < count; i++) totals[i] = sums[i] + terms[i];
+    for (int i = 0; i < count; i++) sums[i] = totals[i];
 }
 
 #if defined(__GNUC__)

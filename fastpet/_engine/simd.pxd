@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 cdef extern from "simd.h" nogil:
     ctypedef double Reals
+    ctypedef float Singles
     ctypedef int Ints
     enum:
         REAL_LANES
@@ -18,8 +19,12 @@ cdef extern from "simd.h" nogil:
     Reals max_reals(Reals a, Reals b)
     Reals where_above(Reals a, Reals b, Reals yes, Reals no)
     int lanes_at_least(Reals a, Reals b)
+    Reals move_reals(Reals at, double source, Reals x, double threshold, double target)
+    Singles move_singles(Singles at, float source, Singles x, float threshold, float target)
+    Singles spread_single(float x)
 
     Ints spread_int(int32_t x)
+    Ints counting_from(uint32_t first)
     Ints load_ints(const void* address)
     void store_ints(void* address, Ints x)
     Ints times(Ints x, int32_t factor)
@@ -37,7 +42,8 @@ cdef extern from "simd.h" nogil:
     int bit_length(uint32_t x)
     void prefetch(const void* address)
     int truncated(...)
-    void add_pair(double* sums, const double* terms)
+    void add_terms(double* sums, const double* terms, int count)
+    void copy_whole(void* target, const void* source, size_t size)
     void copy_16_bytes_twice(void* first, void* second, const void* source)
     bint cpu_has_avx2()
     bint cpu_has_avx512()

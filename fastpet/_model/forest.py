@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from .._engine.traversal import Router
+from .._engine import router_class
+from .._engine.route_baseline import Router
 from .._threads import Stop, local_threads, map_in_threads, ranges
 from .._types import Array, Floats, Rows
 from .calibration import Calibration
@@ -69,7 +70,9 @@ class Forest:
         nodes, terms, tallies, *_ = zip(*self.trees, strict=True)
         amounts, divisors = zip(*map(estimate.fractions, tallies, self.tree_weights), strict=True)
         pools = estimate == CALIBRATED
-        return Router(nodes, terms, self.kinds, tallies, amounts, divisors, self.n_classes, pools)
+        return router_class()(
+            nodes, terms, self.kinds, tallies, amounts, divisors, self.n_classes, pools
+        )
 
     def finish(self, sums: Floats, estimate: Estimate, divisor: float) -> Floats:
         """Turn sums over trees into predictions, reusing their memory."""
@@ -110,7 +113,7 @@ class Forest:
     def leaves(self, rows: Rows, n_jobs: int | None) -> Array:
         """Each row's leaf in each tree."""
         nodes, terms, *_ = zip(*self.trees, strict=True)
-        router = Router(nodes, terms, self.kinds)
+        router = router_class()(nodes, terms, self.kinds)
 
         def find_block(start: int, end: int, stop: Stop | None) -> Array:
             leaves = np.empty((end - start, len(self.trees)), np.intp)

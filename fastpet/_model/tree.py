@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine import BY_SUBSET, MAX_SUBSET_LEVELS, counting
+from .._engine import BY_SUBSET, MAX_SUBSET_LEVELS, counting, router_class
 from .._engine.nodes import sum_upwards
 from .._engine.shares import votes
-from .._engine.traversal import Router
 from .._threads import Stop
 from .._types import Array, Floats, Rows
 
@@ -81,7 +80,7 @@ class Tree(NamedTuple):
 
     def leaves_of(self, rows: Rows, kinds: Array, stop: Stop | None = None) -> Array:
         leaves = np.full(rows.size, -1, np.int32)
-        Router([self.nodes], [self.terms], kinds).complete_leaves(*rows, leaves, stop)
+        router_class()([self.nodes], [self.terms], kinds).complete_leaves(*rows, leaves, stop)
         return leaves
 
     def covers(self) -> Floats:

@@ -11,8 +11,7 @@ import scipy.sparse as sp
 from joblib.parallel import ThreadingBackend, get_active_backend
 
 from .._data.vectors import balancing_factors
-from .._engine import counting, grower_class, nodes
-from .._engine.traversal import Router
+from .._engine import counting, grower_class, nodes, router_class
 from .._model.tree import Labels, Tallies, Tree, count_leaves
 from .._threads import Stop, local_threads, stream_in_threads
 from .._types import Array, Floats
@@ -90,7 +89,9 @@ class Planter:
         packed, terms = nodes.pack(*shape), terms.copy()
 
         if plan.estimation_set != "in_bag" or plan.reports_leaves:
-            Router([packed], [terms], kinds).complete_leaves(*plan.table.rows, leaves, self.stop)
+            router_class()([packed], [terms], kinds).complete_leaves(
+                *plan.table.rows, leaves, self.stop
+            )
         if not isinstance(plan.y, Labels):
             tallies = Tallies(*counting.average_leaves(packed, leaves, plan.y, in_bag))
         elif plan.estimation_set == "out_of_bag":

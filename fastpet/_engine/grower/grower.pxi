@@ -14,8 +14,8 @@ import numpy as np
 
 from .common cimport (
     BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Field, Matrix, Term, check_interrupt, data_of,
-    find_sorted, matrix_of, parts, random_below, random_bits, random_unit, scramble, stored_value,
-    term_value, value_at,
+    find_sorted, matrix_of, on_a_line, parts, random_below, random_bits, random_unit, scramble,
+    stored_value, term_value, value_at,
 )
 from .simd cimport (
     INT_LANES, REAL_LANES, Ints, Picker, Reals, aim_picker, bit_length, copy_16_bytes_twice,

@@ -90,7 +90,7 @@ cdef class Grower:
         if fill is not None:
             block.fill(fill)
         self.owned.append(block)
-        return <void*> ((<size_t> cnp.PyArray_DATA(block) + 63) & ~<size_t> 63)
+        return on_a_line(block)
 
     cdef allocate(self, n_slots, n_levels):
         cdef Search* search = &self.search

@@ -1,0 +1,1 @@
+from .route_baseline import Router as Router

@@ -1,0 +1,146 @@
+# A tree's trunk is the splits that many rows pass. For these it is cheaper to compare all of a
+# tile's rows, a vector at a time, than to look up each row's own node.
+#
+# A split becomes hops: "rows at `source` whose value is above `threshold` move to `target`". Rows
+# that make no hop end in one of the split's children; so a node of the trunk goes by the number of
+# the node outside it where such rows end, and they never have to be moved.
+
+cdef enum:
+    MAX_HOPS = 256
+    MAX_CUTS = MAX_SUBSET_LEVELS  # hops for one split
+    HELD = 8                      # vectors of rows whose places stay in registers
+
+cdef struct Hop:
+    double threshold
+    int32_t feature
+    float source
+    float target
+
+cdef struct Trunk:
+    const Hop* hops  # a split's come before its children's
+    int n_hops
+    int32_t start
+
+
+cdef int find_cuts(
+    WideNode node, int kind, bint has_missing, double* cuts, bint* starts_right
+) noexcept nogil:
+    """List the values above which a split changes sides, and count them. NaN is above none."""
+    cdef double candidates[MAX_CUTS]
+    cdef double above
+    cdef int i, n_candidates = 2, count = 0
+    cdef bint side, missing_right = node.test & 1
+    candidates[0], candidates[1] = -INFINITY, node.threshold
+    if kind == BY_SUBSET:
+        n_candidates = MAX_SUBSET_LEVELS
+        for i in range(n_candidates):
+            candidates[i] = i - 1
+    elif kind == BY_LEVEL:
+        n_candidates = 3
+        candidates[1], candidates[2] = node.threshold - 1, node.threshold
+    for i in range(n_candidates):
+        if kind == NUMERIC:
+            above = DBL_MAX if i else -DBL_MAX  # no value is infinite
+        else:
+            above = max(candidates[i] + 1, 0)
+        if i == 0:
+            side = goes_right(NAN if has_missing else above, node.threshold, kind, missing_right)
+            starts_right[0] = side
+        if goes_right(above, node.threshold, kind, missing_right) != side:
+            cuts[count], side = candidates[i], not side
+            count += 1
+    return count
+
+
+cdef void find_covers(const Nodes* tree, const LeafValues* values, double* covers) noexcept nogil:
+    """The counted weight under each node. `covers` has one to spare, and starts finite."""
+    cdef Py_ssize_t node, child
+    cdef double own
+    for node in reversed(range(tree.size)):
+        child = left_child(tree, node)
+        own = values.totals[values.tallies.of_node[node]] * (child == node)
+        covers[node] = own + (covers[child] + covers[child + 1]) * (child != node)
+
+
+cdef Trunk lay_trunk(
+    const Nodes* tree, const double* covers, const uint8_t* kinds, bint has_missing, Hop* hops
+) noexcept nogil:
+    # The trunk's splits and their children, breadth first.
+    cdef int32_t members[2 * MAX_HOPS + 1]
+    cdef int32_t stays_in[2 * MAX_HOPS + 1]  # the member that rows reach by no hop, or 0
+    cdef double cuts[MAX_CUTS]
+    cdef int i, n_cuts, side, member = 0, n_members = 1, n_hops = 0
+    cdef bint starts_right = False
+    cdef WideNode node
+    # A hop costs each of a vector's rows about half of what a step costs one row.
+    cdef double hop_cost = covers[0] / 2 / (REAL_LANES * (2 if tree.narrow else 1))
+    members[0] = 0
+    while member < n_members:
+        node, stays_in[member], n_cuts = node_at(tree, members[member]), 0, 0
+        if node.offset:
+            n_cuts = find_cuts(node, kinds[node.test >> 1], has_missing, cuts, &starts_right)
+        if 0 < n_cuts <= MAX_HOPS - n_hops and covers[members[member]] > n_cuts * hop_cost:
+            stays_in[member] = n_members + starts_right
+            for i in range(n_cuts):
+                side = (starts_right + i) & 1
+                hops[n_hops] = Hop(cuts[i], node.test >> 1, n_members + side, n_members + 1 - side)
+                n_hops += 1
+            members[n_members] = members[member] + node.offset
+            members[n_members + 1] = members[n_members] + 1
+            n_members += 2
+        member += 1
+
+    for member in reversed(range(n_members)):
+        if stays_in[member]:
+            members[member] = members[stays_in[member]]
+    for i in range(n_hops):
+        hops[i].source = members[<int> hops[i].source]
+        hops[i].target = members[<int> hops[i].target]
+    return Trunk(hops, n_hops, members[0])
+
+
+cdef inline void cross_trunk(
+    const Trunk* trunk, const value_t* tile, int size, int32_t* places
+) noexcept nogil:
+    """Find the node by which each row leaves the trunk. It may run past `size`, within the tile."""
+    cdef Singles singles[HELD]
+    cdef Reals reals[HELD]
+    cdef value_t found[TILE]
+    cdef const value_t* column
+    cdef Hop hop
+    cdef Py_ssize_t part, i, j, n_held = sizeof(singles) if value_t is float else sizeof(reals)
+    n_held //= sizeof(value_t)
+    for part in range(parts(size, n_held)):
+        for j in range(HELD):
+            singles[j], reals[j] = spread_single(trunk.start), spread(trunk.start)
+        for i in range(trunk.n_hops):
+            hop = trunk.hops[i]
+            column = tile + hop.feature * TILE + part * n_held
+            for j in range(HELD):
+                if value_t is float:
+                    singles[j] = move_singles(
+                        singles[j], hop.source, (<Singles*> column)[j], hop.threshold, hop.target
+                    )
+                else:
+                    reals[j] = move_reals(
+                        reals[j], hop.source, (<Reals*> column)[j], hop.threshold, hop.target
+                    )
+        for j in range(HELD):
+            if value_t is float:
+                (<Singles*> (found + part * n_held))[j] = singles[j]
+            else:
+                (<Reals*> (found + part * n_held))[j] = reals[j]
+    for i in range(size):
+        places[i] = <int32_t> found[i]
+
+
+cdef void route_tile(
+    const Nodes* tree, const Trunk* trunk, const void* tile, int size, const uint8_t* kinds,
+    int mode, int32_t* leaves,
+) noexcept nogil:
+    if tree.narrow:
+        cross_trunk(trunk, <const float*> tile, size, leaves)
+        descend_tile(<const NarrowNode*> tree.data, <const float*> tile, size, kinds, mode, leaves)
+    else:
+        cross_trunk(trunk, <const double*> tile, size, leaves)
+        descend_tile(<const WideNode*> tree.data, <const double*> tile, size, kinds, mode, leaves)

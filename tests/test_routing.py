@@ -1,0 +1,116 @@
+"""Batches go through tiles and trunks. They must end where a plain walk down each tree does."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from twins import encoded, path, trees_of
+
+from fastpet import RandomForestClassifier, RandomForestRegressor
+
+pytestmark = pytest.mark.usefixtures("kernel_path")
+
+
+def walked(forest, X):
+    """The mean over trees of each row's leaf, added up in the kernel's order."""
+    model, rows = forest._model.forest, encoded(forest, X)
+    total = np.zeros((len(rows), model.n_classes))
+    for tree in trees_of(forest):
+        tallies = tree.tallies.of_node[[path(tree, model.kinds, row)[-1] for row in rows]]
+        values = tree.tallies.as_sparse(model.n_classes).toarray()[tallies]
+        total += values / tree.tallies.totals[tallies, None] if model.n_classes > 1 else values
+    return total / len(model.trees)
+
+
+def node_bytes(forest):
+    return max(tree.nodes.itemsize for tree in trees_of(forest))
+
+
+@given(
+    seed=st.integers(0, 2**31),
+    n_rows=st.sampled_from([63, 64, 65, 255, 256, 257, 530]),
+    n_classes=st.sampled_from([2, 3, 5, 9, 16, 17, 40]),
+    is_wide=st.booleans(),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    missing=st.tuples(*[st.sampled_from([0, 0.2])] * 2),
+)
+def test_numeric_batches(seed, n_rows, n_classes, is_wide, dtype, missing):
+    random = np.random.default_rng(seed)
+    X, queries = random.normal(size=(400, 4)).round(1), random.normal(size=(n_rows, 4))
+    if is_wide:  # too close together for a float32 threshold
+        X[:, 0], queries[:, 0] = 1 + 1e-12 * X[:, 0], 1 + 1e-12 * queries[:, 0]
+    for table, share in zip((X, queries), missing, strict=True):
+        table[random.random(table.shape) < share] = np.nan
+    forest = RandomForestClassifier(3, min_samples_leaf=2, random_state=seed)
+    forest.fit(X, np.arange(400) % n_classes)
+    queries = queries.astype(dtype)
+    assert node_bytes(forest) == 16 or not is_wide
+    np.testing.assert_array_equal(forest.predict_proba(queries), walked(forest, queries))
+
+
+@pytest.mark.parametrize("scale", [1e-42, 1, 1e37])
+def test_float64_rows_beside_float32_thresholds(scale):
+    X = (scale * np.arange(-20, 21)).astype(np.float32)[:, None]
+    forest = RandomForestClassifier(2, random_state=0).fit(X, np.arange(41) % 2)
+    cuts = np.concatenate([x.nodes["threshold"][~x.is_leaf] for x in trees_of(forest)])
+    beside = [np.nextafter(cuts.astype(float), side) for side in (-np.inf, np.inf)]
+    queries = np.r_[cuts, *beside, -1e300, -1e-300, -0.0, 0.0, 1e-300, 1e300][:, None]
+    assert node_bytes(forest) == 8
+    assert len(queries) >= 64
+    np.testing.assert_array_equal(forest.predict_proba(queries), walked(forest, queries))
+
+
+@pytest.mark.parametrize("is_wide", [False, True])
+@pytest.mark.parametrize("has_missing", [False, True])
+def test_batches_with_categories(mixed, is_wide, has_missing):
+    X, y = mixed
+    X = X.assign(age=1 + 1e-12 * X.age) if is_wide else X
+    forest = RandomForestClassifier(6, random_state=0).fit(X, y)
+    queries = X.apply(lambda x: x.sample(frac=1, random_state=len(x.name)).array)
+    queries = queries if has_missing else queries.dropna()
+    np.testing.assert_array_equal(forest.predict_proba(queries), walked(forest, queries))
+
+
+def test_a_split_on_being_missing():
+    X = np.r_[np.linspace(-1, 1, 50), np.full(50, np.nan)][:, None]
+    forest = RandomForestClassifier(2, random_state=0).fit(X, np.isnan(X[:, 0]))
+    present = np.tile([-1e300, 0, 1e300], 30)[:, None]
+    assert not forest.predict(present).any()
+    np.testing.assert_array_equal(forest.predict(np.r_[present, X]), np.arange(190) >= 140)
+
+
+def test_regression_batches(regression_data):
+    X, y = regression_data
+    forest = RandomForestRegressor(4, random_state=0).fit(X[:150], y[:150])
+    np.testing.assert_array_equal(forest.predict(X), walked(forest, X)[:, 0])
+
+
+def test_leaves_with_many_classes(data):
+    X, y = data[0], np.arange(300) % 100
+    forest = RandomForestClassifier(3, max_depth=2, random_state=0).fit(X, y)
+    np.testing.assert_array_equal(forest.predict_proba(X), walked(forest, X))
+
+
+@pytest.mark.parametrize("estimate", ["vote", "laplace", "m", "calibrated"])
+def test_a_row_does_not_depend_on_its_batch(data, estimate):
+    X, y = data[0], np.arange(300) % 11
+    forest = RandomForestClassifier(20, estimate=estimate, random_state=0).fit(X, y)
+    alone = [forest.predict_proba(row[None])[0] for row in X]
+    np.testing.assert_array_equal(forest.predict_proba(X), alone)
+
+
+def test_a_batch_of_several_blocks():
+    X = np.random.default_rng(0).normal(size=(300, 400))
+    forest = RandomForestClassifier(25, random_state=0).fit(X, X[:, 0] > 0)
+    found = forest.predict_proba(np.tile(X, (40, 1)))
+    np.testing.assert_array_equal(found, np.tile(walked(forest, X), (40, 1)))
+
+
+def test_threads_may_share_a_first_batch(data):
+    X, y = data
+    forest = RandomForestClassifier(10, random_state=0).fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(forest.predict_proba, [X] * 8))
+    np.testing.assert_array_equal(found, [walked(forest, X)] * 8)
