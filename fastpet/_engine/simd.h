@@ -274,9 +274,8 @@ INLINE int bit_length(uint32_t x) {
 #define cpu_has(feature) 0
 #endif
 #define cpu_has_avx2() (cpu_has("avx2") && cpu_has("bmi2"))
-/* VBMI2 goes unused. It marks the processors, from Ice Lake and Zen 4 on, that keep their clock. */
+/* Early processors lower their clock for it, but even a Skylake predicts batches faster with it. */
 #define cpu_has_avx512() \
-    (cpu_has_avx2() && cpu_has("avx512vl") && cpu_has("avx512dq") && cpu_has("avx512bw") && \
-     cpu_has("avx512vbmi2"))
+    (cpu_has_avx2() && cpu_has("avx512vl") && cpu_has("avx512dq") && cpu_has("avx512bw"))
 
 #endif
