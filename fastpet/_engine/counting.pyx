@@ -33,27 +33,37 @@ cdef struct Store:
 
 cdef Py_ssize_t chain_rows(
     const int32_t* leaves, const int32_t* labels, const double* weights, const int32_t* order,
-    Py_ssize_t n_rows, Py_ssize_t n_nodes, int32_t* heads, Link* links,
+    Py_ssize_t n_rows, Py_ssize_t n_nodes, double* zeros, int32_t* heads, Link* links,
 ) noexcept nogil:
-    """Return the number of links, or -1 for an index out of range. Rows come by descending
-    class, so a row's class is at the head of its leaf's chain or else new."""
-    cdef Py_ssize_t i, head, is_new, n_links = 1
+    """Return the number of links, or -1 for an index out of range. Each class, from the last, is
+    totalled in `zeros`, and then put at the head of the chains of the leaves that it reached."""
+    cdef Py_ssize_t link, first, i = n_rows - 1, n_links = 1
     cdef uint32_t row, leaf
+    cdef int32_t label
+    cdef double weight, total
     links[0] = Link(0, -1, 0)
-    for i in reversed(range(n_rows)):
-        row = order[i]
-        if row >= n_rows:
+    while i >= 0:
+        first = n_links
+        if <uint32_t> order[i] >= n_rows:
             return -1
-        if weights[row] > 0:
-            leaf = leaves[row]
-            if leaf >= n_nodes:
-                return -1
-            head = heads[leaf]
-            links[n_links] = Link(0, labels[row], head)  # on trial, to spare a branch
-            is_new = links[head].label != labels[row]
-            head = heads[leaf] = head + is_new * (n_links - head)
-            links[head].amount += weights[row]
-            n_links += is_new
+        label = labels[order[i]]
+        while i >= 0:
+            row = order[i]
+            if row >= n_rows or labels[row] != label:
+                break
+            leaf, weight = leaves[row], weights[row]
+            if weight > 0:
+                if leaf >= n_nodes:
+                    return -1
+                total = zeros[leaf]
+                zeros[leaf] = total + weight
+                links[n_links].next = leaf  # on trial, to spare a branch
+                n_links += not total > 0
+            i -= 1
+        for link in range(first, n_links):
+            leaf = links[link].next
+            links[link] = Link(zeros[leaf], label, heads[leaf])
+            heads[leaf], zeros[leaf] = link, 0
     return n_links
 
 
@@ -191,9 +201,10 @@ def count_leaves(nodes, leaves, labels, weights, order, int n_classes, sources=N
     cdef Link* links = <Link*> cnp.PyArray_DATA(link_array)
     cdef bint borrows
     cdef int32_t[::1] sizes
+    cdef double[::1] zeros = np.zeros(tree.size)
     with nogil:
         n_links = chain_rows(
-            leaf_of, label_of, weight_of, by_class, n_rows, tree.size, heads, links
+            leaf_of, label_of, weight_of, by_class, n_rows, tree.size, &zeros[0], heads, links
         )
         borrows = has_empty_leaf(&tree, heads)
     if n_links < 0:

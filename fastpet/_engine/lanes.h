@@ -11,7 +11,7 @@
 #define TILE_BITS 8
 #define CURSOR_LANES 16
 
-#if REAL_LANES == 8
+#if HAS_AVX512
 
 #define HAS_CURSOR_LANES 1
 

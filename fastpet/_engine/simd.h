@@ -20,8 +20,10 @@
 #define INT_LANES 4
 #endif
 #if defined(__AVX512DQ__)
+#define HAS_AVX512 1
 #define REAL_LANES 8
 #else
+#define HAS_AVX512 0
 #define REAL_LANES (INT_LANES / 2)
 #endif
 #define VECTOR(bytes) __attribute__((vector_size(bytes), aligned(4), may_alias))
@@ -34,10 +36,7 @@ typedef uint64_t Bits VECTOR(8 * REAL_LANES);
 typedef int32_t Ints VECTOR(4 * INT_LANES);
 typedef uint32_t Unsigned VECTOR(4 * INT_LANES);
 
-/* A true comparison has all its bits set. */
-INLINE Ints count_if_above(Ints count, Ints a, Ints b) { return count - (Ints)(a > b); }
-
-#if REAL_LANES == 8
+#if HAS_AVX512
 
 #define where_above(a, b, yes, no) \
     ((Reals)_mm512_mask_blend_pd(_mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), no, yes))
@@ -67,6 +66,7 @@ INLINE Reals to_reals(const int64_t *x) {
 
 #else
 
+#define HAS_AVX512 0
 #define REAL_LANES 1
 #define INT_LANES 1
 #define LANE(vector, lane) (vector)
@@ -78,7 +78,6 @@ typedef int32_t Ints;
 typedef uint32_t Unsigned;
 
 INLINE Reals where_above(Reals a, Reals b, Reals yes, Reals no) { return a > b ? yes : no; }
-INLINE Ints count_if_above(Ints count, Ints a, Ints b) { return count + (a > b); }
 INLINE Reals to_reals(const int64_t *x) { return (double)*x; }
 #define MOVE_IF_ABOVE(p, at, from, x, threshold, to) (((at) == from) & (x > threshold) ? to : (at))
 
@@ -94,9 +93,7 @@ INLINE Reals move_reals(Reals at, double from, Reals x, double threshold, double
 
 #if INT_LANES == 8
 
-#define min_ints(a, b) ((Ints)_mm256_min_epi32((__m256i)(a), (__m256i)(b)))
-#define max_ints(a, b) ((Ints)_mm256_max_epi32((__m256i)(a), (__m256i)(b)))
-#if REAL_LANES == 8
+#if HAS_AVX512
 #define min_reals(a, b) ((Reals)_mm512_min_pd(a, b))
 #define max_reals(a, b) ((Reals)_mm512_max_pd(a, b))
 #define lanes_at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
@@ -110,13 +107,6 @@ INLINE Reals move_reals(Reals at, double from, Reals x, double threshold, double
 
 INLINE Reals min_reals(Reals a, Reals b) { return where_above(b, a, a, b); }
 INLINE Reals max_reals(Reals a, Reals b) { return where_above(a, b, a, b); }
-
-INLINE Ints min_ints(Ints a, Ints b) {
-    Ints none = {0};
-    return a + ((b - a) & -count_if_above(none, a, b));
-}
-
-INLINE Ints max_ints(Ints a, Ints b) { return a ^ b ^ min_ints(a, b); }
 
 /* One bit for each lane in which a >= b. */
 INLINE int lanes_at_least(Reals a, Reals b) {
@@ -157,8 +147,6 @@ INLINE Ints spread_int(int32_t x) {
     return x + zero;
 }
 
-INLINE Ints times(Ints x, int32_t factor) { return (Ints)((Unsigned)x * (uint32_t)factor); }
-
 INLINE Ints load_ints(const void *address) {
     Ints x;
     memcpy(&x, address, sizeof x);
@@ -169,42 +157,6 @@ INLINE void store_ints(void *address, Ints x) { memcpy(address, &x, sizeof x); }
 INLINE Ints counting_from(uint32_t first) {
     static const uint32_t steps[] = {0, 1, 2, 3, 4, 5, 6, 7};
     return (Ints)((Unsigned)load_ints(steps) + first);
-}
-
-/* Reads one 32-bit word for each lane, at that lane's byte offset into a row. With AVX2, a row
- * of up to four 16-byte pieces is shuffled instead of read word by word; pass 0 for longer ones. */
-typedef struct {
-    int32_t offsets[INT_LANES];
-    Ints shuffles[4];
-} Picker;
-
-INLINE void aim_picker(Picker *picker, const int32_t *offsets) {
-    memcpy(picker->offsets, offsets, sizeof picker->offsets);
-#if INT_LANES == 8
-    __m256i bytes = (__m256i)((Unsigned)load_ints(offsets) * 0x01010101u + 0x03020100u);
-    for (int piece = 0; piece < 4; piece++) {
-        /* A byte outside the piece gets its top bit set, and the shuffle gives zero for it. */
-        __m256i within = _mm256_sub_epi8(bytes, _mm256_set1_epi8(16 * piece));
-        picker->shuffles[piece] = (Ints)_mm256_adds_epu8(within, _mm256_set1_epi8(0x70));
-    }
-#endif
-}
-
-INLINE Ints pick(const Picker *picker, const uint8_t *row, int n_pieces) {
-    Ints words = {0};
-#if INT_LANES == 8
-    for (int piece = 0; piece < n_pieces; piece++) {
-        __m256i bytes = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)row + piece));
-        words |= (Ints)_mm256_shuffle_epi8(bytes, (__m256i)picker->shuffles[piece]);
-    }
-    if (n_pieces) return words;
-#endif
-    for (int lane = 0; lane < INT_LANES; lane++) {
-        int32_t word;
-        memcpy(&word, row + picker->offsets[lane], sizeof word);
-        LANE(words, lane) = word;
-    }
-    return words;
 }
 
 /* index + offset + (x > threshold), for an x that is not NaN. Compilers take three more
@@ -227,15 +179,7 @@ INLINE size_t add_if_above(size_t index, size_t offset, const float *x, float th
 INLINE int truncated(double x) { return x > -2e9 && x < 2e9 ? (int)x : 0; }
 #endif
 
-/* Through one register; a struct would be copied field by field. */
-INLINE void copy_16_bytes_twice(void *first, void *second, const void *source) {
-    char bytes[16];
-    memcpy(bytes, source, 16);
-    memcpy(first, bytes, 16);
-    memcpy(second, bytes, 16);
-}
-
-/* The same for 8 or 16 bytes. The empty instruction keeps a loop of these from being vectorised. */
+/* For 8 or 16 bytes. The empty instruction keeps a loop of these from being vectorised. */
 INLINE void copy_whole(void *target, const void *source, size_t size) {
     memcpy(target, source, size);
 #if defined(__GNUC__)

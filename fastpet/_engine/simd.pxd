@@ -27,15 +27,6 @@ cdef extern from "simd.h" nogil:
     Ints counting_from(uint32_t first)
     Ints load_ints(const void* address)
     void store_ints(void* address, Ints x)
-    Ints times(Ints x, int32_t factor)
-    Ints min_ints(Ints a, Ints b)
-    Ints max_ints(Ints a, Ints b)
-    Ints count_if_above(Ints count, Ints a, Ints b)
-
-    ctypedef struct Picker:
-        pass
-    void aim_picker(Picker* picker, const int32_t* offsets)
-    Ints pick(const Picker* picker, const uint8_t* row, int n_pieces)
 
     size_t add_if_above(size_t index, size_t offset, const float* x, float threshold)
     int lowest_bit(uint64_t x)
@@ -44,6 +35,50 @@ cdef extern from "simd.h" nogil:
     int truncated(...)
     void add_terms(double* sums, const double* terms, int count)
     void copy_whole(void* target, const void* source, size_t size)
-    void copy_16_bytes_twice(void* first, void* second, const void* source)
     bint cpu_has_avx2()
     bint cpu_has_avx512()
+
+cdef extern from "codes.h" nogil:
+    ctypedef int Codes
+    enum:
+        BATCH
+        CODE_ROWS
+
+    Codes spread_code(int32_t x)
+    Codes repeat_row(const int32_t* address)
+    Codes load_codes(const int32_t* address)
+    void store_codes(int32_t* address, Codes x)
+    void store_first_row(int32_t* address, Codes x)
+    Codes swap_rows(Codes x)
+    Codes times(Codes x, int32_t factor)
+    Codes minus(Codes a, Codes b)
+    Codes min_codes(Codes a, Codes b)
+    Codes max_codes(Codes a, Codes b)
+    Codes count_if_above(Codes count, Codes a, Codes b)
+
+    ctypedef struct Picker:
+        pass
+    void aim_picker(Picker* picker, const int32_t* bytes, const int32_t* shifts)
+    Codes pick(const Picker* picker, const uint8_t* row, const uint8_t* next, int n_pieces)
+
+cdef extern from "sifting.h" nogil:
+    enum:
+        SIFTED_SPARE
+        MAX_BINS
+        PARTED_ROWS
+
+    int sift_marked(const int32_t* items, uint64_t places, uint64_t marks, int32_t* kept)
+    int sift_promising(
+        const int32_t* codes, int size, int lane, int32_t origin, int shift,
+        const uint8_t* promising, int n_bins, int32_t* kept,
+    )
+
+    ctypedef struct Parting:
+        size_t right_bytes
+    void start_parting(Parting* parting, int lane, int stride)
+    void part_rows(
+        Parting* parting, char* samples, int count, const int32_t* codes, int32_t last_left,
+        char* right,
+    )
+    uint64_t least_key(const Parting* parting)
+    uint64_t greatest_key(const Parting* parting)

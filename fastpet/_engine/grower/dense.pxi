@@ -9,7 +9,7 @@ cdef enum:
 cdef void allow_fields(Search* search) noexcept nogil:
     """Mark the bits of the features that this tree may use."""
     cdef const Field* field
-    cdef Py_ssize_t i, bit, first, top
+    cdef Py_ssize_t i, bit, first, top, word = 0, count = 0
     memset(search.top_bits, 0, search.table.row_bytes + 8)
     memset(search.lower_bits, 0, search.table.row_bytes + 8)
     for i in range(search.n_allowed):
@@ -17,10 +17,13 @@ cdef void allow_fields(Search* search) noexcept nogil:
         if field.mask:
             first = 8 * <Py_ssize_t> field.byte + field.shift
             top = first + bit_length(field.mask) - 1
-            search.feature_of_bit[top] = search.allowed[i]
+            while word <= top >> 6:
+                search.word_starts[word], word = count, word + 1
+            search.packed[count], count = search.allowed[i], count + 1
             search.top_bits[top >> 6] |= 1ULL << (top & 63)
             for bit in range(first, top):
                 search.lower_bits[bit >> 6] |= 1ULL << (bit & 63)
+    search.n_words = word
 
 
 cdef inline void compare_vectors(
@@ -59,17 +62,15 @@ cdef void compare_rows(const Search* search, int start, int stop) noexcept nogil
 cdef int list_differing(const Search* search) noexcept nogil:
     """Adding all ones to a field's lower bits carries into its top bit if any of them is set."""
     cdef int32_t* pool = search.pool
-    cdef uint64_t differs, lower, total, tops, carry = 0
+    cdef uint64_t differs, lower, total, carry = 0
     cdef Py_ssize_t word
-    for word in range(parts(search.table.row_bytes, 8)):
+    for word in range(search.n_words):
         differs, lower = search.differences[word], search.lower_bits[word]
         total = (differs & lower) + lower + carry
         carry = (lower & (differs | ~total)) >> 63  # of a field that goes on in the next word
-        tops = (total | differs) & search.top_bits[word]
-        while tops:
-            pool[0] = search.feature_of_bit[64 * word + lowest_bit(tops)]
-            pool += 1
-            tops &= tops - 1
+        pool += sift_marked(
+            search.packed + search.word_starts[word], search.top_bits[word], total | differs, pool
+        )
     return pool - search.pool
 
 
@@ -99,25 +100,29 @@ cdef inline void gather_lanes(Search* search, int first_lane, int n_pieces) noex
         masks[i], bases[i] = field.mask, field.least
         first_byte, last_byte = min(first_byte, field.byte), max(last_byte, field.byte + 3)
     cdef Picker picker
-    aim_picker(&picker, offsets)
+    aim_picker(&picker, offsets, shifts)
 
     cdef const Sample* samples = search.node.samples
     cdef const uint8_t* table = search.table.codes
     cdef const uint8_t* ahead
     cdef int32_t* codes = search.codes + first_lane
-    cdef Ints shift = load_ints(shifts), mask = load_ints(masks), base = load_ints(bases)
-    cdef Ints code, least = spread_int(INT32_MAX), greatest = spread_int(0)
-    for i in range(search.node.size):
-        ahead = table + samples[i + ROWS_AHEAD].row * row_bytes
-        prefetch(ahead + first_byte)
-        if not n_pieces:  # the row spans lines, and its two ends often cover the batch
-            prefetch(ahead + last_byte)
-        code = pick(&picker, table + samples[i].row * row_bytes, n_pieces)
-        code = ((code >> shift) & mask) + base
-        store_ints(codes + i * BATCH, code)
-        least, greatest = min_ints(least, code), max_ints(greatest, code)
-    store_ints(search.least + first_lane, least)
-    store_ints(search.greatest + first_lane, greatest)
+    cdef Codes mask = repeat_row(masks), base = repeat_row(bases)
+    cdef Codes code, least = spread_code(INT32_MAX), greatest = spread_code(0)
+    cdef Py_ssize_t part, j, row, next_row, size = search.node.size
+    for part in range(parts(size, CODE_ROWS)):
+        i = part * CODE_ROWS
+        for j in range(CODE_ROWS):
+            ahead = table + samples[i + j + ROWS_AHEAD].row * row_bytes
+            prefetch(ahead + first_byte * (n_pieces == 0))
+            if not n_pieces:  # the row spans lines, and its two ends often cover the batch
+                prefetch(ahead + last_byte)
+        row, next_row = samples[i].row, samples[min(i + 1, size - 1)].row
+        code = pick(&picker, table + row * row_bytes, table + next_row * row_bytes, n_pieces)
+        code = (code & mask) + base
+        store_codes(codes + i * BATCH, code)
+        least, greatest = min_codes(least, code), max_codes(greatest, code)
+    store_first_row(search.least + first_lane, min_codes(least, swap_rows(least)))
+    store_first_row(search.greatest + first_lane, max_codes(greatest, swap_rows(greatest)))
 
 
 cdef void gather(Search* search, int32_t* batch, int batch_size) noexcept nogil:

@@ -5,9 +5,7 @@ cimport numpy as cnp
 from cpython.ref cimport PyObject
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, ceil, fabs, floor, frexp, ldexp, log, nextafterf
-from libc.stdint cimport (
-    INT32_MAX, UINT64_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t,
-)
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -18,10 +16,12 @@ from .common cimport (
     stored_value, term_value, value_at,
 )
 from .simd cimport (
-    INT_LANES, REAL_LANES, Ints, Picker, Reals, aim_picker, bit_length, copy_16_bytes_twice,
-    count_if_above, lane_of, lanes_at_least, load_ints, lowest_bit, max_ints, max_reals, min_ints,
-    min_reals, pick, prefetch, split_binary, spread, spread_int, store_ints, times, to_reals,
-    where_above,
+    BATCH, CODE_ROWS, INT_LANES, MAX_BINS, PARTED_ROWS, REAL_LANES, SIFTED_SPARE, Codes, Ints,
+    Parting, Picker, Reals, aim_picker, bit_length, count_if_above, greatest_key, lane_of,
+    lanes_at_least, least_key, load_codes, load_ints, max_codes, max_reals, min_codes, min_reals,
+    minus, part_rows, pick, prefetch, repeat_row, sift_marked, sift_promising, split_binary, spread,
+    spread_code, spread_int, start_parting, store_codes, store_first_row, store_ints, swap_rows,
+    times, to_reals, where_above,
 )
 
 from .nodes import TERM

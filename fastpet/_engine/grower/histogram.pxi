@@ -34,15 +34,15 @@ cdef inline int bin_of(int32_t code, int32_t low, int shift) noexcept nogil:
 
 
 cdef void find_least_present(const Search* search, int n_lanes, int32_t* least) noexcept nogil:
-    cdef Ints lowest
+    cdef Codes lowest
     cdef Py_ssize_t i, part
     for part in range(parts(n_lanes, INT_LANES)):
-        lowest = spread_int(INT32_MAX - 1)
+        lowest = spread_code(INT32_MAX - 1)
         for i in range(search.node.size):  # code 0 wraps round to the top
-            lowest = min_ints(
-                lowest, (load_ints(search.codes + i * BATCH + part * INT_LANES) - 1) & INT32_MAX
+            lowest = min_codes(
+                lowest, (repeat_row(search.codes + i * BATCH + part * INT_LANES) - 1) & INT32_MAX
             )
-        store_ints(least + part * INT_LANES, lowest + 1)
+        store_first_row(least + part * INT_LANES, lowest + 1)
 
 
 cdef bint plan_bins(const Search* search, Bins* bins) noexcept nogil:
@@ -98,40 +98,40 @@ cdef inline bint coarsen(Bins* bins, const int32_t* high, int limit) noexcept no
 cdef inline void place_by_rank(
     const int32_t* codes, int size, bint has_missing, int32_t* cells, int stride
 ) noexcept nogil:
-    """A code's bin is 1 plus the number of lesser ones present. Four rows share each pass over
-    the others; the last four may run past the node, into spare room."""
-    cdef Ints own[4]
-    cdef Ints places[4]
-    cdef Ints other, n_missing = spread_int(0)
+    """A code's bin is 1 plus the number of lesser ones present. Four vectors share each pass over
+    the rows; the last four may run past the node, into spare room."""
+    cdef Codes own[4]
+    cdef Codes places[4]
+    cdef Codes other, n_missing = spread_code(0)
     cdef Py_ssize_t four, i, j
     for j in range(size * has_missing):
-        n_missing = count_if_above(n_missing, spread_int(1), load_ints(codes + j * BATCH))
-    for four in range(parts(size, 4)):
+        n_missing = count_if_above(n_missing, spread_code(1), repeat_row(codes + j * BATCH))
+    for four in range(parts(size, 4 * CODE_ROWS)):
         for i in range(4):
-            own[i] = load_ints(codes + (4 * four + i) * BATCH)
-            places[i] = spread_int(1) - n_missing
+            own[i] = load_codes(codes + (4 * four + i) * CODE_ROWS * BATCH)
+            places[i] = spread_code(1) - n_missing
         for j in range(size):
-            other = load_ints(codes + j * BATCH)
+            other = repeat_row(codes + j * BATCH)
             for i in range(4):
                 places[i] = count_if_above(places[i], own[i], other)
         for i in range(4):
-            store_ints(cells, times(max_ints(places[i], spread_int(0)), stride))
-            cells += BATCH
+            store_codes(cells, times(max_codes(places[i], spread_code(0)), stride))
+            cells += CODE_ROWS * BATCH
 
 
 cdef inline void place_by_range(
     const int32_t* codes, int size, bint has_missing, int32_t* cells, int stride,
-    Ints low, Ints shift,
+    Codes low, Codes shift,
 ) noexcept nogil:
-    cdef Ints code, place, zero = spread_int(0)
-    cdef Ints origin = low + 1 - (spread_int(2) << shift)  # `bin_of`, rearranged
+    cdef Codes code, place, zero = spread_code(0)
+    cdef Codes origin = low + 1 - (spread_code(2) << shift)  # `bin_of`, rearranged
     cdef Py_ssize_t i
-    for i in range(size):
-        code = load_ints(codes + i * BATCH)
-        place = (code - origin) >> shift
+    for i in range(parts(size, CODE_ROWS)):
+        code = load_codes(codes + i * CODE_ROWS * BATCH)
+        place = minus(code, origin) >> shift
         if has_missing:
             place &= -count_if_above(zero, code, zero)
-        store_ints(cells + i * BATCH, times(place, stride))
+        store_codes(cells + i * CODE_ROWS * BATCH, times(place, stride))
 
 
 cdef inline void place_rows(
@@ -148,7 +148,7 @@ cdef inline void place_rows(
         else:
             place_by_range(
                 codes + lane, size, has_missing, bins.cells + lane, stride,
-                load_ints(bins.low + lane), load_ints(bins.shift + lane),
+                repeat_row(bins.low + lane), repeat_row(bins.shift + lane),
             )
 
 
@@ -217,15 +217,22 @@ cdef int32_t last_code_in(const Search* search, const Bins* bins, int lane, int 
     return code
 
 
-cdef inline void add_bin(Search* search, const Bins* bins, int lane, int bin) noexcept nogil:
-    cdef const int64_t* cells = search.histogram + bin * bins.n_channels * BATCH + lane
-    cdef int64_t weight = 0
-    cdef int slot
-    for slot in range(search.node.n_slots):
-        search.left.sums[slot] += cells[slot * BATCH]
-        weight += cells[slot * BATCH]
-    search.left.weight += cells[2 * BATCH] if search.rules.criterion == SQUARED_ERROR else weight
-    search.left.rows += cells[(bins.n_channels - 1) * BATCH]  # read only where that channel is rows
+cdef inline void add_bins(
+    Search* search, const Bins* bins, int lane, int start, int stop
+) noexcept nogil:
+    cdef const int64_t* cells = search.histogram + lane
+    cdef int64_t total = 0
+    cdef Py_ssize_t channel, bin, n_channels = bins.n_channels
+    cdef bint is_regression = search.rules.criterion == SQUARED_ERROR
+    for channel in range(n_channels):
+        total = 0
+        for bin in range(start, stop):
+            total += cells[(bin * n_channels + channel) * BATCH]
+        if channel < search.node.n_slots:
+            search.left.sums[channel] += total
+        if (channel == 2) if is_regression else (channel < search.node.n_slots):
+            search.left.weight += total
+    search.left.rows += total  # read only where the last channel is rows
 
 
 cdef void refine(Search* search, const Bins* bins, int lane) noexcept nogil:
@@ -233,14 +240,12 @@ cdef void refine(Search* search, const Bins* bins, int lane) noexcept nogil:
     cdef int32_t low = bins.low[lane], shift = bins.shift[lane], origin = low + 1 - (2 << shift)
     cdef int32_t* positions = <int32_t*> search.spare_entries
     cdef const int32_t* codes = search.codes + lane
-    cdef const uint8_t* promising = search.promising
     cdef Entry* entries = search.entries
-    cdef Py_ssize_t i, size = 0
-    cdef int start, stop, bin, next_bin, missing_left
-    for i in range(search.node.size):
-        # As `bin_of`, but that missing values land in bin 0 or 1; neither is ever promising.
-        positions[size] = i
-        size += (promising[max((codes[i * BATCH] - origin) >> shift, 0)] >> lane) & 1
+    cdef int i, start, stop, bin, next_bin, missing_left
+    # Missing values land in bin 0 or 1 here; neither is ever promising.
+    cdef int size = sift_promising(
+        search.codes, search.node.size, lane, origin, shift, search.promising, bins.count, positions
+    )
     for i in range(size):
         entries[i] = entry_of(codes[<Py_ssize_t> positions[i] * BATCH], positions[i])
     entries = sort_entries(entries, search.spare_entries, size)
@@ -254,8 +259,7 @@ cdef void refine(Search* search, const Bins* bins, int lane) noexcept nogil:
             stop = start + 1
             while stop < size and bin_of(code_of(entries[stop]), low, shift) == bin:
                 stop += 1
-            for i in range(next_bin, bin):
-                add_bin(search, bins, lane, i)
+            add_bins(search, bins, lane, next_bin, bin)
             sweep(search, search.batch[lane], entries + start, stop - start, missing_left)
             start, next_bin = stop, bin + 1
 

@@ -148,6 +148,34 @@ cdef inline int bound_squares(
     return lanes_at_least(squares, max_reals(least_q * floor, spread(floor * floor / cap)))
 
 
+cdef inline int bound_corners(
+    const Node* node, const int64_t* cells, const Reals* left, Reals after, double floor
+) noexcept nogil:
+    """Lanes in which two classes' Gini gain may reach `floor` inside a bin.
+
+    The gain is convex in the two sums, so it is greatest where each class crosses whole or not
+    at all. Two of those four corners are the bin's ends, which have been scored.
+    """
+    cdef Reals first = to_reals(cells), second = to_reals(cells + BATCH)
+    cdef Reals excess = left[0] * node.weight - after * node.totals[0]
+    cdef Reals high = excess + second * node.totals[0], high_weight = after - second
+    cdef Reals low = excess - first * node.totals[1], low_weight = after - first
+    return (
+        lanes_at_least(high * high, high_weight * (node.weight - high_weight) * floor)
+        | lanes_at_least(low * low, low_weight * (node.weight - low_weight) * floor)
+    )
+
+
+cdef inline int mixed_lanes(const int64_t* cells, Reals added, int n_slots) noexcept nogil:
+    """Lanes whose bin holds several classes. Along rows of one class the gain is convex, and so
+    greatest at an end."""
+    cdef Reals largest = to_reals(cells)
+    cdef int slot
+    for slot in range(1, n_slots):
+        largest = max_reals(largest, to_reals(cells + slot * BATCH))
+    return lanes_at_least(added, largest + 1)
+
+
 cdef inline int bound_entropy(
     const Node* node, const int64_t* cells, const Reals* left, Reals* terms,
     Reals before, Reals added, double floor, int n_slots,
@@ -188,6 +216,8 @@ cdef inline int bound_lanes(
     cdef double floor = max(search.floor * (1 - 1e-9), 0)  # with room for rounding
     cdef Reals added, weight = start_scan(cells, left, missing_left, criterion, n_slots)
     cdef int bin, slot, found, all_found = 0, stride = bins.n_channels * BATCH
+    # A minimum for leaves may forbid the splits at a bin's ends, and allow one between them.
+    cdef bint ends_are_allowed = search.rules.min_leaf_rows == 1 and search.min_leaf_weight == 1
     if criterion == ENTROPY:
         for slot in range(n_slots):
             terms[slot] = both_sides(left[slot], node.totals[slot])
@@ -197,9 +227,14 @@ cdef inline int bound_lanes(
         added = pass_bin(cells, left, criterion, n_slots)
         if criterion == ENTROPY:
             found = bound_entropy(&node, cells, left, terms, weight, added, floor, n_slots)
+        elif criterion == GINI and n_slots == 2 and ends_are_allowed:
+            found = bound_corners(&node, cells, left, weight + added, floor)
         else:
             found = bound_squares(&node, cells, left, weight, added, floor, criterion, n_slots)
-        found &= lanes_at_least(added, spread(2))
+        if criterion != SQUARED_ERROR and ends_are_allowed:
+            found &= mixed_lanes(cells, added, n_slots)
+        else:
+            found &= lanes_at_least(added, spread(2))
         found = (found << first_lane) & (lanes if bin > 1 else 0)
         promising[bin] |= found
         all_found |= found

@@ -69,25 +69,23 @@ cdef int code_sides(int32_t* codes, int size, int kind, int32_t chosen) noexcept
 
 
 cdef inline void partition(
-    Search* search, Record* record, const int32_t* codes, Py_ssize_t stride, int32_t last_left
+    Search* search, Record* record, int lane, Py_ssize_t stride, int32_t last_left
 ) noexcept nogil:
-    """Move the left child's samples to the front, keeping their order. With no branch, each is
-    written to both sides, and only the side that it belongs to moves on."""
-    cdef char* sample = <char*> search.node.samples
-    cdef char* end = <char*> (search.node.samples + search.node.size)
+    """Move the left child's samples to the front, keeping their order. See sifting.h."""
+    cdef Sample* samples = search.node.samples
+    cdef Sample* end = samples + search.node.size
+    cdef const int32_t* codes = search.codes
     cdef char* right = <char*> search.spare_samples
-    cdef size_t right_bytes = 0
-    # Read as unsigned, the codes on the right wrap round to the top, the nearest highest.
-    cdef uint64_t below, nearest_left = UINT64_MAX, nearest_right = 0
-    while sample != end:
-        below = entry_of(last_left - codes[0], (<Sample*> sample).row)
-        nearest_left, nearest_right = min(nearest_left, below), max(nearest_right, below)
-        copy_16_bytes_twice(sample - right_bytes, right + right_bytes, sample)
-        right_bytes += (below >> 63) * sizeof(Sample)
-        sample, codes = sample + sizeof(Sample), codes + stride
-    memcpy(end - right_bytes, right, right_bytes)
-    record.middle = record.stop - right_bytes // sizeof(Sample)
-    record.low_row, record.high_row = position_of(nearest_left), position_of(nearest_right)
+    cdef Parting parting
+    start_parting(&parting, lane, stride)
+    while end - samples > PARTED_ROWS:
+        part_rows(&parting, <char*> samples, PARTED_ROWS, codes, last_left, right)
+        samples, codes = samples + <int> PARTED_ROWS, codes + PARTED_ROWS * stride
+    part_rows(&parting, <char*> samples, end - samples, codes, last_left, right)
+    memcpy(<char*> end - parting.right_bytes, right, parting.right_bytes)
+    record.middle = record.stop - parting.right_bytes // sizeof(Sample)
+    record.low_row = position_of(least_key(&parting))
+    record.high_row = position_of(greatest_key(&parting))
 
 
 cdef inline bint is_left_heavier(const Node* node, int n_left) noexcept nogil:
@@ -108,7 +106,7 @@ cdef void apply_split(Search* search, Record* record, Split* split) noexcept nog
     if has_missing and not split.missing_left:
         for i in range(search.node.size):
             codes[i * stride] = codes[i * stride] if codes[i * stride] else LAST_CODE
-    partition(search, record, codes, stride, split.code if kind == NUMERIC else 1)
+    partition(search, record, lane, stride, split.code if kind == NUMERIC else 1)
 
     # What the node never saw, missing values or levels of a subset split, follows the weight.
     cdef bint left_is_heavier = is_left_heavier(&search.node, record.middle - record.start)

@@ -9,10 +9,8 @@ cdef enum:
     SQUARED_ERROR = 2
 
 cdef enum:
-    BATCH = 8  # features searched together, one to a lane
     WEIGHT_BITS = 50
     LAST_CODE = 0x7FFFFFFF  # stands for the missing values when they go right
-    MAX_BINS = 1024
     MAX_CELLS = 1 << 15  # bins times channels of one lane's histogram
     WORK_BETWEEN_POLLS = 1 << 20  # rows read between two looks for Ctrl-C
 
@@ -122,7 +120,9 @@ cdef struct Search:
     uint64_t* differences  # the bits of a packed row that vary in the node
     uint64_t* top_bits     # the highest bit of each allowed feature's field
     uint64_t* lower_bits   # its other bits
-    int32_t* feature_of_bit
+    int32_t* packed        # the features of those fields, in order
+    int32_t* word_starts   # how many of them have their top bit before each word
+    Py_ssize_t n_words     # up to the last top bit
     int64_t* level_totals  # [code][slot, then weight and rows], for a search by subset
     double* level_sums  # [code][slot]
     int32_t* chains     # the last position of each code, for a search by level

@@ -98,11 +98,11 @@ cdef class Grower:
         n_terms = search.rules.n_terms
 
         search.all_samples = <Sample*> self.scratch(rows + ROWS_AHEAD, sizeof(Sample))
-        search.spare_samples = <Sample*> self.scratch(rows, sizeof(Sample))
+        search.spare_samples = <Sample*> self.scratch(rows + SIFTED_SPARE, sizeof(Sample))
         search.entries = <Entry*> search.spare_samples  # searches and partitions take turns
         search.spare_entries = search.entries + <Py_ssize_t> rows
         search.codes = <int32_t*> self.scratch(
-            (rows + 3) * BATCH, sizeof(int32_t), 0 if n_terms else None
+            (rows + SIFTED_SPARE) * BATCH, sizeof(int32_t), 0 if n_terms else None
         )
         search.projections = <double*> self.scratch(rows, sizeof(double))
         search.node.amounts = <int64_t*> self.scratch(rows, sizeof(int64_t))
@@ -119,11 +119,12 @@ cdef class Grower:
 
         search.kept = <Split*> self.scratch(search.rules.n_best, sizeof(Split))
         search.terms = <Term*> self.scratch(n_terms * search.rules.max_features, sizeof(Term))
-        search.pool = <int32_t*> self.scratch(features, sizeof(int32_t))
+        search.pool = <int32_t*> self.scratch(features + SIFTED_SPARE, sizeof(int32_t))
         search.differences = <uint64_t*> self.scratch(search.table.row_bytes + 64, 1, 0)
         search.top_bits = <uint64_t*> self.scratch(search.table.row_bytes + 8, 1)
         search.lower_bits = <uint64_t*> self.scratch(search.table.row_bytes + 8, 1)
-        search.feature_of_bit = <int32_t*> self.scratch(8 * search.table.row_bytes, sizeof(int32_t))
+        search.packed = <int32_t*> self.scratch(features + SIFTED_SPARE, sizeof(int32_t))
+        search.word_starts = <int32_t*> self.scratch(search.table.row_bytes + 2, sizeof(int32_t))
         if search.table.column_starts != NULL:
             search.positions = <int32_t*> self.scratch(rows, sizeof(int32_t))
             search.seen = <int32_t*> self.scratch(features, sizeof(int32_t))
@@ -138,17 +139,21 @@ cdef class Grower:
     cdef int fill_bag(self, const double* weights, double unit) noexcept nogil:
         """List the rows of positive weight, by class, and count them."""
         cdef Search* search = &self.search
+        cdef Sample* samples = search.all_samples
+        cdef const int32_t* order = self.order
+        cdef const int32_t* labels = self.labels
         cdef double per_unit = 1 / unit
+        cdef Py_ssize_t i, row, count = 0
         cdef int64_t weight, total = 0
-        cdef int i, row, count = 0
-        cdef bint drawn
         for i in range(search.table.matrix.n_rows):
-            row = self.order[i] if self.order else i
-            drawn = weights[row] > 0
-            weight = max(<int64_t> (weights[row] * per_unit + 0.5), <int64_t> drawn)
-            search.all_samples[count] = Sample(row, self.labels[row] if self.labels else 0, weight)
+            row = order[i] if order else i
+            samples[count].row = row
+            count += weights[row] > 0
+        for i in range(count):
+            row = samples[i].row
+            weight = max(<int64_t> (weights[row] * per_unit + 0.5), 1)
+            samples[i].slot, samples[i].weight = labels[row] if labels else 0, weight
             total += weight
-            count += drawn
         self.growth.weight = total
         search.min_leaf_weight = max(ceil(search.rules.min_leaf_share * total * (1 - 1e-12)), 1)
         return count
