@@ -49,7 +49,7 @@ class Logistic(NamedTuple):
 
     def predict_proba(self, inputs: Floats) -> Floats:
         # Unlike a matrix product, this adds in one order whatever the number of rows.
-        return softmax(np.einsum("ni,ki->nk", inputs, self.coef_) + self.intercept_)
+        return softmax((np.einsum("ni,ki->nk", inputs, self.coef_) + self.intercept_).T.copy())
 
 
 @dataclass(frozen=True, eq=False)

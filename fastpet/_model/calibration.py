@@ -31,26 +31,41 @@ class Calibration(NamedTuple):
 
     def apply(self, frequencies: Floats, pooled: Floats) -> Floats:
         inputs = _inputs(frequencies, pooled)
-        return softmax(sum(map(np.multiply, self.slopes, inputs), self.offsets))
+        inputs *= self.slopes[:, np.newaxis, np.newaxis]
+        scores = inputs.sum(axis=0)
+        scores += self.offsets[:, np.newaxis]
+        return softmax(scores)
 
 
-def _inputs(frequencies: Floats, pooled: Floats, axis: int = 1) -> list[Floats]:
-    totals = pooled.sum(axis=axis, keepdims=True)
-    q = pooled / np.where(totals > 0, totals, 1)
-    u = np.log(frequencies + SMOOTHING)
-    return [u, np.log(q + SMOOTHING) - u, frequencies, q - frequencies]
+def _over_classes(values: Floats) -> Floats:
+    """Each column's sum, always added from the top: `sum` takes another order for one column."""
+    totals: Floats = values.sum(axis=0) if values.shape[1] > 1 else values.cumsum(axis=0)[-1]
+    return totals
+
+
+def _inputs(frequencies: Floats, pooled: Floats) -> Floats:
+    """Slopes by classes by rows, as NumPy is slow along a short last axis."""
+    inputs = np.empty((len(SLOPE_PENALTIES), *frequencies.T.shape))
+    inputs[2], inputs[3] = frequencies.T, pooled.T
+    totals = _over_classes(inputs[3])
+    inputs[3] /= np.where(totals > 0, totals, 1)
+    logs = np.add(inputs[2:], SMOOTHING, out=inputs[:2])
+    np.log(logs, out=logs)
+    inputs[1] -= inputs[0]
+    inputs[3] -= inputs[2]
+    return inputs
 
 
 def softmax(scores: Floats) -> Floats:
-    scores -= scores.max(axis=1, keepdims=True)
+    """From scores, classes by rows, which it overwrites, to probabilities, rows by classes."""
+    scores -= scores.max(axis=0)
     np.exp(scores, out=scores)
-    scores /= scores.sum(axis=1, keepdims=True)
-    return scores
+    scores /= _over_classes(scores)
+    return scores.T.copy()
 
 
 def _log_loss(point: Floats, inputs: Floats, labels: Array, weights: Floats) -> list[Floats]:
-    """Some rows' summed loss, with its gradient and Hessian in the slopes and offsets. `inputs`
-    are slopes by classes by rows, as NumPy is slow along a short last axis."""
+    """Some rows' summed loss, with its gradient and Hessian in the slopes and offsets."""
     n_slopes, n_classes, n_rows = inputs.shape
     truth = labels, np.arange(n_rows)
     scores = np.einsum("s,skn->kn", point[:n_slopes], inputs)
@@ -107,10 +122,8 @@ def learn_calibration(
     # Weights that average under 1 are shares, not fewer rows: the penalty must not swamp them.
     weights = weights / weights.sum() * np.clip(weights.sum(), len(rows), MAX_TOTAL_WEIGHT)
     n_blocks = max(min(len(rows) * n_classes // BLOCK_CELLS, len(rows) // n_classes), 1)
-    blocks = []
-    for part in (rows[first::n_blocks] for first in range(n_blocks)):
-        inputs = _inputs(frequencies[part].T.copy(), pooled[part].T.copy(), axis=0)
-        blocks.append((np.array(inputs), labels[part], weights[part]))
+    parts = (rows[first::n_blocks] for first in range(n_blocks))
+    blocks = [(_inputs(frequencies[x], pooled[x]), labels[x], weights[x]) for x in parts]
 
     neutral = np.r_[1.0, np.zeros(len(SLOPE_PENALTIES) - 1 + n_classes)]
     point = _minimise(blocks[: n_blocks // 8], neutral, neutral)  # a cheap start
