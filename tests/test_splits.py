@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier as SklearnTree
 from twins import (
@@ -26,6 +27,7 @@ from fastpet._estimators.training import Trainer
 
 CRITERIA = ["gini", "entropy", "squared_error"]
 STRATEGIES = {"automatic": 0, "sorting": 1, "coarse bins": 2}
+LEAF_LIMITS = [{}, {"min_samples_leaf": 5}, {"min_weight_fraction_leaf": 0.03}]
 PLAIN_RULES = Trainer.rules
 
 
@@ -110,15 +112,30 @@ def test_each_strategy_finds_the_best_split(
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-@given(problem=problems(1500), min_leaf=st.sampled_from([1, 5]))
-def test_strategies_and_paths_grow_the_same_tree(monkeypatch, criterion, problem, min_leaf):
+@given(problem=problems(1500), limit=st.sampled_from(LEAF_LIMITS))
+def test_strategies_and_paths_grow_the_same_tree(monkeypatch, criterion, problem, limit):
     models = []
     for path in kernel_paths():
         monkeypatch.setenv("FASTPET_KERNEL", path)
         for strategy in STRATEGIES:
             force(monkeypatch, strategy)
-            models.append(tree_for(criterion, min_samples_leaf=min_leaf).fit(*problem))
+            models.append(tree_for(criterion, **limit).fit(*problem))
     assert all(same_trees(model, models[0]) for model in models)
+
+
+@pytest.mark.parametrize("limit", LEAF_LIMITS)
+@pytest.mark.parametrize(("n_features", "n_classes"), [(3, 2), (9, 3), (25, 2)])
+def test_bounds_lose_no_split_in_a_large_table(
+    kernel_path, monkeypatch, limit, n_features, n_classes
+):
+    """Its codes need 17 bits, and its upper nodes all the bins that there are."""
+    random = np.random.default_rng(n_features)
+    X = random.normal(size=(70_000, n_features))
+    y = (X[:, -1] + X[:, 0] * X[:, 1] + random.normal(size=len(X)) / 4).round() % n_classes
+    bounded = tree_for("gini", max_features=3, max_depth=9, **limit).fit(X, y)
+    force(monkeypatch, "sorting")
+    monkeypatch.setenv("FASTPET_KERNEL", "baseline")
+    assert same_trees(bounded, clone(bounded).fit(X, y))
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
