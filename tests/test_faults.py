@@ -109,7 +109,7 @@ def test_a_forked_child_can_fit_and_predict():
 def test_ranking_a_long_column_can_be_stopped():
     (stop := Stop()).set()
     with pytest.raises(InterruptedError):
-        rank(np.zeros((1, 2**20)), stop)
+        rank(np.zeros((1, 2**20)), stop=stop)
 
 
 def test_many_threads_predict_with_different_estimates(data):

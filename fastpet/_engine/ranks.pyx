@@ -10,8 +10,13 @@ from libc.string cimport memcpy, memset
 import numpy as np
 
 from .common cimport Field, check_interrupt, data_of, value_t
+from .simd cimport prefetch
 
 cnp.import_array()
+
+cdef enum:
+    CACHED_BITS = 17  # a larger hash table outgrows the second-level cache
+    AHEAD = 12        # values between a prefetch and its use
 
 ctypedef fused code_t:
     uint8_t
@@ -64,15 +69,21 @@ cdef int look_up(
 ) except -1 nogil:
     cdef int bits = table_bits(n_distinct)
     cdef uint64_t cell, last_cell = (1ULL << bits) - 1
+    cdef bint is_far = bits > CACHED_BITS
     cdef Py_ssize_t i
     memset(table, 0, (last_cell + 1) * sizeof(uint32_t))
     for i in range(n_distinct):
+        if is_far and i + 2 * AHEAD < n_distinct:
+            prefetch(table + hash_of(distinct[i + 2 * AHEAD], bits))
         cell = hash_of(distinct[i], bits)
         while table[cell]:
             cell = (cell + 1) & last_cell
         table[cell] = i + 1
         poll(i, stop)
     for i in range(size):
+        if is_far and i + 2 * AHEAD < size:
+            prefetch(table + hash_of(values[i + 2 * AHEAD], bits))
+            prefetch(distinct + table[hash_of(values[i + AHEAD], bits)] - 1)
         cell = hash_of(values[i], bits)
         while table[cell] and distinct[table[cell] - 1] != values[i]:
             cell = (cell + 1) & last_cell
@@ -81,9 +92,9 @@ cdef int look_up(
     return 0
 
 
-def rank(const value_t[:, ::1] columns, stop=None):
+def rank(const value_t[:, ::1] columns, bint keeps_values=True, stop=None):
     """For the rows of `columns`: their codes, in the narrowest type that holds them; their sorted
-    distinct values, end to end; and how many each has."""
+    distinct values, end to end, if it keeps them; and how many each has."""
     cdef Py_ssize_t i, n_columns = columns.shape[0], size = columns.shape[1]
     codes = np.empty((n_columns, size), np.uint32)
     if codes.size == 0:
@@ -103,7 +114,8 @@ def rank(const value_t[:, ::1] columns, stop=None):
                 &columns[i, 0], size, &ordered[i, 0], n_distinct[i], &table[0], &out[i, 0],
                 <void*> stop,
             )
-    distinct = np.asarray(ordered)[:, :most][np.arange(most) < np.asarray(n_distinct)[:, None]]
+    kept = most * keeps_values
+    distinct = np.asarray(ordered)[:, :kept][np.arange(kept) < np.asarray(n_distinct)[:, None]]
     return codes.astype(np.min_scalar_type(most), copy=False), distinct, np.asarray(n_distinct)
 
 

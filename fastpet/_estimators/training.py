@@ -99,7 +99,9 @@ class Trainer:
         else:
             self.classes, self.class_factors = known[1], known[2]
             self.y = vectors.read_known_labels(y, n_rows, self.classes)
-        self.weights = self.sample_weights * self.class_factors[self.y]
+        self.weights = self.sample_weights
+        if (self.class_factors != 1).any():
+            self.weights = self.weights * self.class_factors[self.y]
 
     def option(self, name: str, default: Any = None) -> Any:
         return getattr(self.estimator, name, default)

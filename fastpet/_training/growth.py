@@ -80,8 +80,9 @@ class Planter:
     def grow(self, seed: int, draws: Floats | None = None) -> Grown:
         """Grow a tree on the plan's weights times `draws`, by default those of its bagging."""
         plan, kinds = self.plan, self.plan.table.kinds
-        draws = plan.bagging.draws(seed) if draws is None else draws
-        in_bag = self._in_bag_weights(draws)
+        draws = plan.bagging.draws(seed) if draws is None else draws.astype(np.float64)
+        left_out = draws == 0
+        in_bag = self._weigh_in_place(draws)
         features = (
             draw_subspace(seed, len(kinds), plan.subspace_size) if plan.subspace_size else None
         )
@@ -95,17 +96,17 @@ class Planter:
         if not isinstance(plan.y, Labels):
             tallies = Tallies(*counting.average_leaves(packed, leaves, plan.y, in_bag))
         elif plan.estimation_set == "out_of_bag":
-            tallies = count_leaves(packed, leaves, plan.y, plan.weights * (draws == 0))
+            tallies = count_leaves(packed, leaves, plan.y, plan.weights * left_out)
         else:
             counted = plan.weights if plan.estimation_set == "all" else in_bag
             tallies = count_leaves(packed, leaves, plan.y, counted)
 
         (used,) = decreases.nonzero()
         tree = Tree(packed, terms, tallies, used, decreases[used], seed, plan.rows_digest)
-        return Grown(tree, leaves, draws == 0) if plan.reports_leaves else Grown(tree)
+        return Grown(tree, leaves, left_out) if plan.reports_leaves else Grown(tree)
 
-    def _in_bag_weights(self, draws: Floats) -> Floats:
-        weights = draws * self.plan.weights
+    def _weigh_in_place(self, draws: Floats) -> Floats:
+        weights: Floats = np.multiply(draws, self.plan.weights, out=draws)
         if self.plan.bagging.method in ("gaussian", "exponential"):
             weights *= self.plan.weights.sum() / weights.sum()  # so that they count as rows
         return weights

@@ -1,5 +1,6 @@
 """The training table with its columns ranked, once for all trees."""
 
+import mmap
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,13 +79,13 @@ def rank_table(rows: Rows, kinds: Array, n_threads: int, keeps_values: bool) -> 
 
     def rank_block(block: tuple[int, int], stop: Stop | None) -> tuple[Array, ...]:
         columns = np.ascontiguousarray(X[:, slice(*block)].T)
-        codes, values, counts = ranks.rank(columns, stop)
+        codes, values, counts = ranks.rank(columns, keeps_values, stop)
         is_level = kinds[slice(*block)] != NUMERIC
         if is_level.any():  # a level's code is its number plus one, even if others are absent
             levels = np.nan_to_num(columns[is_level] + 1)
             codes = codes.astype(np.result_type(codes, np.min_scalar_type(int(levels.max()))))
             codes[is_level] = levels
-        values = values if keeps_values else values[:0].copy()
+        codes = _off_the_heap(codes) if codes.itemsize == 4 else codes
         return codes, values, counts, codes.min(axis=1), codes.max(axis=1)
 
     n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
@@ -96,6 +97,18 @@ def rank_table(rows: Rows, kinds: Array, n_threads: int, keeps_values: bool) -> 
     starts = (np.cumsum(counts) - counts).astype(np.int64)
     n_levels = int(greatest[kinds != NUMERIC].max(initial=0))
     return RankedTable(*rows, kinds, packed, values, starts, fields, n_levels=n_levels)
+
+
+def _off_the_heap(codes: Array) -> Array:
+    """Wide codes are as large as the table until they are packed. This copy then goes back to the
+    system; the allocator would keep the memory, out of reach of the threads that grow trees."""
+    try:
+        pages = mmap.mmap(-1, codes.nbytes, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise MemoryError("There is no room to rank the table.") from error
+    copy = np.ndarray(codes.shape, codes.dtype, pages)
+    copy[:] = codes
+    return copy
 
 
 def _lay_out(least: Array, greatest: Array) -> tuple[Array, int]:

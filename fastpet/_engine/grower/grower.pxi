@@ -2,6 +2,7 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from cpython.ref cimport PyObject
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN, ceil, fabs, floor, frexp, ldexp, log, nextafterf

@@ -86,7 +86,9 @@ cdef class Grower:
 
     cdef void* scratch(self, count, size_t item_bytes, fill=None) except NULL:
         """Memory on a cache line that lives as long as the grower. Untouched pages cost nothing."""
-        cdef cnp.ndarray block = np.empty(count * item_bytes + 128, np.uint8)
+        # Not np.empty, which asks for huge pages: touching one of those costs 2 MB.
+        memory = PyByteArray_FromStringAndSize(NULL, count * item_bytes + 128)
+        cdef cnp.ndarray block = np.frombuffer(memory, np.uint8)
         if fill is not None:
             block.fill(fill)
         self.owned.append(block)
