@@ -1,13 +1,20 @@
 """What a fit takes besides time. These read Linux's /proc."""
 
 import multiprocessing
+import random
+import resource
 import sys
 import threading
 import time
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 from common import timed
+
+PERIOD = 1e-3  # seconds between samples, on average
+THREADED = {"grow_trees", "stream_in_threads"}  # what these call is shared among `n_jobs` threads
 
 
 def _status(field):
@@ -28,26 +35,32 @@ def fit_apart(model, X, y):
         return pool.submit(_measure, model, X, y).result()
 
 
-def gil_share(call):
-    """The share of a call's time for which a second thread, spinning in Python, is kept waiting.
+def _sleeps():
+    return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
-    That includes every hand-over of the GIL, so it is an upper bound.
+
+def serial_shares(call):
+    """The shares of a call's time in which it holds the GIL, and in which it does that or is
+    outside the parts that threads share.
+
+    A second thread wakes at random moments. If the GIL is held, it has to sleep a second time;
+    that sample then also stands for those that it missed while it waited.
     """
-    waits, done, interval = [], threading.Event(), sys.getswitchinterval()
+    samples, done, caller = [], threading.Event(), threading.get_ident()
 
-    def spin():
-        last = time.perf_counter()
+    def sample():
         while not done.is_set():
-            now = time.perf_counter()
-            if now - last > 5e-6:
-                waits.append(now - last)
-            last = now
+            pause, before = random.uniform(0.2, 1.8) * PERIOD, _sleeps()
+            seconds, _ = timed(time.sleep, pause)
+            is_held = _sleeps() - before > 1
+            weight = 1 + is_held * (seconds - pause) / PERIOD
+            stack = traceback.walk_stack(sys._current_frames()[caller])
+            is_shared = any(frame.f_code.co_name in THREADED for frame, _ in stack)
+            samples.append((weight, is_held, is_held or not is_shared))
 
-    sys.setswitchinterval(2e-5)
-    watcher = threading.Thread(target=spin)
-    watcher.start()
-    seconds, _ = timed(call)
+    (watcher := threading.Thread(target=sample)).start()
+    call()
     done.set()
     watcher.join()
-    sys.setswitchinterval(interval)
-    return sum(waits) / seconds
+    weights, *flags = np.transpose(samples)
+    return np.average(flags, axis=1, weights=weights)

@@ -166,11 +166,12 @@ def threads(options):
         batch = race(
             {n: partial(x.predict_proba, X_test) for n, x in forests.items()}, repeats, TURN
         )
+        held, serial = resources.serial_shares(partial(forests[1].fit, X, y))
         table[name] = {
             "fit": fit[1] / fit[2],
             "batch": batch[1] / batch[2],
-            "% of a one-thread fit holding the GIL": 100
-            * resources.gil_share(partial(forests[1].fit, X, y)),
+            "% of a one-thread fit holding the GIL": 100 * held,
+            "% holding it or serial": 100 * serial,
         }
     return {"Two threads' speed against one's": table}
 
