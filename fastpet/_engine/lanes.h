@@ -1,80 +1,133 @@
-/* A step down a tree for 16 rows of a tile at once. Only AVX-512 can then drop the rows that have
- * arrived in one instruction; without that, this is no faster than router/descent.pxi.
+/* A step down a tree for a vector of rows at once; see `descend_in_lanes` in router/descent.pxi.
  *
- * A cursor is node << TILE_BITS | row. The tile has a column of 1 << TILE_BITS rows for each feature.
+ * It has two halves, each in a loop of its own, so that many loads are under way together: read the
+ * cursors' nodes, and then compare the cells that those name.
  */
 #ifndef FASTPET_LANES_H
 #define FASTPET_LANES_H
 
-#include "simd.h"
+#include "words.h"
 
-#define TILE_BITS 8
-#define CURSOR_LANES 16
+#define ROW_BITS 10     /* a cursor is node << ROW_BITS | row */
+#define MAX_CURSORS 256
 
-#if HAS_AVX512
+typedef struct {
+    const void *nodes;
+    const void *values; /* a cell is at row * row_stride + feature * feature_stride */
+    uint32_t row_stride, feature_stride;
+    const uint8_t *kinds; /* NULL if all features are numeric */
+    int narrow, single, has_missing;
+} Descent;
 
-#define HAS_CURSOR_LANES 1
+/* What the first half leaves for the second, for each cursor. */
+typedef struct {
+    float narrow_thresholds[MAX_CURSORS];
+    double wide_thresholds[MAX_CURSORS];
+    uint32_t tests[MAX_CURSORS], cells[MAX_CURSORS];
+    uint32_t lefts[MAX_CURSORS];       /* the cursor at the left child, or still at its leaf */
+    int at_leaves[MAX_CURSORS / WORD_LANES]; /* a bit for each */
+} Steps;
 
-typedef uint32_t Words VECTOR(64);
-static const Words EVENS = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
-static const Longs LONG_EVENS = {0, 2, 4, 6, 8, 10, 12, 14};
+#if HAS_WORDS
 
-/* Every second 32-bit or 64-bit item of two vectors, from item `first` on. */
-#define words_of(a, b, first) \
-    ((Words)_mm512_permutex2var_epi32((__m512i)(a), (__m512i)(EVENS + first), (__m512i)(b)))
-#define longs_of(a, b, first) \
-    ((Reals)_mm512_permutex2var_pd((__m512d)(a), (__m512i)(LONG_EVENS + first), (__m512d)(b)))
+/* One 64-bit part of each of half a vector of cursors' nodes. */
+INLINE Reals fetch_nodes(const Descent *descent, const uint32_t *cursors, int part) {
+    Reals x = {0};
+    for (int lane = 0; lane < REAL_LANES; lane++) {
+        size_t node = cursors[lane] >> ROW_BITS;
+        x[lane] = ((const double *)descent->nodes)[descent->narrow ? node : 2 * node + part];
+    }
+    return x;
+}
 
-INLINE __mmask16 nonzero(Words x) { return _mm512_test_epi32_mask((__m512i)x, (__m512i)x); }
+INLINE void read_nodes(const Descent *descent, const uint32_t *cursors, size_t first, Steps *steps) {
+    const uint32_t *low_cursors = cursors + first, *high_cursors = low_cursors + REAL_LANES;
+    Reals low = fetch_nodes(descent, low_cursors, 1), high = fetch_nodes(descent, high_cursors, 1);
+    Words tests = every_other(low, high, 0), offsets = every_other(low, high, 1);
+    if (descent->narrow) {
+        words_at(steps->narrow_thresholds + first) = tests;
+        tests = offsets & 0xFFFF, offsets >>= 16;
+    } else {
+        Reals *thresholds = (Reals *)(steps->wide_thresholds + first);
+        thresholds[0] = fetch_nodes(descent, low_cursors, 0);
+        thresholds[1] = fetch_nodes(descent, high_cursors, 0);
+    }
+    Words at = words_at(low_cursors), rows = at & ((1 << ROW_BITS) - 1);
+    words_at(steps->tests + first) = tests;
+    words_at(steps->cells + first) =
+        rows * descent->row_stride + (tests >> 1) * descent->feature_stride;
+    words_at(steps->lefts + first) = at + (offsets << ROW_BITS);
+    steps->at_leaves[first / WORD_LANES] = lanes_set(offsets == 0);
+}
 
-/* `nodes` are copies of the nodes of `cursors`. Those at a leaf go to `arrived`; the others take a
- * step and go to `moving`, and their number is returned. Both outputs are written to full width. */
-INLINE int step_lanes(
-    const void *nodes, const uint32_t *cursors, int count, const void *tile, int narrow,
-    int has_missing, uint32_t *moving, uint32_t *arrived
+/* Each cell against its node's threshold. The last two are both as integers, if they are small. */
+typedef struct {
+    Words is_above, differs, is_missing, level, subset;
+} Comparison;
+
+/* Adding 1.5 * 2^23, or 1.5 * 2^52 to a double, leaves a whole number in the lowest bits. */
+INLINE Comparison compare_singles(const Descent *descent, const Steps *steps, size_t first) {
+    Singles x = fetch_singles((const float *)descent->values, steps->cells + first);
+    Singles threshold = *(const Singles *)(steps->narrow_thresholds + first);
+    return (Comparison){
+        (Words)(x > threshold), (Words)(x != threshold), (Words)(x != x),
+        (Words)(x + 0x1.8p23f), (Words)(threshold + 0x1.8p23f),
+    };
+}
+
+INLINE Comparison compare_reals(const Descent *descent, const Steps *steps, size_t first) {
+    Reals x[2] = {{0}}, threshold[2] = {{0}};
+    for (int half = 0; half < 2; half++) {
+        for (int lane = 0; lane < REAL_LANES; lane++) {
+            size_t i = first + half * REAL_LANES + lane;
+            x[half][lane] = descent->single ? ((const float *)descent->values)[steps->cells[i]]
+                                            : ((const double *)descent->values)[steps->cells[i]];
+            threshold[half][lane] =
+                descent->narrow ? steps->narrow_thresholds[i] : steps->wide_thresholds[i];
+        }
+    }
+    return (Comparison){
+        every_other(x[0] > threshold[0], x[1] > threshold[1], 0),
+        every_other(x[0] != threshold[0], x[1] != threshold[1], 0),
+        every_other(x[0] != x[0], x[1] != x[1], 0),
+        every_other(x[0] + 0x1.8p52, x[1] + 0x1.8p52, 0),
+        every_other(threshold[0] + 0x1.8p52, threshold[1] + 0x1.8p52, 0),
+    };
+}
+
+/* `goes_right` of common.pxd, in the lowest bit of each lane. */
+INLINE Words lanes_going_right(const Descent *descent, const Steps *steps, size_t first) {
+    Comparison found = descent->narrow && descent->single ? compare_singles(descent, steps, first)
+                                                          : compare_reals(descent, steps, first);
+    Words right = found.is_above, tests = words_at(steps->tests + first);
+    if (descent->kinds) {
+        Words kinds = {0}, outside = ~found.subset >> (found.level & 15);
+        for (int lane = 0; lane < WORD_LANES; lane++)
+            kinds[lane] = descent->kinds[steps->tests[first + lane] >> 1];
+        right = ((right & 1) | (outside & 1) << 1 | (found.differs & 4)) >> kinds & ~found.is_missing;
+    }
+    if (descent->has_missing) right |= found.is_missing & tests;
+    return right;
+}
+
+/* Of the `count` cursors from `first`, add those at a leaf to `arrived`. The others take their step
+ * and are added to `moving`; return their number. Both lists need a vector to spare. */
+INLINE int take_steps(
+    const Descent *descent, const Steps *steps, size_t first, int count, uint32_t *moving,
+    uint32_t *arrived
 ) {
-    const Words *in = (const Words *)nodes;
-    Words at = *(const Words *)cursors, tests, offsets;
-    if (narrow) {
-        tests = words_of(in[0], in[1], 1) & 0xFFFF, offsets = words_of(in[0], in[1], 1) >> 16;
-    } else {
-        Reals low = longs_of(in[0], in[1], 1), high = longs_of(in[2], in[3], 1);
-        tests = words_of(low, high, 0), offsets = words_of(low, high, 1);
-    }
-    __mmask16 valid = _bzhi_u32(0xFFFF, count), live = valid & nonzero(offsets), right, missing;
-    __m512i cells = (__m512i)(tests >> 1 << TILE_BITS | (at & ((1 << TILE_BITS) - 1)));
-    if (narrow) {
-        __m512 x = _mm512_mask_i32gather_ps(_mm512_setzero_ps(), live, cells, tile, 4);
-        right = _mm512_cmp_ps_mask(x, (__m512)words_of(in[0], in[1], 0), _CMP_GT_OQ);
-        missing = _mm512_cmp_ps_mask(x, x, _CMP_UNORD_Q);
-    } else {
-        __m256i first = _mm512_castsi512_si256(cells), second = _mm512_extracti64x4_epi64(cells, 1);
-        __m512d low = _mm512_mask_i32gather_pd(_mm512_setzero_pd(), live, first, tile, 8);
-        __m512d high = _mm512_mask_i32gather_pd(_mm512_setzero_pd(), live >> 8, second, tile, 8);
-        right = _mm512_kunpackb(_mm512_cmp_pd_mask(high, longs_of(in[2], in[3], 0), _CMP_GT_OQ),
-                                _mm512_cmp_pd_mask(low, longs_of(in[0], in[1], 0), _CMP_GT_OQ));
-        missing = _mm512_kunpackb(_mm512_cmp_pd_mask(high, high, _CMP_UNORD_Q),
-                                  _mm512_cmp_pd_mask(low, low, _CMP_UNORD_Q));
-    }
-    if (has_missing) right |= missing & nonzero(tests & 1);
-    __m512i left = (__m512i)(at + (offsets << TILE_BITS));
-    __m512i next = _mm512_mask_add_epi32(left, right, left, _mm512_set1_epi32(1 << TILE_BITS));
-    _mm512_storeu_si512(arrived, _mm512_maskz_compress_epi32(valid & ~live, (__m512i)at));
-    _mm512_storeu_si512(moving, _mm512_maskz_compress_epi32(live, next));
-    return __builtin_popcount(live);
+    Words lefts = words_at(steps->lefts + first);
+    Words next = lefts + ((lanes_going_right(descent, steps, first) & 1) << ROW_BITS);
+    int at_leaves = steps->at_leaves[first / WORD_LANES];
+    store_lanes(arrived, lefts, at_leaves);
+    return store_lanes(moving, next, first_lanes(count) & ~at_leaves);
 }
 
 #else
 
-#define HAS_CURSOR_LANES 0
-
-/* Never called: this lets the code that would call it compile. */
-INLINE int step_lanes(
-    const void *nodes, const uint32_t *cursors, int count, const void *tile, int narrow,
-    int has_missing, uint32_t *moving, uint32_t *arrived
-) {
-    return 0;
-}
+/* Never reached: these let the code that would call them compile. */
+#define read_nodes(descent, cursors, first, steps) ((void)0)
+#define take_steps(descent, steps, first, count, moving, arrived) 0
 
 #endif
 

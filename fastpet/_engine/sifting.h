@@ -5,6 +5,7 @@
 #define FASTPET_SIFTING_H
 
 #include "codes.h"
+#include "words.h"
 
 #define SIFTED_SPARE 16 /* items past the end of a list that may be read or written */
 #define MAX_BINS 1024   /* a bit for each fills two vectors */
@@ -68,8 +69,6 @@ INLINE void part_rows(
 }
 
 #else
-
-static const Codes COUNTING = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
 INLINE int sift_marked(const int32_t *items, uint64_t places, uint64_t marks, int32_t *kept) {
     uint64_t bits = _pext_u64(marks, places);

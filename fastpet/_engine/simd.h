@@ -179,14 +179,6 @@ INLINE size_t add_if_above(size_t index, size_t offset, const float *x, float th
 INLINE int truncated(double x) { return x > -2e9 && x < 2e9 ? (int)x : 0; }
 #endif
 
-/* For 8 or 16 bytes. The empty instruction keeps a loop of these from being vectorised. */
-INLINE void copy_whole(void *target, const void *source, size_t size) {
-    memcpy(target, source, size);
-#if defined(__GNUC__)
-    __asm__("" ::: "memory");
-#endif
-}
-
 /* For a constant count of up to 16. Reading all before writing any lets it vectorise. */
 INLINE void add_terms(double *sums, const double *terms, int count) {
     double totals[16];

@@ -34,7 +34,6 @@ cdef extern from "simd.h" nogil:
     void prefetch(const void* address)
     int truncated(...)
     void add_terms(double* sums, const double* terms, int count)
-    void copy_whole(void* target, const void* source, size_t size)
     bint cpu_has_avx2()
     bint cpu_has_avx512()
 
@@ -82,3 +81,27 @@ cdef extern from "sifting.h" nogil:
     )
     uint64_t least_key(const Parting* parting)
     uint64_t greatest_key(const Parting* parting)
+
+cdef extern from "lanes.h" nogil:
+    enum:
+        HAS_WORDS
+        WORD_LANES
+        ROW_BITS
+        MAX_CURSORS
+
+    ctypedef struct Descent:
+        const void* nodes
+        const void* values
+        uint32_t row_stride
+        uint32_t feature_stride
+        const uint8_t* kinds
+        bint narrow
+        bint single
+        bint has_missing
+    ctypedef struct Steps:
+        pass
+    void read_nodes(const Descent* descent, const uint32_t* cursors, size_t first, Steps* steps)
+    int take_steps(
+        const Descent* descent, const Steps* steps, size_t first, int count, uint32_t* moving,
+        uint32_t* arrived,
+    )

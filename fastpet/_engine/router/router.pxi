@@ -19,27 +19,18 @@ from .common cimport (
 )
 from .nodes cimport Nodes, Query, leaf_below, left_child, node_at, nodes_of
 from .simd cimport (
-    INT_LANES, REAL_LANES, Reals, Singles, add_if_above, add_terms, copy_whole, counting_from,
-    move_reals, move_singles, prefetch, spread, spread_int, spread_single, store_ints, truncated,
+    HAS_WORDS, INT_LANES, MAX_CURSORS, REAL_LANES, ROW_BITS, WORD_LANES, Descent, Reals, Singles,
+    Steps, add_if_above, add_terms, counting_from, move_reals, move_singles, prefetch, read_nodes,
+    spread, spread_int, spread_single, store_ints, take_steps, truncated,
 )
 from .tallies cimport Tallies, tallies_of
 
 from .nodes import WIDE
 
-cdef extern from "lanes.h" nogil:
-    enum:
-        TILE_BITS
-        CURSOR_LANES
-        HAS_CURSOR_LANES
-    int step_lanes(
-        const void* nodes, const uint32_t* cursors, int count, const void* tile, bint narrow,
-        bint has_missing, uint32_t* moving, uint32_t* arrived,
-    )
-
 cnp.import_array()
 
 cdef enum:
-    TILE = 1 << TILE_BITS
+    TILE = MAX_CURSORS
     CURSORS = 128            # without tiles: they and their rows stay in the first-level cache
     GROUP_NODES = 1 << 15    # with their tallies, about half of a second-level cache
     BLOCK_BYTES = 1 << 23    # of sums, of tiles, or of sparse rows spread out
@@ -48,6 +39,7 @@ cdef enum:
     STEPS_BETWEEN_POLLS = 1 << 26
 
 include "descent.pxi"
+include "lanes.pxi"
 include "adding.pxi"
 include "tiles.pxi"
 include "trunk.pxi"
@@ -207,6 +199,13 @@ cdef class Router:
                 view, query.row = &trees[i // n_rows], rows[i % n_rows]
                 leaves[i] = leaf_below(&view.nodes, view.terms, view.n_terms, 0, &query)
             return
+        if fills_lanes(block, rows, n_rows, self.largest):
+            for tree in range(n_trees):
+                descend_rows(
+                    &trees[tree].nodes, block, rows, n_rows, self.kinds, job.mode,
+                    leaves + tree * n_rows,
+                )
+            return
         for tree in range(n_trees):
             root = place_of(trees[tree].nodes.data)
             for i in range(n_rows):
@@ -315,7 +314,7 @@ cdef class Router:
 
     cdef bint repays_tiles(self, Py_ssize_t n_rows) noexcept:
         return (
-            n_rows >= TILE // 4 and not self.is_oblique and self.largest < MAX_TILED_NODES
+            n_rows >= TILE // 4 and not self.is_oblique and self.largest < MAX_NODES
             and self.n_features <= min(FEATURES_PER_TREE * self.n_trees, BLOCK_BYTES // TILE // 8)
         )
 

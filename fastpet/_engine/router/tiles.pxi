@@ -2,8 +2,7 @@
 # the trees' thresholds. Vectors can then compare a whole column with one threshold.
 
 cdef enum:
-    MAX_TILED_NODES = 1 << 24  # a cursor, and a float32, must hold a node's number
-    STRIP = 16                 # rows turned at a time, to fill whole cache lines
+    STRIP = 16  # rows turned at a time, to fill whole cache lines
 
 ctypedef fused cell_t:
     float
@@ -51,37 +50,6 @@ cdef void fill_tiles(const Matrix* block, void* tiles, bint narrow) noexcept nog
         turn_rows(<const double*> block.values, block.n_rows, block.n_features, <double*> tiles)
 
 
-cdef inline void descend_in_lanes(
-    const node_t* nodes, const void* tile, int size, bint has_missing, int32_t* places
-) noexcept nogil:
-    """See lanes.h. The nodes are copied in a loop of their own, which is faster than gathers."""
-    cdef uint32_t cursors[TILE + CURSOR_LANES]
-    cdef uint32_t arrived[TILE + CURSOR_LANES]
-    cdef node_t fetched[TILE]
-    cdef Py_ssize_t i, part, first, kept, count = size
-    for i in range(size):
-        cursors[i] = <uint32_t> places[i] << TILE_BITS | i
-    while count:
-        memset(cursors + count, 0, CURSOR_LANES * sizeof(uint32_t))
-        for part in range(parts(count, 8)):
-            for i in range(8):
-                copy_whole(
-                    &fetched[8 * part + i], &nodes[cursors[8 * part + i] >> TILE_BITS],
-                    sizeof(node_t),
-                )
-        kept = 0
-        for part in range(parts(count, CURSOR_LANES)):
-            first = part * CURSOR_LANES
-            kept += step_lanes(
-                fetched + first, cursors + first, min(count - first, <Py_ssize_t> CURSOR_LANES),
-                tile, node_t is NarrowNode, has_missing,
-                cursors + kept, arrived + (size - count) + (first - kept),
-            )
-        count = kept
-    for i in range(size):
-        places[arrived[i] % TILE] = arrived[i] >> TILE_BITS
-
-
 cdef void descend_tile(
     const node_t* nodes, const value_t* tile, int size, const uint8_t* kinds, int mode,
     int32_t* places,
@@ -90,14 +58,17 @@ cdef void descend_tile(
     cdef Cursors cursors
     cdef size_t leaves[TILE]
     cdef Py_ssize_t i
-    if HAS_CURSOR_LANES and mode == PLAIN:
-        descend_in_lanes(nodes, tile, size, False, places)
-    elif HAS_CURSOR_LANES and mode == WITH_MISSING:
-        descend_in_lanes(nodes, tile, size, True, places)
-    else:
+    cdef Descent descent
+    cdef uint32_t starts[TILE + WORD_LANES]
+    if HAS_WORDS:
         for i in range(size):
-            cursors.nodes[i], cursors.rows[i] = place_of(nodes + places[i]), tile + i
-        cursors.count = size
-        descend_in_mode(&cursors, leaves, kinds, mode, TILE, nodes, tile)
-        for i in range(size):
-            places[i] = <const node_t*> (leaves[i] << 3) - nodes
+            starts[i] = <uint32_t> places[i] << ROW_BITS | i
+        descent = Descent(nodes, tile, 1, TILE, kinds, node_t is NarrowNode, value_t is float, True)
+        descend_in_lanes(descent, mode, starts, size, places)
+        return
+    for i in range(size):
+        cursors.nodes[i], cursors.rows[i] = place_of(nodes + places[i]), tile + i
+    cursors.count = size
+    descend_in_mode(&cursors, leaves, kinds, mode, TILE, nodes, tile)
+    for i in range(size):
+        places[i] = <const node_t*> (leaves[i] << 3) - nodes
