@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from twins import encoded, path, trees_of
 
 from fastpet import RandomForestClassifier, RandomForestRegressor
+from fastpet._engine import router_class
 
 pytestmark = pytest.mark.usefixtures("kernel_path")
 
@@ -24,13 +26,18 @@ def walked(forest, X):
     return total / len(model.trees)
 
 
+def walked_leaves(forest, X):
+    kinds, rows = forest._model.forest.kinds, encoded(forest, X)
+    return np.array([[path(tree, kinds, row)[-1] for tree in trees_of(forest)] for row in rows])
+
+
 def node_bytes(forest):
     return max(tree.nodes.itemsize for tree in trees_of(forest))
 
 
 @given(
     seed=st.integers(0, 2**31),
-    n_rows=st.sampled_from([63, 64, 65, 255, 256, 257, 530]),
+    n_rows=st.sampled_from([31, 32, 33, 63, 64, 65, 255, 256, 257, 530]),
     n_classes=st.sampled_from([2, 3, 5, 9, 16, 17, 40]),
     is_wide=st.booleans(),
     dtype=st.sampled_from([np.float32, np.float64]),
@@ -47,7 +54,21 @@ def test_numeric_batches(seed, n_rows, n_classes, is_wide, dtype, missing):
     forest.fit(X, np.arange(400) % n_classes)
     queries = queries.astype(dtype)
     assert node_bytes(forest) == 16 or not is_wide
-    np.testing.assert_array_equal(forest.predict_proba(queries), walked(forest, queries))
+    for rows in (queries, sp.csr_array(queries)):
+        np.testing.assert_array_equal(forest.predict_proba(rows), walked(forest, queries))
+        np.testing.assert_array_equal(forest.apply(rows), walked_leaves(forest, queries))
+
+
+@pytest.mark.parametrize("step", [1, 3, 8, 9, 40])
+def test_only_the_rows_without_a_leaf_are_routed(data, step):
+    """From a step of 9, they lie too far apart for a vector's cursors."""
+    forest = RandomForestClassifier(1, random_state=0).fit(*data)
+    X, (tree,) = np.tile(data[0], (7, 1)), trees_of(forest)
+    is_left_out = np.arange(len(X)) % step == step - 1
+    leaves = np.where(is_left_out, -1, 0).astype(np.int32)
+    router = router_class()([tree.nodes], [tree.terms], forest._model.forest.kinds)
+    router.complete_leaves(X, False, leaves)
+    np.testing.assert_array_equal(leaves, walked_leaves(forest, X)[:, 0] * is_left_out)
 
 
 @pytest.mark.parametrize("scale", [1e-42, 1, 1e37])
@@ -60,6 +81,7 @@ def test_float64_rows_beside_float32_thresholds(scale):
     assert node_bytes(forest) == 8
     assert len(queries) >= 64
     np.testing.assert_array_equal(forest.predict_proba(queries), walked(forest, queries))
+    np.testing.assert_array_equal(forest.apply(queries), walked_leaves(forest, queries))
 
 
 @pytest.mark.parametrize("is_wide", [False, True])
@@ -71,6 +93,7 @@ def test_batches_with_categories(mixed, is_wide, has_missing):
     queries = X.apply(lambda x: x.sample(frac=1, random_state=len(x.name)).array)
     queries = queries if has_missing else queries.dropna()
     np.testing.assert_array_equal(forest.predict_proba(queries), walked(forest, queries))
+    np.testing.assert_array_equal(forest.apply(queries), walked_leaves(forest, queries))
 
 
 def test_a_split_on_being_missing():
