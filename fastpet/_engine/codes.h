@@ -21,7 +21,8 @@ typedef uint32_t UnsignedCodes VECTOR(64);
 
 INLINE Codes count_if_above(Codes count, Codes a, Codes b) {
     __mmask16 above = _mm512_cmpgt_epi32_mask((__m512i)a, (__m512i)b);
-    return (Codes)_mm512_mask_add_epi32((__m512i)count, above, (__m512i)count, _mm512_set1_epi32(1));
+    __m512i one = _mm512_set1_epi32(1);
+    return (Codes)_mm512_mask_add_epi32((__m512i)count, above, (__m512i)count, one);
 }
 
 #else

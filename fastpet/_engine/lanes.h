@@ -1,4 +1,4 @@
-/* A step down a tree for a vector of rows at once; see `descend_in_lanes` in router/descent.pxi.
+/* A step down a tree for a vector of rows at once; see `descend_in_lanes` in router/lanes.pxi.
  *
  * It has two halves, each in a loop of its own, so that many loads are under way together: read the
  * cursors' nodes, and then compare the cells that those name.
@@ -40,7 +40,9 @@ INLINE Reals fetch_nodes(const Descent *descent, const uint32_t *cursors, int pa
     return x;
 }
 
-INLINE void read_nodes(const Descent *descent, const uint32_t *cursors, size_t first, Steps *steps) {
+INLINE void read_nodes(
+    const Descent *descent, const uint32_t *cursors, size_t first, Steps *steps
+) {
     const uint32_t *low_cursors = cursors + first, *high_cursors = low_cursors + REAL_LANES;
     Reals low = fetch_nodes(descent, low_cursors, 1), high = fetch_nodes(descent, high_cursors, 1);
     Words tests = every_other(low, high, 0), offsets = every_other(low, high, 1);
@@ -75,16 +77,23 @@ INLINE Comparison compare_singles(const Descent *descent, const Steps *steps, si
     };
 }
 
+INLINE Reals fetch_reals(const void *values, int single, const uint32_t *places) {
+    Reals x = {0};
+    for (int lane = 0; lane < REAL_LANES; lane++) {
+        size_t place = places[lane];
+        x[lane] = single ? ((const float *)values)[place] : ((const double *)values)[place];
+    }
+    return x;
+}
+
 INLINE Comparison compare_reals(const Descent *descent, const Steps *steps, size_t first) {
-    Reals x[2] = {{0}}, threshold[2] = {{0}};
-    for (int half = 0; half < 2; half++) {
-        for (int lane = 0; lane < REAL_LANES; lane++) {
-            size_t i = first + half * REAL_LANES + lane;
-            x[half][lane] = descent->single ? ((const float *)descent->values)[steps->cells[i]]
-                                            : ((const double *)descent->values)[steps->cells[i]];
-            threshold[half][lane] =
-                descent->narrow ? steps->narrow_thresholds[i] : steps->wide_thresholds[i];
-        }
+    typedef float Half VECTOR(4 * REAL_LANES);
+    Reals x[2], threshold[2];
+    for (int half = 0; half < 2; half++, first += REAL_LANES) {
+        x[half] = fetch_reals(descent->values, descent->single, steps->cells + first);
+        threshold[half] = descent->narrow
+            ? __builtin_convertvector(*(const Half *)(steps->narrow_thresholds + first), Reals)
+            : *(const Reals *)(steps->wide_thresholds + first);
     }
     return (Comparison){
         every_other(x[0] > threshold[0], x[1] > threshold[1], 0),
@@ -104,7 +113,8 @@ INLINE Words lanes_going_right(const Descent *descent, const Steps *steps, size_
         Words kinds = {0}, outside = ~found.subset >> (found.level & 15);
         for (int lane = 0; lane < WORD_LANES; lane++)
             kinds[lane] = descent->kinds[steps->tests[first + lane] >> 1];
-        right = ((right & 1) | (outside & 1) << 1 | (found.differs & 4)) >> kinds & ~found.is_missing;
+        Words by_kind = (right & 1) | (outside & 1) << 1 | (found.differs & 4);
+        right = by_kind >> kinds & ~found.is_missing;
     }
     if (descent->has_missing) right |= found.is_missing & tests;
     return right;
@@ -126,8 +136,8 @@ INLINE int take_steps(
 #else
 
 /* Never reached: these let the code that would call them compile. */
-#define read_nodes(descent, cursors, first, steps) ((void)0)
-#define take_steps(descent, steps, first, count, moving, arrived) 0
+#define read_nodes(descent, cursors, first, steps) ((void)(steps))
+#define take_steps(descent, steps, first, count, moving, arrived) (0 * (first))
 
 #endif
 

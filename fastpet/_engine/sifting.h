@@ -1,5 +1,5 @@
 /* Three ways to keep some of a list's items, in order and without branches. Each is written twice:
- * plainly, and for AVX-512, which can close the gaps in a vector. Outputs need room to spare.
+ * plainly, and with vectors whose gaps are closed up. Outputs need room to spare.
  */
 #ifndef FASTPET_SIFTING_H
 #define FASTPET_SIFTING_H
@@ -11,17 +11,25 @@
 #define MAX_BINS 1024   /* a bit for each fills two vectors */
 #define SAMPLE_BYTES 16 /* the row comes first; see grower/state.pxi */
 
-#if !HAS_AVX512
-
 /* Each set bit of `places` stands for one of `items`. Keep those that `marks` has too. */
 INLINE int sift_marked(const int32_t *items, uint64_t places, uint64_t marks, int32_t *kept) {
     int count = 0;
+#if HAS_WORDS
+    uint64_t bits = _pext_u64(marks, places);
+    for (int first = 0; first < __builtin_popcountll(places); first += WORD_LANES) {
+        int lanes = (bits >> first) & first_lanes(WORD_LANES);
+        count += store_lanes(kept + count, words_at(items + first), lanes);
+    }
+#else
     for (; places; places &= places - 1) {
         kept[count] = *items++;
         count += (marks >> lowest_bit(places)) & 1;
     }
+#endif
     return count;
 }
+
+#if !HAS_AVX512
 
 /* Keep the positions of the rows whose bin, (code - origin) >> shift, is promising in a lane. */
 INLINE int sift_promising(
@@ -70,15 +78,6 @@ INLINE void part_rows(
 
 #else
 
-INLINE int sift_marked(const int32_t *items, uint64_t places, uint64_t marks, int32_t *kept) {
-    uint64_t bits = _pext_u64(marks, places);
-    for (int first = 0; first < __builtin_popcountll(places); first += 16) {
-        __m512i some = _mm512_maskz_compress_epi32(bits >> first, _mm512_loadu_si512(items + first));
-        _mm512_storeu_si512(kept + __builtin_popcountll(_bzhi_u64(bits, first)), some);
-    }
-    return __builtin_popcountll(bits);
-}
-
 INLINE int sift_promising(
     const int32_t *codes, int size, int lane, int32_t origin, int shift, const uint8_t *promising,
     int n_bins, int32_t *kept
@@ -103,9 +102,7 @@ INLINE int sift_promising(
         __mmask16 chosen = _mm512_mask_test_epi32_mask(
             _bzhi_u32(0xFFFF, size - first < 16 ? size - first : 16),
             _mm512_rorv_epi32(words, (__m512i)bins), _mm512_set1_epi32(1));
-        _mm512_storeu_si512(
-            kept + count, _mm512_maskz_compress_epi32(chosen, (__m512i)(COUNTING + first)));
-        count += __builtin_popcount(chosen);
+        count += store_lanes(kept + count, COUNTING + first, chosen);
     }
     return count;
 }

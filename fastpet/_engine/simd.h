@@ -91,6 +91,7 @@ INLINE Reals move_reals(Reals at, double from, Reals x, double threshold, double
     return MOVE_IF_ABOVE(pd, at, from, x, threshold, to);
 }
 
+/* Where a is NaN, the least and the greatest are both b. */
 #if INT_LANES == 8
 
 #if HAS_AVX512
@@ -163,7 +164,8 @@ INLINE Ints counting_from(uint32_t first) {
  * instructions to turn the comparison into a number, which is a third of a step down a tree. */
 INLINE size_t add_if_above(size_t index, size_t offset, const float *x, float threshold) {
 #if defined(__GNUC__) && defined(__x86_64__) && !defined(FASTPET_SCALAR)
-    __asm__("comiss %2, %1; adc %3, %0" : "+r"(index) : "x"(threshold), "m"(*x), "r"(offset) : "cc");
+    __asm__("comiss %2, %1; adc %3, %0"
+            : "+r"(index) : "x"(threshold), "m"(*x), "r"(offset) : "cc");
     return index;
 #else
     return index + offset + (*x > threshold);

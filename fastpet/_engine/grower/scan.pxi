@@ -61,6 +61,8 @@ cdef inline void score_lanes(
     cdef const int64_t* cells = search.histogram + first_lane
     cdef int bin, lane, rows_channel = (bins.n_channels - 1) * BATCH
     cdef bint counts_rows = search.rules.min_leaf_rows > 1
+    # An empty side's gain is 0 / 0 except with entropy, and NaN is never the best.
+    cdef bint weighs_sides = criterion == ENTROPY or search.min_leaf_weight > 1
     cdef Reals min_weight = spread(search.min_leaf_weight)
     cdef Reals min_rows = spread(search.rules.min_leaf_rows)
     cdef Reals gain, never = spread(-INFINITY), best = never
@@ -74,7 +76,8 @@ cdef inline void score_lanes(
         place += 1
         weight += pass_bin(cells, left, criterion, n_slots)
         gain = gains_of(&node, left, weight, criterion, n_slots)
-        gain = where_above(min_weight, min_reals(weight, node.weight - weight), never, gain)
+        if weighs_sides:
+            gain = where_above(min_weight, min_reals(weight, node.weight - weight), never, gain)
         if counts_rows:
             rows += to_reals(cells + rows_channel)
             gain = where_above(min_rows, min_reals(rows, <double> node.size - rows), never, gain)
