@@ -9,6 +9,7 @@ from twins import fit_small
 
 import fastpet
 from fastpet import RandomForestClassifier
+from fastpet._model import calibration
 
 
 def calibrated(**parameters):
@@ -24,8 +25,10 @@ def plain_inputs(forest, X_counted, y_counted, X):
     return np.stack([np.log(p + 0.01), np.log((q + 0.01) / (p + 0.01)), p, q - p], axis=2)
 
 
+@pytest.mark.parametrize("block_cells", [25, calibration.BLOCK_CELLS])
 @pytest.mark.parametrize("separation", [1, 5])
-def test_calibrate_minimises_the_documented_objective(separation):
+def test_calibrate_minimises_the_documented_objective(separation, block_cells, monkeypatch):
+    monkeypatch.setattr(calibration, "BLOCK_CELLS", block_cells)
     X, y = make_classification(
         300, 8, n_informative=5, n_classes=3, class_sep=separation, random_state=0
     )
@@ -44,6 +47,12 @@ def test_calibrate_minimises_the_documented_objective(separation):
     assert forest.calibrate(X[150:], y[150:], weights).estimate == "calibrated"
     expected = softmax(scores(minimize(objective, np.zeros(7)).x), axis=1)
     np.testing.assert_allclose(forest.predict_proba(X[150:]), expected, atol=2e-3)
+
+
+def test_threads_learn_the_same_calibration():
+    X, y = make_classification(15_000, 10, n_informative=8, n_classes=20, random_state=0)
+    alone, shared = (calibrated(max_depth=4, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    np.testing.assert_array_equal(shared.predict_proba(X), alone.predict_proba(X))
 
 
 def test_one_fit_improves_log_loss_and_keeps_the_other_estimates():

@@ -149,7 +149,8 @@ class Classifier(ClassifierMixin, TreeModel):
         weights = read_weights(sample_weight, rows.size)
         raw = replace(fitted.forest, calibration=None)
         frequencies, pooled = np.hsplit(raw.predict(rows, CALIBRATED, self._n_jobs), 2)
-        forest = replace(raw, calibration=learn_calibration(frequencies, pooled, labels, weights))
+        calibration = learn_calibration(frequencies, pooled, labels, weights, self._n_jobs)
+        forest = replace(raw, calibration=calibration)
         out_of_bag = {key: x for key, x in fitted.out_of_bag.items() if key != CALIBRATED}
         self._fitted = replace(fitted, forest=forest, out_of_bag=out_of_bag)
         self.estimate = "calibrated"

@@ -275,7 +275,8 @@ class Trainer:
             weights = self.sample_weights * covered
             if not weights.any():
                 raise ValueError("No row was left out of any tree, so none can calibrate them.")
-            calibration = learn_calibration(means, sums.pooled, self.y, weights)
+            n_jobs = self.option("n_jobs", 1)
+            calibration = learn_calibration(means, sums.pooled, self.y, weights, n_jobs)
             fitted = replace(fitted, forest=replace(fitted.forest, calibration=calibration))
             if self.option("oob_score"):
                 predictions = {FREQUENCY: means, CALIBRATED: calibration.apply(means, sums.pooled)}

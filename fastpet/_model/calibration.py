@@ -11,18 +11,23 @@ class. They minimise the summed log loss plus (a - 1)^2 / 2 + c^2 + (d^2 + e^2) 
 which is convex and stays finite however the classes separate.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from .._threads import Stop, local_threads, map_in_threads, stream_in_threads
 from .._types import Array, Floats
 
 SMOOTHING = 0.01
 SLOPE_PENALTIES, OFFSET_PENALTY = (1.0, 2.0, 0.5, 0.5), 4.0  # the penalty's second derivatives
 MAX_TOTAL_WEIGHT = 1e10  # beyond it, rounding would swallow the penalty
-BLOCK_CELLS = 1 << 13  # rows times classes that stay in cache
+BLOCK_CELLS = 1 << 14  # rows times classes that stay in cache
 MAX_STEPS = 200
+MAX_THREADS = 2  # NumPy's calls on a block are short, so two already wait for the GIL
 TOLERANCE = 0.1  # on the last step, in squared standard errors; it leaves about its square
+
+Block = tuple[Floats, Array, Floats]  # some rows' inputs, labels and weights
 
 
 class Calibration(NamedTuple):
@@ -64,8 +69,9 @@ def softmax(scores: Floats) -> Floats:
     return scores.T.copy()
 
 
-def _log_loss(point: Floats, inputs: Floats, labels: Array, weights: Floats) -> list[Floats]:
+def _log_loss(point: Floats, block: Block, _: Stop | None) -> list[Floats]:
     """Some rows' summed loss, with its gradient and Hessian in the slopes and offsets."""
+    inputs, labels, weights = block
     n_slopes, n_classes, n_rows = inputs.shape
     truth = labels, np.arange(n_rows)
     scores = np.einsum("s,skn->kn", point[:n_slopes], inputs)
@@ -92,7 +98,7 @@ def _log_loss(point: Floats, inputs: Floats, labels: Array, weights: Floats) -> 
     return [loss, gradient, hessian]
 
 
-def _minimise(blocks: list[tuple[Floats, Array, Floats]], neutral: Floats, point: Floats) -> Floats:
+def _minimise(blocks: list[Block], neutral: Floats, point: Floats, n_threads: int) -> Floats:
     """Newton's method from `point`, halving any step that does not descend."""
     penalties = np.full(len(point), OFFSET_PENALTY)
     penalties[: len(SLOPE_PENALTIES)] = SLOPE_PENALTIES
@@ -101,10 +107,8 @@ def _minimise(blocks: list[tuple[Floats, Array, Floats]], neutral: Floats, point
         trial = point - step
         pull = penalties * (trial - neutral)
         value, gradient, hessian = pull @ (trial - neutral) / 2, pull, np.diag(penalties)
-        for block in blocks:
-            value, gradient, hessian = map(
-                np.add, (value, gradient, hessian), _log_loss(trial, *block)
-            )
+        for terms in stream_in_threads(partial(_log_loss, trial), blocks, n_threads):
+            value, gradient, hessian = map(np.add, (value, gradient, hessian), terms)
         if value > lowest:
             step /= 2
             continue
@@ -115,16 +119,21 @@ def _minimise(blocks: list[tuple[Floats, Array, Floats]], neutral: Floats, point
 
 
 def learn_calibration(
-    frequencies: Floats, pooled: Floats, labels: Array, weights: Floats
+    frequencies: Floats, pooled: Floats, labels: Array, weights: Floats, n_jobs: int | None
 ) -> Calibration:
     """Rows of weight zero may hold anything."""
     (rows,), n_classes = weights.nonzero(), frequencies.shape[1]
     # Weights that average under 1 are shares, not fewer rows: the penalty must not swamp them.
     weights = weights / weights.sum() * np.clip(weights.sum(), len(rows), MAX_TOTAL_WEIGHT)
     n_blocks = max(min(len(rows) * n_classes // BLOCK_CELLS, len(rows) // n_classes), 1)
-    parts = (rows[first::n_blocks] for first in range(n_blocks))
-    blocks = [(_inputs(frequencies[x], pooled[x]), labels[x], weights[x]) for x in parts]
+    n_threads = min(local_threads(n_jobs), MAX_THREADS)
 
+    def read_block(first: int, _: Stop | None) -> Block:
+        some = rows[first::n_blocks]
+        return _inputs(frequencies[some], pooled[some]), labels[some], weights[some]
+
+    blocks = map_in_threads(read_block, range(n_blocks), n_threads)
     neutral = np.r_[1.0, np.zeros(len(SLOPE_PENALTIES) - 1 + n_classes)]
-    point = _minimise(blocks[: n_blocks // 8], neutral, neutral)  # a cheap start
-    return Calibration(*np.split(_minimise(blocks, neutral, point), [len(SLOPE_PENALTIES)]))
+    point = _minimise(blocks[: n_blocks // 8], neutral, neutral, n_threads)  # a cheap start
+    point = _minimise(blocks, neutral, point, n_threads)
+    return Calibration(*np.split(point, [len(SLOPE_PENALTIES)]))
