@@ -16,7 +16,7 @@ def _maker(cls):
 ours, sklearn = _maker(fastpet.RandomForestClassifier), _maker(ensemble.RandomForestClassifier)
 
 
-def _onedal(name):
+def onedal(name):
     try:
         import sklearnex.ensemble
     except ImportError as error:
@@ -61,7 +61,7 @@ class Ydf:
 
 
 def classifiers():
-    makers = {"fastpet": ours, "scikit-learn": sklearn, **_onedal("RandomForestClassifier")}
+    makers = {"fastpet": ours, "scikit-learn": sklearn, **onedal("RandomForestClassifier")}
     try:
         Ydf(0)
     except ImportError as error:
@@ -74,7 +74,7 @@ def regressors():
     return {
         "fastpet": _maker(fastpet.RandomForestRegressor),
         "scikit-learn": _maker(ensemble.RandomForestRegressor),
-        **_onedal("RandomForestRegressor"),
+        **onedal("RandomForestRegressor"),
     }
 
 

@@ -93,12 +93,16 @@ def draw(panels, path):
 
 def serving(options):
     """Every estimate in a batch, one row, and the saved size, from one fit of each library."""
-    batch, one_row, size, repeats = {}, {}, {}, options.repeats or 3
+    makers = {"scikit-learn": peers.sklearn, **peers.onedal("RandomForestClassifier")}
+    batch, one_row, size, repeats = {peer: {} for peer in makers}, {}, {}, options.repeats or 3
     for name, (X, y, X_test, _) in workloads(options):
-        ours, theirs = peers.ours(0, estimate="calibrated").fit(X, y), peers.sklearn(0).fit(X, y)
+        ours = peers.ours(0, estimate="calibrated").fit(X, y)
+        others = {peer: make(0).fit(X, y) for peer, make in makers.items()}
         calls = {x: partial(ours.predict_proba, X_test, x) for x in ESTIMATES}
-        times = race({**calls, "theirs": partial(theirs.predict_proba, X_test)}, repeats, TURN / 4)
-        batch[name] = {x: times["theirs"] / times[x] for x in ESTIMATES}
+        calls |= {peer: partial(model.predict_proba, X_test) for peer, model in others.items()}
+        times, theirs = race(calls, repeats, TURN / 4), others["scikit-learn"]
+        for peer in makers:
+            batch[peer][name] = {x: times[peer] / times[x] for x in ESTIMATES}
 
         ours.set_params(estimate="frequency")
         calls = {
@@ -121,7 +125,7 @@ def serving(options):
             "share": sizes[0] / sizes[1],
         }
     return {
-        "Batch predict_proba by estimate: times scikit-learn's speed": with_means(batch),
+        **{f"Batch by estimate: times {x}'s speed": with_means(batch[x]) for x in makers},
         "One NumPy row": with_ratios(one_row),
         "Saved model": with_means(size),
     }
