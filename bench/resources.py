@@ -59,8 +59,10 @@ def serial_shares(call):
             samples.append((weight, is_held, is_held or not is_shared))
 
     (watcher := threading.Thread(target=sample)).start()
-    call()
-    done.set()
+    try:
+        call()
+    finally:
+        done.set()
     watcher.join()
     weights, *flags = np.transpose(samples)
     return np.average(flags, axis=1, weights=weights)

@@ -15,20 +15,20 @@ from fastpet._engine import router_class
 pytestmark = pytest.mark.usefixtures("kernel_path")
 
 
-def walked(forest, X):
-    """The mean over trees of each row's leaf, added up in the kernel's order."""
-    model, rows = forest._model.forest, encoded(forest, X)
-    total = np.zeros((len(rows), model.n_classes))
-    for tree in trees_of(forest):
-        tallies = tree.tallies.of_node[[path(tree, model.kinds, row)[-1] for row in rows]]
-        values = tree.tallies.as_sparse(model.n_classes).toarray()[tallies]
-        total += values / tree.tallies.totals[tallies, None] if model.n_classes > 1 else values
-    return total / len(model.trees)
-
-
 def walked_leaves(forest, X):
     kinds, rows = forest._model.forest.kinds, encoded(forest, X)
     return np.array([[path(tree, kinds, row)[-1] for tree in trees_of(forest)] for row in rows])
+
+
+def walked(forest, X):
+    """The mean over trees of each row's leaf, added up in the kernel's order."""
+    model = forest._model.forest
+    total = np.zeros((len(X), model.n_classes))
+    for tree, leaves in zip(trees_of(forest), walked_leaves(forest, X).T, strict=True):
+        tallies = tree.tallies.of_node[leaves]
+        values = tree.tallies.as_sparse(model.n_classes).toarray()[tallies]
+        total += values / tree.tallies.totals[tallies, None] if model.n_classes > 1 else values
+    return total / len(model.trees)
 
 
 def node_bytes(forest):
@@ -54,9 +54,10 @@ def test_numeric_batches(seed, n_rows, n_classes, is_wide, dtype, missing):
     forest.fit(X, np.arange(400) % n_classes)
     queries = queries.astype(dtype)
     assert node_bytes(forest) == 16 or not is_wide
+    probabilities, leaves = walked(forest, queries), walked_leaves(forest, queries)
     for rows in (queries, sp.csr_array(queries)):
-        np.testing.assert_array_equal(forest.predict_proba(rows), walked(forest, queries))
-        np.testing.assert_array_equal(forest.apply(rows), walked_leaves(forest, queries))
+        np.testing.assert_array_equal(forest.predict_proba(rows), probabilities)
+        np.testing.assert_array_equal(forest.apply(rows), leaves)
 
 
 @pytest.mark.parametrize("step", [1, 3, 8, 9, 40])

@@ -46,7 +46,7 @@ INLINE void read_nodes(
     const uint32_t *low_cursors = cursors + first, *high_cursors = low_cursors + REAL_LANES;
     Reals low = fetch_nodes(descent, low_cursors, 1), high = fetch_nodes(descent, high_cursors, 1);
     Words tests = every_other(low, high, 0), offsets = every_other(low, high, 1);
-    if (descent->narrow) {
+    if (descent->narrow) { /* its words are the threshold, and then a 16-bit test and offset */
         words_at(steps->narrow_thresholds + first) = tests;
         tests = offsets & 0xFFFF, offsets >>= 16;
     } else {
@@ -62,7 +62,8 @@ INLINE void read_nodes(
     steps->at_leaves[first / WORD_LANES] = lanes_set(offsets == 0);
 }
 
-/* Each cell against its node's threshold. The last two are both as integers, if they are small. */
+/* Each cell against its node's threshold. `level` and `subset` are the cell and the threshold as
+ * integers, for categories. */
 typedef struct {
     Words is_above, differs, is_missing, level, subset;
 } Comparison;
@@ -113,6 +114,7 @@ INLINE Words lanes_going_right(const Descent *descent, const Steps *steps, size_
         Words kinds = {0}, outside = ~found.subset >> (found.level & 15);
         for (int lane = 0; lane < WORD_LANES; lane++)
             kinds[lane] = descent->kinds[steps->tests[first + lane] >> 1];
+        /* A bit each for NUMERIC, BY_SUBSET and BY_LEVEL. */
         Words by_kind = (right & 1) | (outside & 1) << 1 | (found.differs & 4);
         right = by_kind >> kinds & ~found.is_missing;
     }

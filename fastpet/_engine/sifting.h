@@ -100,8 +100,8 @@ INLINE int sift_promising(
         Codes bins = max_codes(minus((Codes)code, spread_code(origin)) >> shift, spread_code(0));
         __m512i words = _mm512_permutex2var_epi32(low_bits, (__m512i)(bins >> 5), high_bits);
         __mmask16 chosen = _mm512_mask_test_epi32_mask(
-            _bzhi_u32(0xFFFF, size - first < 16 ? size - first : 16),
-            _mm512_rorv_epi32(words, (__m512i)bins), _mm512_set1_epi32(1));
+            first_lanes(size - first), _mm512_rorv_epi32(words, (__m512i)bins),
+            _mm512_set1_epi32(1));
         count += store_lanes(kept + count, COUNTING + first, chosen);
     }
     return count;
@@ -135,12 +135,11 @@ INLINE void part_rows(
     parting->least_keys = _mm512_mask_min_epu64(least, keyed, least, keys);
     parting->greatest_keys = _mm512_mask_max_epu64(greatest, keyed, greatest, keys);
 
-    __mmask16 valid = _bzhi_u32(0xFFFF, 4 * count);
+    __mmask16 valid = first_lanes(4 * count);
     __mmask16 go_right = _mm512_mask_cmpgt_epi32_mask(valid, code, last);
     __m512i lefts = _mm512_maskz_compress_epi32(_knot_mask16(go_right), four);
     _mm512_mask_storeu_epi32(samples - parting->right_bytes, valid, lefts);
-    _mm512_storeu_si512(right + parting->right_bytes, _mm512_maskz_compress_epi32(go_right, four));
-    parting->right_bytes += 4 * __builtin_popcount(go_right);
+    parting->right_bytes += 4 * store_lanes(right + parting->right_bytes, (Words)four, go_right);
 }
 
 #endif

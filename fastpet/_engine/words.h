@@ -34,8 +34,6 @@ INLINE Singles fetch_singles(const float *values, const uint32_t *places) {
 
 #else
 
-static const Words COUNTING = {0, 1, 2, 3, 4, 5, 6, 7};
-
 /* For each set of lanes, their numbers in order, a byte each. */
 #define LISTED_AT(set, lane) \
     ((uint64_t)((set) >> lane & 1) * lane << 8 * __builtin_popcount((set) & ((1 << lane) - 1)))
