@@ -80,7 +80,9 @@ def synthetic(n_train=100_000):
 def load(folder, name, as_frame=False):
     """A classification workload. Raises FileNotFoundError if its data is not there."""
     if name == "synthetic":
-        return synthetic()
+        X, y, X_test, y_test = synthetic()
+        hold = pd.DataFrame if as_frame else np.asarray
+        return Workload(hold(X), y, hold(X_test), y_test)
     encode = (lambda frame: frame) if as_frame else as_codes
     if name == "satimage":
         train, test = (read_table(folder, "uci", f"satimage-{part}") for part in ("train", "test"))

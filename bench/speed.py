@@ -200,9 +200,9 @@ def memory(options):
 
 
 def variants(options):
-    """Off the default path, on one table of categories and numbers and one of numbers alone."""
+    """Off the default path, on one table with categories and three of numbers alone."""
     table = {}
-    for name, (X, y, *_) in workloads(options, ["adult", "magic", "letter"]):
+    for name, (X, y, *_) in workloads(options, ["adult", "magic", "letter", "synthetic"]):
         random = np.random.default_rng(0)
         frame = datasets.load(options.data, name, as_frame=True).X_train
         cases = {
