@@ -34,7 +34,7 @@ class BuildWithFlags(build_ext):
         if self.compiler.compiler_type != "msvc":
             extension.extra_compile_args = list(FLAGS)
             if platform.machine().lower() in ("x86_64", "amd64"):
-                extension.extra_compile_args += X86_FLAGS.get(extension.name.rpartition("_")[2], [])
+                extension.extra_compile_args += X86_FLAGS.get(extension.name.rpartition(".")[2], [])
             if SANITIZE:
                 extension.extra_compile_args += [*SANITIZERS, "-O1", "-g"]
                 extension.extra_link_args = SANITIZERS
@@ -47,11 +47,11 @@ extensions = [
     Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        include_dirs=[ENGINE.as_posix(), numpy.get_include()],
+        include_dirs=[(ENGINE / "vectors").as_posix(), numpy.get_include()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        depends=[header.as_posix() for header in ENGINE.glob("*.h")],
+        depends=[header.as_posix() for header in ENGINE.rglob("*.h")],
     )
-    for source in sorted(ENGINE.glob("*.pyx"))
+    for source in sorted(ENGINE.rglob("*.pyx"))
 ]
 
 setup(

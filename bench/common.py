@@ -85,3 +85,20 @@ def race(calls, repeats, seconds=0.0):
 
 def geometric_mean(values):
     return float(np.exp(np.mean(np.log(list(values)))))
+
+
+def with_ratios(times):
+    """Add each column's time as a multiple of the first one's, and the geometric means."""
+    table = {}
+    for name, row in times.items():
+        first, *others = row
+        table[name] = {f"{x} s": row[x] for x in row}
+        table[name] |= {f"{x} / {first}": row[x] / row[first] for x in others}
+    return with_means(table)
+
+
+def with_means(table):
+    columns = next(iter(table.values()), ())
+    return table | {
+        "geometric mean": {x: geometric_mean(row[x] for row in table.values()) for x in columns}
+    }

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from common import skip
 from sklearn.datasets import make_classification, make_friedman1
+from tqdm import tqdm
 
 SUITE = [
     "satimage",
@@ -35,14 +37,20 @@ def read_index(folder, part):
 
 
 def read_table(folder, part, name):
-    """A frame, with its categorical columns as categories, and the labels."""
+    """A frame, with its categorical columns as categories, and its y."""
     entry = read_index(folder, part)[name]
     types = dict.fromkeys([*entry["categorical"], "class"], str)
     frame = pd.read_csv(
         Path(folder) / part / entry["file"], dtype=types, keep_default_na=False, na_values=[""]
     )
-    labels = frame.pop("class").to_numpy(object)
-    return frame.astype(dict.fromkeys(entry["categorical"], "category")), labels
+    if entry.get("task") == "survival":
+        event, time = frame.pop("event").astype(bool), frame.pop("time").astype(float)
+        y = np.array(list(zip(event, time, strict=True)), [("event", bool), ("time", float)])
+    elif entry.get("task") == "regression":
+        y = frame.pop("target").to_numpy(float)
+    else:
+        y = frame.pop("class").to_numpy(object)
+    return frame.astype(dict.fromkeys(entry["categorical"], "category")), y
 
 
 def uci_names(folder):
@@ -107,3 +115,23 @@ def load_regression(folder, name):
         return split(X.astype(np.float32), y)
     X = as_codes(read_table(folder, "large", name.rpartition("-")[0])[0])
     return split(np.ascontiguousarray(X[:, 1:]), X[:, 0].astype(np.float64))
+
+
+def each(options, names=SUITE, load=load):
+    for name in tqdm(names, unit="workload", leave=False):
+        try:
+            yield name, load(options.data, name)
+        except FileNotFoundError as error:
+            skip(name, error)
+
+
+def shuffled(frame, y, max_rows):
+    rows = np.random.default_rng(0).permutation(len(y))[:max_rows]
+    return frame.iloc[rows].reset_index(drop=True), y[rows]
+
+
+def practice(options, task, max_rows=None):
+    """Each practice table of a task, shuffled: its name, its frame and its y."""
+    index = read_index(options.data, "practice")
+    for name in tqdm([x for x in index if index[x]["task"] == task], unit="table", leave=False):
+        yield name, *shuffled(*read_table(options.data, "practice", name), max_rows)

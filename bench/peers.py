@@ -14,6 +14,8 @@ def _maker(cls):
 
 
 ours, sklearn = _maker(fastpet.RandomForestClassifier), _maker(ensemble.RandomForestClassifier)
+our_regressor = _maker(fastpet.RandomForestRegressor)
+sklearn_regressor = _maker(ensemble.RandomForestRegressor)
 
 
 def onedal(name):
@@ -72,8 +74,8 @@ def classifiers():
 
 def regressors():
     return {
-        "fastpet": _maker(fastpet.RandomForestRegressor),
-        "scikit-learn": _maker(ensemble.RandomForestRegressor),
+        "fastpet": our_regressor,
+        "scikit-learn": sklearn_regressor,
         **onedal("RandomForestRegressor"),
     }
 

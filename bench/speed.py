@@ -9,7 +9,7 @@ import datasets
 import numpy as np
 import peers
 import resources
-from common import geometric_mean, race, run, skip, timed
+from common import race, run, timed, with_means, with_ratios
 from matplotlib.figure import Figure
 from sklearn.metrics import mean_squared_error
 from tqdm import tqdm
@@ -18,31 +18,6 @@ import fastpet
 
 ESTIMATES = ["frequency", "vote", "laplace", "m", "calibrated"]
 TURN = 0.5  # seconds for which a quick call is repeated in its turn
-
-
-def workloads(options, names=datasets.SUITE, load=datasets.load):
-    for name in tqdm(names, unit="workload", leave=False):
-        try:
-            yield name, load(options.data, name)
-        except FileNotFoundError as error:
-            skip(name, error)
-
-
-def with_ratios(times):
-    """Add each column's time as a multiple of the first one's, and the geometric means."""
-    table = {}
-    for name, row in times.items():
-        first, *others = row
-        table[name] = {f"{x} s": row[x] for x in row}
-        table[name] |= {f"{x} / {first}": row[x] / row[first] for x in others}
-    return with_means(table)
-
-
-def with_means(table):
-    columns = next(iter(table.values()), ())
-    return table | {
-        "geometric mean": {x: geometric_mean(row[x] for row in table.values()) for x in columns}
-    }
 
 
 def compare(makers, table, repeats, method, score):
@@ -65,7 +40,7 @@ def compare(makers, table, repeats, method, score):
 
 def suite(options):
     makers, fit, predict, accuracy = peers.classifiers(), {}, {}, {}
-    for name, table in workloads(options):
+    for name, table in datasets.each(options):
         fit[name], predict[name], accuracy[name] = compare(
             makers, table, options.repeats or 3, "predict_proba", lambda a, b: 100 * np.mean(a == b)
         )
@@ -95,7 +70,7 @@ def serving(options):
     """Every estimate in a batch, one row, and the saved size, from one fit of each library."""
     makers = {"scikit-learn": peers.sklearn, **peers.onedal("RandomForestClassifier")}
     batch, one_row, size, repeats = {peer: {} for peer in makers}, {}, {}, options.repeats or 3
-    for name, (X, y, X_test, _) in workloads(options):
+    for name, (X, y, X_test, _) in datasets.each(options):
         ours = peers.ours(0, estimate="calibrated").fit(X, y)
         others = {peer: make(0).fit(X, y) for peer, make in makers.items()}
         calls = {x: partial(ours.predict_proba, X_test, x) for x in ESTIMATES}
@@ -154,7 +129,7 @@ def frame_row(options):
 
 def calibration(options):
     times = {}
-    for name, (X, y, *_) in workloads(options):
+    for name, (X, y, *_) in datasets.each(options):
         calls = {
             x: partial(peers.ours(0, estimate=x).fit, X, y) for x in ("frequency", "calibrated")
         }
@@ -164,7 +139,7 @@ def calibration(options):
 
 def threads(options):
     table, repeats = {}, options.repeats or 5
-    for name, (X, y, X_test, _) in workloads(options, ["covertype", "synthetic"]):
+    for name, (X, y, X_test, _) in datasets.each(options, ["covertype", "synthetic"]):
         forests = {n_jobs: peers.ours(0, n_jobs=n_jobs) for n_jobs in (1, 2)}
         fit = race({n: partial(x.fit, X, y) for n, x in forests.items()}, repeats)
         batch = race(
@@ -182,7 +157,7 @@ def threads(options):
 
 def memory(options):
     table = {}
-    for name, (X, y, *_) in workloads(options, ["covertype", "synthetic"]):
+    for name, (X, y, *_) in datasets.each(options, ["covertype", "synthetic"]):
         ours, theirs = (
             resources.fit_apart(make(0), X, y)[1] / 1e6 for make in (peers.ours, peers.sklearn)
         )
@@ -202,7 +177,7 @@ def memory(options):
 def variants(options):
     """Off the default path, on one table with categories and three of numbers alone."""
     table = {}
-    for name, (X, y, *_) in workloads(options, ["adult", "magic", "letter", "synthetic"]):
+    for name, (X, y, *_) in datasets.each(options, ["adult", "magic", "letter", "synthetic"]):
         random = np.random.default_rng(0)
         frame = datasets.load(options.data, name, as_frame=True).X_train
         cases = {
@@ -233,7 +208,7 @@ def variants(options):
 
 def regression(options):
     makers, fit, error = peers.regressors(), {}, {}
-    for name, table in workloads(options, datasets.REGRESSION_SUITE, datasets.load_regression):
+    for name, table in datasets.each(options, datasets.REGRESSION_SUITE, datasets.load_regression):
         fit[name], _, error[name] = compare(
             makers, table, options.repeats or 2, "predict", mean_squared_error
         )

@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 
 import fastpet
-from fastpet._estimators.parameters import PARAMETERS
+from fastpet._estimators.parameters import PARAMETERS, REGRESSION_PARAMETERS
 
 MODULES = ["evaluation", "inspection", "plots", "export", "distributed"]
 METHODS = [
@@ -18,6 +18,7 @@ METHODS = [
     "apply",
     "decision_path",
 ]
+LOSS = REGRESSION_PARAMETERS["criterion"]
 FOREST = fastpet.RandomForestClassifier
 
 
@@ -33,7 +34,7 @@ def entry(thing, text=None):
 
 
 def estimator_entry(cls):
-    summary, _, rest = cls.__doc__.partition("\n\nParameters\n")
+    summary, _, rest = inspect.getdoc(cls).partition("\n\nParameters\n")
     return entry(cls, summary + "".join(rest.partition("\n\nAttributes\n")[1:]))
 
 
@@ -47,11 +48,13 @@ def render():
         "## Parameters",
         "| Name | Values | Meaning |\n|---|---|---|\n"
         + "\n".join(f"| `{x}` | {p.allowed} | {p.meaning} |" for x, p in PARAMETERS.items()),
-        "A regressor's `criterion` is `'squared_error'`.",
+        f"A regressor's `criterion` is one of {LOSS.allowed}. {LOSS.meaning}",
         "## Attributes",
         "| Name | Meaning |\n|---|---|\n"
         + "\n".join(
-            f"| `{name}` | {x.__doc__} |" for name, x in attributes if name[0] != "_" and x.__doc__
+            f"| `{name}` | {' '.join(x.__doc__.split())} |"
+            for name, x in attributes
+            if name[0] != "_" and x.__doc__
         ),
         "## Methods",
         "These are a forest classifier's, besides scikit-learn's `score`, `get_params` and "

@@ -15,12 +15,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class Stop(threading.Event):
+class Cancel(threading.Event):
     """Tells kernels in other threads that their caller has failed or was interrupted."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Worker processes get one of their own; joblib stops those itself.
-        return Stop, ()
+        return Cancel, ()
 
 
 def local_threads(n_jobs: int | None) -> int:
@@ -37,25 +37,25 @@ def ranges(size: int, n_parts: int, limit: int) -> list[tuple[int, int]]:
 
 
 def stream_in_threads(
-    function: Callable[[Item, Stop | None], Result], items: Sequence[Item], n_threads: int
+    function: Callable[[Item, Cancel | None], Result], items: Sequence[Item], n_threads: int
 ) -> Iterator[Result]:
-    """Yield `function(item, stop)` for each item in order. The calling thread takes its share."""
+    """Yield `function(item, cancel)` for each item in order. The calling thread takes its share."""
     if n_threads == 1 or len(items) <= 1:
         yield from (function(item, None) for item in items)
         return
 
     results: dict[int, Result] = {}
     errors: list[BaseException] = []
-    places, stop = iter(range(len(items))), Stop()
+    places, cancel = iter(range(len(items))), Cancel()
 
     def work_once() -> bool:
-        place = None if stop.is_set() else next(places, None)
+        place = None if cancel.is_set() else next(places, None)
         if place is not None:
             try:
-                results[place] = function(items[place], stop)
+                results[place] = function(items[place], cancel)
             except BaseException as error:
                 errors.append(error)
-                stop.set()
+                cancel.set()
         return place is not None
 
     def work() -> None:
@@ -75,13 +75,13 @@ def stream_in_threads(
         for helper in helpers:
             helper.join()
     finally:
-        stop.set()
+        cancel.set()
     if errors:
         raise errors[0]
     yield from map(results.pop, range(n_yielded, len(items)))
 
 
 def map_in_threads(
-    function: Callable[[Item, Stop | None], Result], items: Sequence[Item], n_threads: int
+    function: Callable[[Item, Cancel | None], Result], items: Sequence[Item], n_threads: int
 ) -> list[Result]:
     return list(stream_in_threads(function, items, n_threads))

@@ -2,12 +2,14 @@
 
 from typing import Any, NamedTuple
 
+from numpy.random import RandomState
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Floats = Array  # of float64, which NumPy's stubs do not infer for bincount and others
 # Whatever a user may pass as a table or a vector: an array, a list, a frame or a sparse matrix.
 Data = Any
+Seed = int | RandomState | None
 # Plain data: JSON's types, and arrays.
 State = dict[str, Any]
 

@@ -14,16 +14,19 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from ._data import vectors
-from ._data.schema import Schema, join_schemas, learn_schema
+from ._data.schema import Schema, Table, join_schemas, learn_table
 from ._data.sources import take_rows
-from ._estimators.fitted import Fitted
-from ._estimators.merging import join_fitted, require_independent_trees
-from ._estimators.parameters import check_parameters
-from ._estimators.training import draw_seed
+from ._data.vectors import read_columns
+from ._estimators.ensemble import require_independent_trees
+from ._estimators.merging import join_fitted
 from ._extras import import_extra
+from ._model.readouts import Output
+from ._model.tallies import tally_counts
+from ._model.tree import Leaves
+from ._tasks.task import Task
 from ._threads import ranges
-from ._training.bags import tree_seeds
+from ._training.bags import draw_seed, tree_seeds
+from ._training.fitted import Fitted
 from ._types import Array, Data, Floats, Rows
 
 __all__ = ["fit", "predict", "predict_proba"]
@@ -44,15 +47,14 @@ class _Agreed(NamedTuple):
     """What all partitions have together."""
 
     schema: Schema
-    classes: Array | None
-    class_factors: Floats
+    task: Task
 
 
 class _Survey(NamedTuple):
     n_rows: int
     schema: Schema
-    classes: Array | None
-    class_totals: Floats
+    examples: Array  # of y: each class, or the largest number
+    totals: Floats  # the rows that each stands for
     n_stored: int  # values
 
 
@@ -72,6 +74,8 @@ def _in_whole_rows(X: Data) -> Data:
 
 
 def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
+    if np.ndim(y) > 1 and y.shape[1] > 1:
+        raise ValueError("fastpet.distributed cannot take several outputs.")
     if not _is_frame(X) and X.ndim == 2:
         X = _in_whole_rows(X)
         if not _is_frame(y) and X.shape[:1] == y.shape:
@@ -89,25 +93,17 @@ def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
 def _survey(X: Data, y: Data, forest: Any) -> _Survey | None:
     if not (n_rows := X.shape[0]) and not len(y):
         return None
-    schema, rows = learn_schema(X, forest.categorical_features)
-    if forest.criterion == "squared_error":
-        vectors.read_targets(y, n_rows)
-        return _Survey(n_rows, schema, None, np.array([n_rows], float), rows.X.size)
-    classes, labels = vectors.read_labels(y, n_rows)
-    return _Survey(n_rows, schema, classes, np.bincount(labels).astype(float), rows.X.size)
+    schema, rows = learn_table(X, forest.categorical_features)
+    examples, totals = forest._task_class.condense(read_columns(y, n_rows, 1)[0])
+    return _Survey(n_rows, schema, examples, totals, rows.X.size)
 
 
 def _agree(surveys: list[_Survey], forest: Any) -> tuple[_Agreed, Floats]:
-    """The columns and classes of the whole table, and each class's number of rows."""
-    schema = join_schemas([survey.schema for survey in surveys])
-    totals = np.concatenate([survey.class_totals for survey in surveys])
-    if surveys[0].classes is None:
-        return _Agreed(schema, None, np.ones(1)), totals.sum(keepdims=True)
-    listed = np.concatenate([np.asarray(survey.classes) for survey in surveys])
-    classes, labels = vectors.read_labels(listed, len(listed))
-    totals = np.bincount(labels, totals)
-    factors = vectors.class_factors(forest.class_weight, classes, totals)
-    return _Agreed(schema, classes, factors), totals
+    """The columns and task of the whole table, and each class's number of rows."""
+    totals = np.concatenate([survey.totals for survey in surveys])
+    task, y = forest._learn_task(np.concatenate([survey.examples for survey in surveys]), totals)
+    agreed = _Agreed(join_schemas([survey.schema for survey in surveys]), task)
+    return agreed, np.bincount(y[0], totals) if task.has_counts else totals
 
 
 def _cluster() -> tuple[int, int, int]:
@@ -135,23 +131,24 @@ def _grow(pieces: list[Any], forest: Any, agreed: _Agreed) -> Any:
     parts, labels = zip(*filter(None, pieces), strict=True)
     stack = sp.vstack if sp.issparse(parts[0].X) else np.vstack
     rows = Rows(stack([part.X for part in parts]), any(part.has_missing for part in parts))
-    return forest._with(forest._trainer(forest, rows, np.concatenate(labels), known=agreed).train())
+    y = agreed.task.read(np.concatenate(labels), rows.size)
+    target = agreed.task.target(y, np.ones(rows.size), None)
+    return forest._with(forest._fit_table(Table(agreed.schema, rows), target))
 
 
 def _join(forests: list[Any]) -> Any:
-    return forests[0]._with(join_fitted([forest._model for forest in forests], "distributed.fit"))
+    return forests[0]._with(join_fitted([forest._fitted for forest in forests], "distributed.fit"))
 
 
 def _count(X: Data, y: Data, forest: Any) -> list[sp.csc_array]:
     """A partition's counts in each tree, nodes by classes."""
-    fitted: Fitted = forest._model
-    assert fitted.classes is not None
+    fitted: Fitted = forest._fitted
     rows, counts = fitted.schema.encode(X), []
-    labels = vectors.read_known_labels(y, rows.size, fitted.classes)
+    (labels,) = fitted.task.read(y, rows.size)
     ones = np.ones(rows.size, np.int64)
     for tree in fitted.forest.trees:
-        places = tree.leaves_of(rows, fitted.forest.kinds), labels
-        counts.append(sp.csc_array((ones, places), (len(tree.nodes), len(fitted.classes))))
+        places = tree.splits.leaves_of(rows, fitted.forest.kinds), labels
+        counts.append(sp.csc_array((ones, places), (tree.splits.n_nodes, fitted.forest.width)))
     return counts
 
 
@@ -164,12 +161,16 @@ def _with_all_counts(fitted: Fitted, forest: Any, parts: list[Any], totals: Floa
     counts = [delayed(_count)(*part, forest) for part in parts]
     while len(counts) > 1:
         counts = [delayed(_add)(counts[i : i + FAN_IN]) for i in range(0, len(counts), FAN_IN)]
-    factors = fitted.class_factors
+    (factors,) = fitted.task.factors  # type: ignore[attr-defined]
     pairs = zip(fitted.forest.trees, counts[0].compute(), strict=True)
+    trees = (
+        tree._replace(leaves=Leaves((tally_counts(tree.splits, rows.multiply(factors)),)))
+        for tree, rows in pairs
+    )
     counted = replace(
         fitted.forest,
-        trees=tuple(tree.with_counts(rows.multiply(factors)) for tree, rows in pairs),
-        class_totals=totals * factors,
+        trees=tuple(trees),
+        outputs=(Output(totals * factors),),
         n_counted=int(totals[factors > 0].sum()),
     )
     return replace(fitted, forest=counted)
@@ -178,7 +179,7 @@ def _with_all_counts(fitted: Fitted, forest: Any, parts: list[Any], totals: Floa
 def _sizes(forest: Any, surveys: list[_Survey], memory: int, sample_rows: Any) -> tuple[int, Any]:
     """The rows in a sample, and those that a tree draws from it, or None for as many."""
     n_rows, n_stored = sum(x.n_rows for x in surveys), sum(x.n_stored for x in surveys)
-    per_tree = getattr(forest, "max_samples", None)
+    per_tree = forest.max_samples
     if per_tree is not None and not isinstance(per_tree, Integral):
         per_tree = max(int(per_tree * n_rows), 1)
     if sample_rows is None:
@@ -232,7 +233,7 @@ def fit(
     """
     dask = import_extra("dask", "dask")
     require_independent_trees(forest, "distributed.fit")
-    check_parameters(forest)
+    forest._check_parameters()
     for name, value in {"sample_rows": sample_rows, "n_samples": n_samples}.items():
         if value is not None and not (isinstance(value, Integral) and value >= 1):
             raise ValueError(f"{name} must be an int >= 1 or None, not {value!r}.")
@@ -255,18 +256,18 @@ def fit(
     n_samples = min(n_samples or n_workers, forest.n_estimators)
     seeds = tree_seeds(draw_seed(forest.random_state), n_samples + len(parts))
     # Each partition gives each sample its share of rows, rounded at a random offset.
-    ends = np.cumsum([0] + [survey.n_rows for survey in surveys])
-    offsets = np.array(seeds[:n_samples]) % ends[-1]
+    ends = np.cumsum([0] + [survey.n_rows for survey in surveys], dtype=np.int64)
+    offsets = np.array(seeds[:n_samples], np.int64) % ends[-1]
     counts = np.diff((ends[:, np.newaxis] * size + offsets) // ends[-1], axis=0)
     settings = {**ON_A_SAMPLE, "n_jobs": n_threads, "max_samples": per_tree}
     known = {name: value for name, value in settings.items() if name in forest.get_params()}
 
     # Finished before counting starts, or Dask would keep every partition from pass to pass.
     grown = _plant(clone(forest).set_params(**known), parts, agreed, counts, seeds).persist()
-    fitted = grown.compute()._model
-    if agreed.classes is not None:
+    fitted = grown.compute()._fitted
+    if agreed.task.has_counts:
         fitted = _with_all_counts(fitted, grown, parts, totals)
-    forest._fitted = fitted
+    forest._learned = fitted
     return forest
 
 
@@ -278,6 +279,11 @@ def _predict_part(X: Data, model: Any, method: str, nothing: Array) -> Any:
     if result.ndim == 1:
         return pandas.Series(result, X.index)
     return pandas.DataFrame(result, X.index, model.classes_)
+
+
+def _require_one_output(model: Any) -> None:
+    if model.n_outputs_ > 1:
+        raise ValueError("fastpet.distributed cannot take a model of several outputs.")
 
 
 def _map(model: Any, X: Data, method: str, nothing: Array) -> Any:
@@ -309,8 +315,8 @@ def predict(model: Any, X: Data) -> Any:
     -------
     Dask series, with the frame's index, or Dask array of shape (n_rows,)
     """
-    classes = model._model.classes
-    return _map(model, X, "predict", np.empty(0) if classes is None else classes[:0])
+    _require_one_output(model)
+    return _map(model, X, "predict", getattr(model, "classes_", np.empty(0))[:0])
 
 
 def predict_proba(model: Any, X: Data) -> Any:
@@ -325,4 +331,5 @@ def predict_proba(model: Any, X: Data) -> Any:
     -------
     Dask frame, with the frame's index, or Dask array of shape (n_rows, n_classes)
     """
+    _require_one_output(model)
     return _map(model, X, "predict_proba", np.empty((0, len(model.classes_))))

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import fastpet
-from fastpet._engine import kernel_paths
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,14 +48,13 @@ def test_the_api_reference_is_current():
 
 
 @pytest.mark.parametrize(
-    "source", sorted((ROOT / "fastpet/_engine").glob("*.pyx")), ids=lambda x: x.stem
+    "source",
+    sorted(x.relative_to(ROOT) for x in (ROOT / "fastpet").rglob("*.pyx") if "avx" not in x.stem),
+    ids=str,
 )
 def test_stubs_match_the_compiled_modules(source):
-    stub = Path(fastpet.__file__).parent / "_engine" / f"{source.stem}.pyi"
-    declared = ast.parse(read(stub)).body
-    if source.stem.partition("_")[2] not in ["", *kernel_paths()]:
-        pytest.skip("this processor cannot import it")
-    module = importlib.import_module(f"fastpet._engine.{source.stem}")
+    declared = ast.parse(read(Path(fastpet.__file__).parents[1] / source.with_suffix(".pyi"))).body
+    module = importlib.import_module(".".join(source.with_suffix("").parts))
     owners = [(module, declared)]
     owners += [(getattr(module, x.name), x.body) for x in declared if isinstance(x, ast.ClassDef)]
     for owner, body in owners:

@@ -97,7 +97,7 @@ def test_predictions_and_out_of_bag_results(estimation_set, is_grouped, seed, ch
 @pytest.mark.parametrize("cls", TREE_MODELS)
 def test_apply_and_decision_path_match_a_plain_walk(cls, mixed):
     model = fit_small(cls, *mixed)
-    X, kinds = encoded(model, mixed[0][:40]), model._model.schema.kinds
+    X, kinds = encoded(model, mixed[0][:40]), model._fitted.schema.kinds
     leaves = [[path(tree, kinds, row)[-1] for tree in trees_of(model)] for row in X]
     np.testing.assert_array_equal(model.apply(mixed[0][:40]).reshape(40, -1), leaves)
     paths = model.decision_path(mixed[0][:40])
@@ -124,7 +124,8 @@ def test_stages_and_views_are_those_of_the_trees(data):
     each = np.array([tree.predict_proba(X) for tree in forest.estimators_])
     means = each.cumsum(axis=0) / np.arange(1, 9)[:, np.newaxis, np.newaxis]
     np.testing.assert_allclose(list(forest.staged_predict_proba(X)), means, atol=1e-14)
-    assert not hasattr(forest[0], "random_state")
+    with pytest.raises(ValueError, match="Seed"):  # so nobody rebuilds a wrong bootstrap from it
+        np.random.RandomState(forest[0].random_state)
     with pytest.raises(TypeError, match="view"):
         forest[0].fit(*data)
 

@@ -82,7 +82,7 @@ def test_thresholds_and_one_ulp_either_side(run, dtype):
     X, y = random.normal(size=(200, 1)).astype(dtype), random.integers(2, size=200)
     X[:20] = np.nan
     tree = DecisionTreeClassifier().fit(X, y)
-    thresholds = trees_of(tree)[0].nodes["threshold"].astype(dtype)
+    thresholds = trees_of(tree)[0].splits.nodes["threshold"].astype(dtype)
     thresholds = thresholds[np.isfinite(thresholds)]
     near = [np.nextafter(thresholds, dtype(side)) for side in (-np.inf, np.inf)]
     queries = np.concatenate([thresholds, *near, X[:1, 0]])[:, np.newaxis]

@@ -51,7 +51,7 @@ def test_bagging_is_a_majority_vote_of_trees_on_bootstraps(data):
 def test_wagging_weights(distribution, zeros, spread):
     X, y = np.arange(20_000)[:, np.newaxis], np.arange(20_000) // 10_000
     wagged = fit_small(fastpet.WaggedTreesClassifier, X, y, distribution=distribution)
-    draws = wagged._model.origin.bagging.draws(trees_of(wagged)[0].seed)
+    draws = wagged._fitted.origin.bagging.draws(trees_of(wagged)[0].seed)
     assert np.mean(draws == 0) == pytest.approx(zeros, abs=0.01)
     assert draws.std() / draws.mean() == pytest.approx(spread, abs=0.03)
     assert root_weight(trees_of(wagged)[0]) == pytest.approx(20_000)
@@ -68,7 +68,7 @@ def test_each_subspace_tree_has_all_rows_and_half_of_the_features(data):
 def test_a_random_split_is_drawn_evenly_from_the_best(data):
     X, y, ones = data[0][:60], data[1][:60], np.ones(60)
     model = fastpet.RandomSplitClassifier(600, n_best=5, max_depth=1, random_state=0).fit(X, y)
-    lefts = [left for column in X.T for left in candidate_splits(column, 0, y, ones, "gini")[::2]]
+    lefts = [left for column in X.T for left in candidate_splits(column, 0, y, "gini")[::2]]
     best = np.sort([decrease(left, y, ones, "gini") for left in lefts])[-5:]
     taken = np.sort([decrease(leaves == 1, y, ones, "gini") for leaves in model.apply(X).T])
     np.testing.assert_allclose(taken[60::120], best)
@@ -79,13 +79,13 @@ def test_oblique_splits_are_the_best_cuts_of_standardised_sums(data):
     X, y = data[0] * 10.0 ** np.arange(8), data[1]
     forest = fit_small(fastpet.ObliqueForestClassifier, X, y, bootstrap=False, max_depth=1)
     for tree in trees_of(forest):
-        (terms,) = tree.terms
+        (terms,) = tree.splits.terms
         columns = X[:, terms["feature"]]
         assert len(set(terms["feature"])) == 3
         np.testing.assert_allclose(terms["centre"], columns.mean(axis=0))
         assert (np.abs(terms["coefficient"] * columns.std(axis=0)) <= 1).all()
         here = y, np.ones(300), "gini"
-        cuts = candidate_splits(columns @ terms["coefficient"], 0, *here)
+        cuts = candidate_splits(columns @ terms["coefficient"], 0, here[0], "gini")
         taken = decrease(reaches(tree, [0] * 8, X)[:, 1], *here)
         assert taken == pytest.approx(max(decrease(left, *here) for left in cuts))
 
@@ -176,7 +176,7 @@ def test_adaptive_bagging_fits_out_of_bag_residuals_and_beats_bagging():
 def test_extra_trees_draw_thresholds_evenly():
     X = np.array([[0.0], [1], [10]])
     forest = fastpet.ExtraTreesClassifier(2000, max_depth=1, random_state=0).fit(X, [0, 1, 1])
-    thresholds = [tree.nodes["threshold"][0] for tree in trees_of(forest)]
+    thresholds = [tree.splits.nodes["threshold"][0] for tree in trees_of(forest)]
     np.testing.assert_allclose(np.quantile(thresholds, [0.1, 0.5, 0.9]), [1, 5, 9], atol=0.4)
     assert not same_trees(
         forest,

@@ -13,7 +13,7 @@ from twins import ESTIMATORS, fit_small, outputs
 
 from fastpet import RandomForestClassifier
 from fastpet._engine.ranks import rank
-from fastpet._threads import Stop, local_threads
+from fastpet._threads import Cancel, local_threads
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
 PRELUDE = """
@@ -56,7 +56,7 @@ def test_ctrl_c_stops_the_work_and_all_its_threads(work):
         ladder, rungs = np.arange(1e6)[:, np.newaxis], np.arange(10**6) % 2
         deep = fastpet.ExtraTreesClassifier(1, n_jobs=2)
         tree = fastpet.DecisionTreeClassifier().fit(ladder[:2000], rungs[:2000])
-        deep = deep._with(fastpet._estimators.merging.join_fitted([tree._model] * 500, "merge"))
+        deep = deep._with(fastpet._estimators.merging.join_fitted([tree._fitted] * 500, "merge"))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.7, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
@@ -107,9 +107,9 @@ def test_a_forked_child_can_fit_and_predict():
 
 
 def test_ranking_a_long_column_can_be_stopped():
-    (stop := Stop()).set()
+    (cancel := Cancel()).set()
     with pytest.raises(InterruptedError):
-        rank(np.zeros((1, 2**20)), stop=stop)
+        rank(np.zeros((1, 2**20)), cancel=cancel)
 
 
 def test_many_threads_predict_with_different_estimates(data):

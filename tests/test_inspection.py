@@ -23,7 +23,7 @@ from twins import (
 import fastpet
 from fastpet import DecisionTreeClassifier, RandomForestClassifier
 from fastpet._engine.draws import uniforms
-from fastpet._estimators.training import draw_seed
+from fastpet._training.bags import draw_seed
 from fastpet.inspection import oob_permutation_importance, proximity, shap_values, tree_text
 
 AXIS_MODELS = [cls for cls in TREE_MODELS if cls is not fastpet.ObliqueForestClassifier]
@@ -42,7 +42,7 @@ def test_importance_matches_shuffling_each_column(mixed, cls, metric):
     frame, y = mixed[0][:120], np.unique(mixed[1][:120], return_inverse=True)[1]
     weights = np.arange(120) % 3.0
     forest = small(cls, n_estimators=3, min_samples_leaf=3).fit(frame, y, weights)
-    X, kinds, expected = encoded(forest, frame), forest._model.schema.kinds, []
+    X, kinds, expected = encoded(forest, frame), forest._fitted.schema.kinds, []
     for tree, bag in zip(trees_of(forest), forest.estimators_samples_, strict=True):
         in_bag, mask = np.bincount(bag, minlength=120) * weights, reaches(tree, kinds, X)
         rows = np.flatnonzero((in_bag == 0) & (weights > 0))
@@ -98,12 +98,12 @@ def test_shap_values_match_the_definition(mixed, seed, chosen, recounts):
     forest = RandomForestClassifier(1, random_state=seed).fit(frame, y)
     counted = np.arange(60) < (12 if recounts else 60)
     forest.recount(frame, y, counted * 1.0)
-    (tree,), kinds, X = trees_of(forest), forest._model.schema.kinds, encoded(forest, frame)
+    (tree,), kinds, X = trees_of(forest), forest._fitted.schema.kinds, encoded(forest, frame)
     mask, prior, row = reaches(tree, kinds, X), np.bincount(y, counted) / counted.sum(), seed % 60
     covers = counted * 1 @ mask
 
     def expectation(known, nodes=(0,)):
-        _, test, offset = tree.nodes[node := nodes[-1]].tolist()
+        _, test, offset = tree.splits.nodes[node := nodes[-1]].tolist()
         if not offset:
             return leaf_estimate(counts_for(nodes, mask, y, counted, 3), *chosen, prior)
         if test // 2 in known or not covers[node]:
@@ -211,4 +211,4 @@ def test_tree_text_writes_dates_and_keeps_names_on_one_line():
 @pytest.mark.parametrize("cls", TREE_MODELS)
 def test_tree_text_has_a_line_for_each_node(cls, mixed):
     model = fit_small(cls, *mixed)
-    assert len(tree_text(model, -1).splitlines()) == len(trees_of(model)[-1].nodes)
+    assert len(tree_text(model, -1).splitlines()) == len(trees_of(model)[-1].splits.nodes)

@@ -62,4 +62,4 @@ def test_only_like_ensembles_of_independent_trees_merge(data):
 
 def test_merged_columns_take_the_type_that_holds_both(data):
     parts = [fit_small(RandomForestClassifier, X, data[1]) for X in (data[0].astype(int), data[0])]
-    assert merge(parts)._model.schema.dtype == "float64"
+    assert merge(parts)._fitted.schema.dtype == "float64"

@@ -44,12 +44,7 @@ NEEDS = {
     "max_samples": {"bootstrap": True},
     "estimation_set": {"bootstrap": True, "mode": "sampling"},
 }
-CASES = [
-    (cls, name)
-    for cls in TREE_MODELS
-    for name in sorted(cls().get_params().keys() - OTHERS)
-    if not (name == "criterion" and cls.criterion == "squared_error")
-]
+CASES = [(cls, name) for cls in TREE_MODELS for name in sorted(cls().get_params().keys() - OTHERS)]
 
 
 @pytest.mark.filterwarnings("ignore:The first tree's error")
@@ -63,7 +58,8 @@ def test_a_parameter_changes_the_predictions(cls, name, data):
     base = {key: value for key, value in NEEDS.get(name, {}).items() if key in known}
     base |= {"n_estimators": 50} if name == "max_stages" else {}
     plain = fit_small(cls, X[:220], y[:220], **base)
-    changed = fit_small(cls, X[:220], y[:220], **base | {name: CHANGES[name]})
+    value = "absolute_error" if known[name] == "squared_error" else CHANGES[name]
+    changed = fit_small(cls, X[:220], y[:220], **base | {name: value})
     assert not np.array_equal(outputs(plain, X), outputs(changed, X))
 
 
@@ -72,17 +68,12 @@ def test_a_senseless_value_is_refused_by_name(cls, data):
     for name in cls().get_params(deep=False):
         with pytest.raises(ValueError, match=f"'{name}' parameter"):
             cls().set_params(**{name: -1.5}).fit(*data)
-        assert f"\n{name} : " in cls.__doc__
 
 
 def test_what_is_not_offered_says_so(data):
     X, y = data
     with pytest.raises(ValueError, match="not offered yet"):
         RandomForestClassifier(monotonic_cst=[1] * 8).fit(X, y)
-    with pytest.raises(ValueError, match="not offered yet"):
-        fastpet.RandomForestRegressor(criterion="poisson").fit(X, y)
-    with pytest.raises(ValueError, match="not offered yet"):
-        RandomForestClassifier().fit(X, np.c_[y, y])
     with pytest.raises(AttributeError, match="not offered yet"):
         _ = fit_small(fastpet.DecisionTreeClassifier, X, y).tree_
 
@@ -127,7 +118,8 @@ def test_class_weights_are_sample_weights_by_class(data):
     np.testing.assert_allclose(balanced.predict_proba(X), by_hand.predict_proba(X))
     each = fit_small(RandomForestClassifier, X, y, class_weight="balanced_subsample")
     assert not same_trees(each, balanced)
-    np.testing.assert_allclose(trees_of(each)[0].own_counts(2).sum(axis=0), 150)
+    tree = trees_of(each)[0]
+    np.testing.assert_allclose(tree.tallies.own_counts(tree.splits, 2).sum(axis=0), 150)
 
 
 @pytest.mark.parametrize("estimate", ["frequency", "calibrated"])
@@ -162,7 +154,9 @@ def test_verbose_shows_progress(data, capsys):
 
 def test_neighbouring_seeds_share_no_tree(data):
     forests = [RandomForestClassifier(random_state=seed).fit(*data) for seed in (1, 2)]
-    assert len({tree.nodes.tobytes() for forest in forests for tree in trees_of(forest)}) == 200
+    assert (
+        len({tree.splits.nodes.tobytes() for forest in forests for tree in trees_of(forest)}) == 200
+    )
 
 
 @pytest.mark.parametrize("backend", ["threading", "loky"])

@@ -13,7 +13,7 @@ import pytest
 from twins import fit_small, outputs
 
 import fastpet
-from fastpet._estimators.fitted import FORMAT_VERSION
+from fastpet._estimators.versions import FORMAT_VERSION
 from fastpet.inspection import oob_permutation_importance
 
 SAVED = Path(__file__).parent / "saved"

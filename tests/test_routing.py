@@ -16,23 +16,23 @@ pytestmark = pytest.mark.usefixtures("kernel_path")
 
 
 def walked_leaves(forest, X):
-    kinds, rows = forest._model.forest.kinds, encoded(forest, X)
+    kinds, rows = forest._fitted.forest.kinds, encoded(forest, X)
     return np.array([[path(tree, kinds, row)[-1] for tree in trees_of(forest)] for row in rows])
 
 
 def walked(forest, X):
     """The mean over trees of each row's leaf, added up in the kernel's order."""
-    model = forest._model.forest
-    total = np.zeros((len(X), model.n_classes))
+    model = forest._fitted.forest
+    total = np.zeros((len(X), model.width))
     for tree, leaves in zip(trees_of(forest), walked_leaves(forest, X).T, strict=True):
         tallies = tree.tallies.of_node[leaves]
-        values = tree.tallies.as_sparse(model.n_classes).toarray()[tallies]
-        total += values / tree.tallies.totals[tallies, None] if model.n_classes > 1 else values
+        values = tree.tallies.as_sparse(model.width).toarray()[tallies]
+        total += values / tree.tallies.totals[tallies, None] if model.width > 1 else values
     return total / len(model.trees)
 
 
 def node_bytes(forest):
-    return max(tree.nodes.itemsize for tree in trees_of(forest))
+    return max(tree.splits.nodes.itemsize for tree in trees_of(forest))
 
 
 @given(
@@ -67,7 +67,7 @@ def test_only_the_rows_without_a_leaf_are_routed(data, step):
     X, (tree,) = np.tile(data[0], (7, 1)), trees_of(forest)
     is_left_out = np.arange(len(X)) % step == step - 1
     leaves = np.where(is_left_out, -1, 0).astype(np.int32)
-    router = router_class()([tree.nodes], [tree.terms], forest._model.forest.kinds)
+    router = router_class()([tree.splits], forest._fitted.forest.kinds)
     router.complete_leaves(X, False, leaves)
     np.testing.assert_array_equal(leaves, walked_leaves(forest, X)[:, 0] * is_left_out)
 
@@ -76,7 +76,9 @@ def test_only_the_rows_without_a_leaf_are_routed(data, step):
 def test_float64_rows_beside_float32_thresholds(scale):
     X = (scale * np.arange(-20, 21)).astype(np.float32)[:, None]
     forest = RandomForestClassifier(2, random_state=0).fit(X, np.arange(41) % 2)
-    cuts = np.concatenate([x.nodes["threshold"][~x.is_leaf] for x in trees_of(forest)])
+    cuts = np.concatenate(
+        [x.splits.nodes["threshold"][~x.splits.is_leaf] for x in trees_of(forest)]
+    )
     beside = [np.nextafter(cuts.astype(float), side) for side in (-np.inf, np.inf)]
     queries = np.r_[cuts, *beside, -1e300, -1e-300, -0.0, 0.0, 1e-300, 1e300][:, None]
     assert node_bytes(forest) == 8

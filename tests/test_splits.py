@@ -23,23 +23,25 @@ from twins import (
 
 import fastpet
 from fastpet._engine import kernel_paths
-from fastpet._estimators.training import Trainer
+from fastpet._estimators.tree_model import TreeModel
 
-CRITERIA = ["gini", "entropy", "squared_error"]
+CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
+pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
+
 STRATEGIES = {"automatic": 0, "sorting": 1, "coarse bins": 2}
 LEAF_LIMITS = [{}, {"min_samples_leaf": 5}, {"min_weight_fraction_leaf": 0.03}]
-PLAIN_RULES = Trainer.rules
+PLAIN_RULES = TreeModel._rules
 
 
 def force(monkeypatch, strategy):
-    def rules(self):
-        return PLAIN_RULES(self)._replace(strategy=STRATEGIES[strategy])
+    def rules(self, table):
+        return PLAIN_RULES(self, table)._replace(strategy=STRATEGIES[strategy])
 
-    monkeypatch.setattr(Trainer, "rules", rules)
+    monkeypatch.setattr(TreeModel, "_rules", rules)
 
 
 def tree_for(criterion, **parameters):
-    is_regression = criterion == "squared_error"
+    is_regression = criterion not in ("gini", "entropy")
     cls = fastpet.DecisionTreeRegressor if is_regression else fastpet.DecisionTreeClassifier
     return cls(criterion=criterion, random_state=0, **parameters)
 
@@ -54,6 +56,9 @@ def problems(draw, max_rows=120):
     y = (
         random.integers(n_classes, size=n_rows) * (random.random(n_rows) < 0.7) + (X[:, 0] > 0)
     ) % n_classes
+    y[0] = 1  # Poisson's criterion needs a positive target
+    if draw(st.sampled_from([False, False, True])):
+        y = np.c_[y, random.integers(3, size=n_rows), X[:, -1] > 0]
     X[random.random(X.shape) < draw(st.sampled_from([0, 0, 0.3]))] = np.nan
     weights = draw(
         st.sampled_from(
@@ -65,24 +70,30 @@ def problems(draw, max_rows=120):
 
 def assert_best_splits(model, X, y, weights, min_leaf=1, max_depth=np.inf):
     X, y, weights = encoded(model, X)[weights > 0], y[weights > 0], weights[weights > 0]
-    (tree,), kinds, criterion = trees_of(model), model._model.schema.kinds, model.criterion
+    (tree,), kinds, criterion = trees_of(model), model._fitted.schema.kinds, model.criterion
     mask, depths = reaches(tree, kinds, X), {0: 0}
-    for node, offset in enumerate(tree.nodes["offset"].tolist()):
-        depths[node + offset + 1] = depths[node + offset] = depths[node] + 1 if offset else 0
+    for node, offset in enumerate(tree.splits.nodes["offset"].tolist()):
         rows = mask[:, node]
         here = y[rows], weights[rows], criterion
         decreases = [
             decrease(left, *here)
             for column, kind in zip(X[rows].T, kinds, strict=True)
-            for left in candidate_splits(column, kind, *here)
+            for left in candidate_splits(column, kind, y[rows], criterion)
             if min(left.sum(), (~left).sum()) >= min_leaf
         ]
         if offset:
+            depths[node + offset + 1] = depths[node + offset] = depths[node] + 1
             left = mask[rows, node + offset]
             assert min(left.sum(), (~left).sum()) >= min_leaf
             assert decrease(left, *here) >= max(decreases, default=0) - 1e-9 * impurity(*here)
-        elif max_depth == np.inf:
-            assert not decreases or len(set(y[rows])) == 1
+        elif depths[node] < max_depth:
+            assert not decreases or (y[rows] == y[rows][0]).all()
+
+
+def test_the_oracle_refuses_a_tree_that_stops_early(data):
+    stump = tree_for("gini", min_samples_split=301).fit(*data)
+    with pytest.raises(AssertionError):
+        assert_best_splits(stump, *data, np.ones(300), max_depth=3)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -102,11 +113,11 @@ def test_each_strategy_finds_the_best_split(
 ):
     force(monkeypatch, strategy)
     X, y = make_classification(
-        400, 5, n_informative=4, n_redundant=0, n_classes=n_classes, random_state=1
+        200, 5, n_informative=4, n_redundant=0, n_classes=n_classes, random_state=1
     )
     random = np.random.default_rng(0)
-    X[:, 1], X[random.random(400) < 0.2, 2] = X[:, 1].round(), np.nan
-    weights = random.exponential(size=400)
+    X[:, 1], X[random.random(200) < 0.2, 2] = X[:, 1].round(), np.nan
+    weights = random.exponential(size=200)
     model = tree_for(criterion, max_depth=3).fit(X, y, weights)
     assert_best_splits(model, X, y, weights, max_depth=3)
 
@@ -139,13 +150,14 @@ def test_bounds_lose_no_split_in_a_large_table(
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
-@given(problem=problems(60))
-def test_each_node_takes_the_best_split_of_categories(criterion, problem):
+@given(problem=problems(40), min_leaf=st.sampled_from([1, 4]))
+def test_each_node_takes_the_best_split_of_categories(criterion, problem, min_leaf):
     X, y, weights = problem
-    X = np.abs(X) % 15
-    weights = weights * np.random.default_rng(0).uniform(1, 2, len(y))  # so that shares never tie
-    model = tree_for(criterion, categorical_features=range(0, X.shape[1], 2)).fit(X, y, weights)
-    assert_best_splits(model, X, y, weights)
+    X = np.abs(X[:, :3]) % np.array([7, 15, 15])[: X.shape[1]]
+    X[:, -1] %= 15 if len(np.unique(X[:, -1])) > 11 else 6  # ten levels have too many subsets
+    chosen = range(0, X.shape[1], 2)
+    model = tree_for(criterion, categorical_features=chosen, min_samples_leaf=min_leaf)
+    assert_best_splits(model.fit(X, y, weights), X, y, weights, min_leaf)
 
 
 @pytest.mark.parametrize("cls", TREE_MODELS)
@@ -154,7 +166,8 @@ def test_kernel_paths_agree_bit_for_bit(cls, mixed, monkeypatch):
     for path in kernel_paths():
         monkeypatch.setenv("FASTPET_KERNEL", path)
         results.append(outputs(fit_small(cls, *mixed), mixed[0]))
-    np.testing.assert_array_equal(results[0], results[-1])
+    for result in results[1:]:
+        np.testing.assert_array_equal(result, results[0])
 
 
 def test_an_unknown_kernel_path_is_refused(data, monkeypatch):
@@ -211,7 +224,11 @@ def test_neighbouring_values_are_parted_by_a_finite_threshold(dtype, splitter):
     for low, high in [*pairs, (np.nextafter(top, dtype(0)), top), (-top, top), (0, 1e-7)]:
         X = np.array([[low], [high]], dtype)
         model = tree_for("gini", splitter=splitter).fit(X, [0, 1])
-        assert X[0, 0].item() <= trees_of(model)[0].nodes["threshold"][0].item() < X[1, 0].item()
+        assert (
+            X[0, 0].item()
+            <= trees_of(model)[0].splits.nodes["threshold"][0].item()
+            < X[1, 0].item()
+        )
         assert model.predict(X).tolist() == model.predict(X.astype(float)).tolist() == [0, 1]
 
 

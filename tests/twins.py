@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import xlogy
 
 import fastpet
 
@@ -37,12 +38,12 @@ def outputs(model, X):
 
 
 def trees_of(model):
-    return model._model.forest.trees
+    return model._fitted.forest.trees
 
 
 def same_trees(a, b):
     pairs = zip(trees_of(a), trees_of(b), strict=True)
-    return all(x.nodes.tolist() == y.nodes.tolist() for x, y in pairs)
+    return all(x.splits.nodes.tolist() == y.splits.nodes.tolist() for x, y in pairs)
 
 
 def encoded(model, X):
@@ -51,11 +52,13 @@ def encoded(model, X):
 
 
 def child(tree, kinds, node, row):
-    threshold, test, offset = tree.nodes[node].tolist()
+    threshold, test, offset = tree.splits.nodes[node].tolist()
     feature, missing_right = divmod(test, 2)
     if feature >= len(kinds):
         total = 0.0
-        for coefficient, centre, index, is_level in tree.terms[feature - len(kinds)].tolist():
+        for coefficient, centre, index, is_level in tree.splits.terms[
+            feature - len(kinds)
+        ].tolist():
             if not math.isnan(row[index]):
                 total += coefficient * (row[index] == centre if is_level else row[index] - centre)
         right = total > threshold
@@ -70,24 +73,30 @@ def child(tree, kinds, node, row):
 
 def path(tree, kinds, row):
     nodes = [0]
-    while tree.nodes["offset"][nodes[-1]]:
+    while tree.splits.nodes["offset"][nodes[-1]]:
         nodes.append(child(tree, kinds, nodes[-1], row))
     return nodes
 
 
 def reaches(tree, kinds, X):
     """Rows by nodes."""
-    mask = np.zeros((len(X), len(tree.nodes)), bool)
+    mask = np.zeros((len(X), len(tree.splits.nodes)), bool)
     for index, row in enumerate(X):
         mask[index, path(tree, kinds, row)] = True
     return mask
 
 
 def impurity(y, weights, criterion):
-    """Times the weight."""
+    """Times the weight, and averaged over the outputs."""
+    if y.ndim == 2:
+        return np.mean([impurity(column, weights, criterion) for column in y.T])
     total = weights.sum()
     if criterion == "squared_error":
         return weights @ (y - weights @ y / total) ** 2
+    if criterion == "absolute_error":  # some row's target is always a median
+        return (np.abs(y - y[:, np.newaxis]) @ weights).min()
+    if criterion == "poisson":
+        return weights @ xlogy(y, y * total / ((weights @ y) or 1))
     shares = np.bincount(y, weights) / total
     shares = shares[shares > 0]
     return total * (1 - shares @ shares if criterion == "gini" else -shares @ np.log2(shares))
@@ -98,7 +107,7 @@ def decrease(left, y, weights, criterion):
     return impurity(y, weights, criterion) - sides
 
 
-def candidate_splits(column, kind, y, weights, criterion):
+def candidate_splits(column, kind, y, criterion):
     """Every mask of left rows that the documented rules allow."""
     missing, values = np.isnan(column), np.unique(column[~np.isnan(column)])
     if kind == 0:
@@ -106,13 +115,14 @@ def candidate_splits(column, kind, y, weights, criterion):
     elif kind == 2:
         lefts = [column == value for value in values] + [~missing]
     else:
-        targets = [y] if criterion == "squared_error" else [y == k for k in np.unique(y)]
-        lefts = []
-        for target in targets:
-            shares = [np.average(target[column == v], weights=weights[column == v]) for v in values]
-            order = values[np.argsort(np.round(shares, 12), kind="stable")]
-            lefts += [np.isin(column, order[: size + 1]) for size in range(len(values))]
-    return [mask for left in lefts for mask in (left, left | missing) if 0 < mask.sum() < len(y)]
+        sizes = range(len(values))
+        subsets = (s for size in sizes for s in itertools.combinations(values[1:], size))
+        lefts = [np.isin(column, [values[0], *subset]) for subset in subsets]
+    masks = [mask for left in lefts for mask in (left, left | missing) if 0 < mask.sum() < len(y)]
+    if criterion == "poisson":  # no side may predict a rate of zero where its parent does not
+        rates = np.any(y, axis=0)
+        return [x for x in masks if all(np.all(np.any(y[s], axis=0) == rates) for s in (x, ~x))]
+    return masks
 
 
 def leaf_estimate(counts, estimate, m, prior):

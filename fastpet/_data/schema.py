@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS
-from .._engine.survey import survey
+from .._engine.table_checks import find_nonfinite
 from .._types import Array, Data, Rows, State
 from .cells import CATEGORY, DESCRIPTIONS, NUMBER
 from .columns import Column, join_columns, learn_column, reads_as_numbers, sorted_levels
@@ -127,7 +127,7 @@ class Schema:
         return np.ascontiguousarray(by_column.T)
 
     def _surveyed(self, X: Any) -> Rows:
-        has_missing, has_infinity = survey(X)
+        has_missing, has_infinity = find_nonfinite(X)
         if has_infinity:
             found = X.indices[np.isinf(X.data)] if sp.issparse(X) else np.isinf(X).nonzero()[1]
             with _naming(self.names, int(found.min())):
@@ -191,7 +191,12 @@ class Schema:
         return cls(n_features, tuple(names) if names else None, state["dtype"], special)
 
 
-def learn_schema(X: Data, categorical_features: Any) -> tuple[Schema, Rows]:
+class Table(NamedTuple):
+    schema: Schema
+    rows: Rows
+
+
+def learn_table(X: Data, categorical_features: Any) -> Table:
     """Learn a training table's columns, and encode it."""
     source = open_source(X)
     n_features = source.shape[1]
@@ -199,7 +204,7 @@ def learn_schema(X: Data, categorical_features: Any) -> tuple[Schema, Rows]:
     numeric = source.numeric()
     if numeric is not None and not chosen:
         schema = Schema(n_features, source.names, numeric.dtype.name, {})
-        return schema, schema._surveyed(as_matrix(numeric))
+        return Table(schema, schema._surveyed(as_matrix(numeric)))
     if sp.issparse(numeric):
         raise ValueError("A sparse X cannot have categorical_features. Pass a frame or an array.")
 
@@ -217,7 +222,7 @@ def learn_schema(X: Data, categorical_features: Any) -> tuple[Schema, Rows]:
             )
     dtype = "float64" if numeric is None else numeric.dtype.name
     schema = Schema(n_features, source.names, dtype, special)
-    return schema, schema._surveyed(schema._encode_columns(source, raw))
+    return Table(schema, schema._surveyed(schema._encode_columns(source, raw)))
 
 
 def join_schemas(parts: list[Schema]) -> Schema:

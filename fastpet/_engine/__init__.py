@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 from .cpu import kernel_paths
 
 if TYPE_CHECKING:
-    from .grow_baseline import Grower
-    from .route_baseline import Router
+    from .grower.baseline import Grower
+    from .router.baseline import Router
 
-# How a feature splits; common.pxd has the same numbers and their meaning.
+# How a feature splits; nodes.pxd has the same numbers and their meaning.
 NUMERIC, BY_SUBSET, BY_LEVEL = range(3)
 MAX_SUBSET_LEVELS = 10
 
@@ -22,14 +22,14 @@ def _fastest(kernel: str) -> ModuleType:
     path = os.environ.get("FASTPET_KERNEL") or paths[-1]
     if path not in paths:
         raise ValueError(f"FASTPET_KERNEL is {path!r}, but this machine can run only {paths}.")
-    return importlib.import_module(f"{__name__}.{kernel}_{path}")
+    return importlib.import_module(f"{__name__}.{kernel}.{path}")
 
 
 def grower_class() -> "type[Grower]":
-    grower: type[Grower] = _fastest("grow").Grower
+    grower: type[Grower] = _fastest("grower").Grower
     return grower
 
 
 def router_class() -> "type[Router]":
-    router: type[Router] = _fastest("route").Router
+    router: type[Router] = _fastest("router").Router
     return router

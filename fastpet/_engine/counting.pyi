@@ -9,6 +9,3 @@ def count_leaves(
     n_classes: int,
     sources: Array | None = None,
 ) -> tuple[Array, Array, Array, Floats, Floats, Array]: ...
-def average_leaves(
-    nodes: Array, leaves: Array, targets: Floats, weights: Floats
-) -> tuple[Array, Array, Array, Floats, Floats, Array]: ...

@@ -1,4 +1,4 @@
-"""Fill a tree's leaves from the rows that reach them. The layout is in tallies.pxd."""
+"""Count the classes of the rows that reach a tree's leaves. The layout is in tallies.pxd."""
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
@@ -6,8 +6,9 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-from .common cimport data_of, scramble
+from .arrays cimport data_of
 from .nodes cimport Nodes, left_child, nodes_of
+from .splitmix cimport scramble
 
 from .nodes import nearest_marked
 
@@ -57,7 +58,8 @@ cdef Py_ssize_t chain_rows(
                     return -1
                 total = zeros[leaf]
                 zeros[leaf] = total + weight
-                links[n_links].next = leaf  # on trial, to spare a branch
+                # Written for every row, but kept only for the class's first row in this leaf.
+                links[n_links].next = leaf
                 n_links += not total > 0
             i -= 1
         for link in range(first, n_links):
@@ -156,7 +158,8 @@ cdef store_tallies(const Nodes* tree, const int32_t* heads, const Link* links, n
     if sources is not None:
         source_of = <int32_t*> data_of(sources, cnp.NPY_INT32, tree.size)
     of_node, starts = np.zeros(tree.size, np.int32), np.zeros(n_leaves + 1, np.int32)
-    # A chain is stored at most twice, as own and as borrowed counts, and one more is on trial.
+    # A chain is stored at most twice, as own and as borrowed counts, and each is written out
+    # once more before it is known to be a repeat.
     classes, amounts = np.empty(3 * n_links, np.int32), np.empty(3 * n_links)
     totals, is_own = np.empty(n_leaves), np.empty(n_leaves, np.bool_)
     table = np.zeros(2 << int(n_leaves).bit_length(), np.int32)
@@ -223,31 +226,3 @@ def count_leaves(nodes, leaves, labels, weights, order, int n_classes, sources=N
         if sources is None:
             sources = nearest_marked(nodes, head_array != 0)
     return store_tallies(&tree, heads, links, n_links, sources)
-
-
-def average_leaves(nodes, leaves, targets, weights):
-    """Give each leaf a tally with the weighted mean of its rows' targets."""
-    cdef Nodes tree = nodes_of(nodes)
-    cdef Py_ssize_t node, row, n_rows = len(leaves), n_leaves = (tree.size + 1) // 2
-    cdef const int32_t* leaf_of = <int32_t*> data_of(leaves, cnp.NPY_INT32, n_rows)
-    cdef const double* target_of = <double*> data_of(targets, cnp.NPY_FLOAT64, n_rows)
-    cdef const double* weight_of = <double*> data_of(weights, cnp.NPY_FLOAT64, n_rows)
-    of_node, means, totals = np.empty(tree.size, np.int32), np.zeros(n_leaves), np.zeros(n_leaves)
-    cdef int32_t* tally_of = <int32_t*> cnp.PyArray_DATA(of_node)
-    cdef double* mean = <double*> cnp.PyArray_DATA(means)
-    cdef double* total = <double*> cnp.PyArray_DATA(totals)
-    cdef int32_t tally = 0
-    cdef bint is_leaf
-    with nogil:
-        for node in range(tree.size):
-            is_leaf = left_child(&tree, node) == node
-            tally_of[node] = tally * is_leaf
-            tally += is_leaf
-        for row in range(n_rows):
-            if weight_of[row] > 0 and 0 <= leaf_of[row] < tree.size:
-                # A running mean is exact where a leaf's targets are equal, whatever their size.
-                tally = tally_of[leaf_of[row]]
-                total[tally] += weight_of[row]
-                mean[tally] += (target_of[row] - mean[tally]) * (weight_of[row] / total[tally])
-    starts, classes = np.arange(n_leaves + 1, dtype=np.int32), np.zeros(n_leaves, np.int32)
-    return of_node, starts, classes, means, totals, np.ones(n_leaves, np.bool_)

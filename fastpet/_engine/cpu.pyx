@@ -1,6 +1,6 @@
 """What this processor can run."""
 
-from .simd cimport cpu_has_avx2, cpu_has_avx512
+from .vectors.simd cimport cpu_has_avx2, cpu_has_avx512
 
 
 def kernel_paths():

@@ -5,7 +5,8 @@ from libc.stdint cimport uint8_t, uint64_t
 
 import numpy as np
 
-from .common cimport output_of, random_below, random_unit
+from .arrays cimport output_of
+from .splitmix cimport random_below, random_unit
 
 cnp.import_array()
 

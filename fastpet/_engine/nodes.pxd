@@ -1,7 +1,40 @@
-cimport numpy as cnp
-from libc.stdint cimport uint8_t
+# What a node is, and how a row passes it. Kernels decode nodes through this file alone, except
+# that router/descent.pxi and vectors/stepping.h restate `goes_right` without branches.
 
-from .common cimport Matrix, NarrowNode, Term, WideNode, goes_right, term_value, value_at
+cimport numpy as cnp
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+
+from .arrays cimport Matrix, value_at
+
+# How a feature splits, and what a node's threshold then holds.
+cdef enum:
+    NUMERIC = 0    # x <= threshold goes left
+    BY_SUBSET = 1  # bit `level` of the threshold is set where that level goes left
+    BY_LEVEL = 2   # the level equal to the threshold goes left
+    MAX_SUBSET_LEVELS = 10
+
+# Nodes lie in breadth-first order, siblings side by side. A leaf has offset 0, test 0 and an
+# infinite threshold, so that a step from it leads back to it.
+cdef struct NarrowNode:
+    float threshold
+    uint16_t test    # 2 * feature, plus 1 if missing values go right
+    uint16_t offset  # from this node to its left child
+
+cdef struct WideNode:
+    double threshold
+    uint32_t test
+    uint32_t offset
+
+ctypedef fused node_t:
+    NarrowNode
+    WideNode
+
+# One term of an oblique split's linear combination.
+cdef struct Term:
+    double coefficient
+    double centre     # the feature's mean, or the level that a category is compared with
+    int32_t feature
+    int32_t is_level
 
 # A tree's nodes in either width, for code that is not hot enough to be compiled for both.
 cdef struct Nodes:
@@ -9,7 +42,30 @@ cdef struct Nodes:
     Py_ssize_t size
     bint narrow
 
+# All that decides a row's way down one tree. Features past the table's are linear combinations.
+cdef struct Splits:
+    Nodes nodes
+    const uint8_t* kinds
+    const Term* terms
+    int n_terms  # in each combination
+
+# A row of a table, in which one feature may take its value from another row.
+cdef struct Query:
+    const Matrix* X
+    Py_ssize_t row
+    Py_ssize_t swapped  # that feature, or -1
+    Py_ssize_t donor
+
 cdef Nodes nodes_of(cnp.ndarray array) except *
+cdef Splits splits_of(splits, kinds) except *
+
+
+cdef inline uint32_t test_of(int feature, bint missing_right) noexcept nogil:
+    return 2U * feature + missing_right
+
+
+cdef inline Py_ssize_t feature_of(WideNode node) noexcept nogil:
+    return node.test >> 1
 
 
 cdef inline WideNode node_at(const Nodes* nodes, Py_ssize_t index) noexcept nogil:
@@ -24,39 +80,56 @@ cdef inline Py_ssize_t left_child(const Nodes* nodes, Py_ssize_t index) noexcept
     return index + node_at(nodes, index).offset
 
 
-# A row of a table, in which one feature may take its value from another row.
-cdef struct Query:
-    const Matrix* X
-    const uint8_t* kinds
-    Py_ssize_t row
-    Py_ssize_t swapped  # that feature, or -1
-    Py_ssize_t donor
+cdef inline bint goes_right(WideNode node, int kind, double x) noexcept nogil:
+    """The meaning of a split."""
+    if x != x:
+        return node.test & 1
+    if kind == BY_SUBSET:
+        return not (<int> node.threshold >> <int> x) & 1
+    if kind == BY_LEVEL:
+        return x != node.threshold
+    return x > node.threshold
+
+
+cdef inline double term_value(const Term* term, double x) noexcept nogil:
+    if x != x:
+        return 0
+    if term.is_level:
+        return term.coefficient * (x == term.centre)
+    return term.coefficient * (x - term.centre)
 
 
 cdef inline double query_value(const Query* query, Py_ssize_t feature) noexcept nogil:
     return value_at(query.X, query.donor if feature == query.swapped else query.row, feature)
 
 
-cdef inline Py_ssize_t next_node(
-    const Nodes* nodes, const Term* terms, int n_terms, Py_ssize_t index, const Query* query
+cdef inline const Term* terms_at(
+    const Splits* tree, Py_ssize_t feature, const Query* query
 ) noexcept nogil:
-    """One step down from a split. Features past the table's are linear combinations."""
-    cdef WideNode node = node_at(nodes, index)
-    cdef Py_ssize_t i, feature = node.test >> 1
+    """The terms of a feature that is a combination, and otherwise NULL."""
+    feature -= query.X.n_features
+    return tree.terms + feature * tree.n_terms if feature >= 0 else NULL
+
+
+cdef inline Py_ssize_t next_node(
+    const Splits* tree, Py_ssize_t index, const Query* query
+) noexcept nogil:
+    """One step down from a split."""
+    cdef WideNode node = node_at(&tree.nodes, index)
+    cdef Py_ssize_t i, feature = feature_of(node)
+    cdef const Term* terms = terms_at(tree, feature, query)
     cdef double x = 0
-    if feature < query.X.n_features:
-        return index + node.offset + goes_right(
-            query_value(query, feature), node.threshold, query.kinds[feature], node.test & 1
-        )
-    terms += (feature - query.X.n_features) * n_terms
-    for i in range(n_terms):
+    index += node.offset
+    if terms == NULL:
+        return index + goes_right(node, tree.kinds[feature], query_value(query, feature))
+    for i in range(tree.n_terms):
         x += term_value(&terms[i], query_value(query, terms[i].feature))
-    return index + node.offset + (x > node.threshold)
+    return index + (x > node.threshold)
 
 
 cdef inline Py_ssize_t leaf_below(
-    const Nodes* nodes, const Term* terms, int n_terms, Py_ssize_t index, const Query* query
+    const Splits* tree, Py_ssize_t index, const Query* query
 ) noexcept nogil:
-    while node_at(nodes, index).offset:
-        index = next_node(nodes, terms, n_terms, index, query)
+    while node_at(&tree.nodes, index).offset:
+        index = next_node(tree, index, query)
     return index

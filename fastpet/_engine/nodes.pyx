@@ -10,7 +10,7 @@ from libc.stdint cimport UINT16_MAX, int32_t, uint8_t, uint32_t
 
 import numpy as np
 
-from .common cimport NarrowNode, WideNode, data_of, node_t, output_of
+from .arrays cimport data_of, output_of
 
 cnp.import_array()
 
@@ -26,6 +26,16 @@ cdef Nodes nodes_of(cnp.ndarray array) except *:
     if <size_t> data & 7 or (array.dtype is not NARROW and array.dtype not in (NARROW, WIDE)):
         raise ValueError("Expected an aligned array of nodes.")
     return Nodes(data, len(array), cnp.PyArray_ITEMSIZE(array) == sizeof(NarrowNode))
+
+
+cdef Splits splits_of(splits, kinds) except *:
+    """View a tree's splits, as _model/splits.py holds them. The caller keeps both alive."""
+    return Splits(
+        nodes_of(splits.nodes),
+        <uint8_t*> data_of(kinds, cnp.NPY_UINT8, len(kinds)),
+        <Term*> data_of(splits.terms, cnp.NPY_VOID, splits.terms.size),
+        splits.terms.shape[1],
+    )
 
 
 cdef void write_nodes(
@@ -92,6 +102,19 @@ def depths(nodes):
     return result
 
 
+def parents(nodes):
+    """The root's is -1."""
+    cdef Nodes tree = nodes_of(nodes)
+    result = np.full(tree.size, -1, np.int32)
+    cdef int32_t* parent = <int32_t*> output_of(result, cnp.NPY_INT32, tree.size)
+    cdef Py_ssize_t node, child
+    for node in range(tree.size):
+        child = left_child(&tree, node)
+        if child != node:
+            parent[child] = parent[child + 1] = node
+    return result
+
+
 def sum_upwards(nodes, leaf_values):
     """Give each split the sum of the values of the leaves below it."""
     cdef Nodes tree = nodes_of(nodes)
@@ -139,14 +162,10 @@ def leaf_spans(nodes):
 def paths(nodes, const int32_t[::1] leaves, const cnp.int64_t[::1] starts):
     """The nodes from the root to each leaf, end to end. `starts` adds up the paths' lengths."""
     cdef Nodes tree = nodes_of(nodes)
-    cdef int32_t[::1] parent = np.zeros(tree.size, np.int32)
-    cdef Py_ssize_t node, child, row, place
+    cdef int32_t[::1] parent = parents(nodes)
+    cdef Py_ssize_t node, row, place
     if not np.array_equal(np.cumsum(np.r_[0, depths(nodes).take(leaves) + 1]), starts):
         raise ValueError("The starts do not match the leaves' depths.")
-    for node in range(tree.size):
-        child = left_child(&tree, node)
-        if child != node:
-            parent[child] = parent[child + 1] = node
     result = np.empty(starts[leaves.shape[0]], np.int32)
     cdef int32_t[::1] out = result
     for row in range(leaves.shape[0]):

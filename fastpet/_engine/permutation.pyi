@@ -4,7 +4,8 @@ from typing import Any
 from .._types import Array, Data, Floats
 
 def loss_growth(
-    tree: Any,
+    splits: Any,
+    tallies: Any,
     amounts: Floats,
     bases: Floats | None,
     kinds: Array,
@@ -14,5 +15,5 @@ def loss_growth(
     leaves: Array,
     rows: Array,
     donors: Array,
-    stop: Event | None = None,
+    cancel: Event | None = None,
 ) -> Floats: ...

@@ -9,8 +9,8 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .common cimport Field, check_interrupt, data_of, value_t
-from .simd cimport prefetch
+from .arrays cimport Field, check_interrupt, data_of, value_t
+from .vectors.simd cimport prefetch
 
 cnp.import_array()
 
@@ -51,10 +51,10 @@ cdef Py_ssize_t keep_distinct(value_t* ordered, Py_ssize_t size) noexcept nogil:
     return min(n_distinct, size)
 
 
-cdef inline int poll(Py_ssize_t i, void* stop) except -1 nogil:
+cdef inline int poll(Py_ssize_t i, void* cancel) except -1 nogil:
     if i & 0xFFFFF == 0xFFFFF:
         with gil:
-            check_interrupt(<object> stop)
+            check_interrupt(<object> cancel)
     return 0
 
 
@@ -65,7 +65,7 @@ cdef int look_up(
     Py_ssize_t n_distinct,
     uint32_t* table,
     uint32_t* codes,
-    void* stop,
+    void* cancel,
 ) except -1 nogil:
     cdef int bits = table_bits(n_distinct)
     cdef uint64_t cell, last_cell = (1ULL << bits) - 1
@@ -79,7 +79,7 @@ cdef int look_up(
         while table[cell]:
             cell = (cell + 1) & last_cell
         table[cell] = i + 1
-        poll(i, stop)
+        poll(i, cancel)
     for i in range(size):
         if is_far and i + 2 * AHEAD < size:
             prefetch(table + hash_of(values[i + 2 * AHEAD], bits))
@@ -88,11 +88,11 @@ cdef int look_up(
         while table[cell] and distinct[table[cell] - 1] != values[i]:
             cell = (cell + 1) & last_cell
         codes[i] = table[cell]  # NaN equals nothing, and ends on an empty cell
-        poll(i, stop)
+        poll(i, cancel)
     return 0
 
 
-def rank(const value_t[:, ::1] columns, bint keeps_values=True, stop=None):
+def rank(const value_t[:, ::1] columns, bint keeps_values=False, cancel=None):
     """For the rows of `columns`: their codes, in the narrowest type that holds them; their sorted
     distinct values, end to end, if it keeps them; and how many each has."""
     cdef Py_ssize_t i, n_columns = columns.shape[0], size = columns.shape[1]
@@ -112,7 +112,7 @@ def rank(const value_t[:, ::1] columns, bint keeps_values=True, stop=None):
         for i in range(n_columns):
             look_up(
                 &columns[i, 0], size, &ordered[i, 0], n_distinct[i], &table[0], &out[i, 0],
-                <void*> stop,
+                <void*> cancel,
             )
     kept = most * keeps_values
     distinct = np.asarray(ordered)[:, :kept][np.arange(kept) < np.asarray(n_distinct)[:, None]]

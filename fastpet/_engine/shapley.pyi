@@ -9,7 +9,8 @@ ROWS_AT_ONCE: int
 class Explainer:
     def __init__(
         self,
-        tree: Any,
+        splits: Any,
+        tallies: Any,
         amounts: Floats,
         covers: Floats,
         kinds: Array,
@@ -18,5 +19,5 @@ class Explainer:
         weights: Floats,
     ) -> None: ...
     def add_values(
-        self, X: Data, start: int, values: Floats, stop: Event | None = None
+        self, X: Data, start: int, values: Floats, cancel: Event | None = None
     ) -> None: ...

@@ -17,10 +17,8 @@ from libc.stdint cimport int32_t, uint8_t
 
 import numpy as np
 
-from .common cimport (
-    Matrix, WideNode, check_interrupt, data_of, goes_right, matrix_of, output_of, value_at,
-)
-from .nodes cimport Nodes, node_at, nodes_of
+from .arrays cimport Matrix, check_interrupt, data_of, matrix_of, output_of, value_at
+from .nodes cimport Nodes, WideNode, feature_of, goes_right, node_at, nodes_of
 from .tallies cimport Tallies, tallies_of
 
 from .nodes import depths
@@ -66,15 +64,15 @@ cdef class Explainer:
     cdef Py_ssize_t n_points, n_features, n_classes, depth
     cdef tuple owned
 
-    def __init__(self, tree, amounts, covers, kinds, int n_classes, points, weights):
+    def __init__(self, splits, tallies, amounts, covers, kinds, int n_classes, points, weights):
         """`amounts` are the values of the tallies' entries. The rule is Gauss's, on [0, 1]."""
-        if len(tree.terms):
+        if len(splits.terms):
             raise ValueError("Oblique splits have no single feature.")
-        self.owned = tree, amounts, covers, kinds, points, weights
-        self.nodes = nodes_of(tree.nodes)
-        self.tallies = tallies_of(tree.tallies, amounts, self.nodes.size)
+        self.owned = splits, tallies, amounts, covers, kinds, points, weights
+        self.nodes = nodes_of(splits.nodes)
+        self.tallies = tallies_of(tallies, amounts, self.nodes.size)
         self.n_points, self.n_features, self.n_classes = len(points), len(kinds), n_classes
-        self.depth = depths(tree.nodes).max()
+        self.depth = depths(splits.nodes).max()
         self.kinds = <uint8_t*> data_of(kinds, cnp.NPY_UINT8, self.n_features)
         self.covers = <double*> data_of(covers, cnp.NPY_FLOAT64, self.nodes.size)
         self.points = <double*> data_of(points, cnp.NPY_FLOAT64, self.n_points)
@@ -87,7 +85,7 @@ cdef class Explainer:
         cdef WideNode split = node_at(&self.nodes, visit.parent)
         cdef bint is_right = visit.node != visit.parent + <Py_ssize_t> split.offset
         cdef Edge* edge = &path.edges[visit.depth]
-        edge.feature = split.test >> 1
+        edge.feature = feature_of(split)
         edge.earlier = path.last_depth[edge.feature]
         path.last_depth[edge.feature] = visit.depth
         path.features[path.n_features] = edge.feature
@@ -101,8 +99,8 @@ cdef class Explainer:
         edge.z = before.z * share
         for row in range(ROWS):
             edge.o[row] = o[row] = before.o[row] * (is_right == goes_right(
+                split, self.kinds[edge.feature],
                 value_at(X, min(start + row, X.n_rows - 1), edge.feature),
-                split.threshold, self.kinds[edge.feature], split.test & 1,
             ))
 
         cdef double* product = path.products + visit.depth * self.n_points * ROWS
@@ -153,7 +151,7 @@ cdef class Explainer:
 
     cdef int walk(
         self, Path* path, Visit* waiting, const Matrix* X, Py_ssize_t start, double* values,
-        void* stop,
+        void* cancel,
     ) except -1 nogil:
         cdef Py_ssize_t child, work = 0, depth = 0, n_waiting = 1
         cdef Visit visit
@@ -179,10 +177,10 @@ cdef class Explainer:
             if work > WORK_BETWEEN_POLLS:
                 work = 0
                 with gil:
-                    check_interrupt(<object> stop)
+                    check_interrupt(<object> cancel)
         return 0
 
-    def add_values(self, X, Py_ssize_t start, values, stop=None):
+    def add_values(self, X, Py_ssize_t start, values, cancel=None):
         """Add to `values`, features by classes by ROWS_AT_ONCE, for the rows from `start` on."""
         cdef Matrix matrix = matrix_of(X)
         if matrix.n_features != self.n_features or not 0 <= start < matrix.n_rows:
@@ -197,6 +195,6 @@ cdef class Explainer:
         cdef int32_t[::1] waiting = np.empty(3 * size, np.int32)
         cdef int32_t[::1] last_depth = np.zeros(self.n_features, np.int32)
         cdef Path path = Path(<Edge*> &edges[0], &products[0], &features[0], 0, &last_depth[0])
-        check_interrupt(stop)
+        check_interrupt(cancel)
         with nogil:
-            self.walk(&path, <Visit*> &waiting[0], &matrix, start, out, <void*> stop)
+            self.walk(&path, <Visit*> &waiting[0], &matrix, start, out, <void*> cancel)

@@ -1,7 +1,7 @@
 cimport numpy as cnp
 from libc.stdint cimport int32_t
 
-from .common cimport data_of
+from .arrays cimport data_of
 
 # What a tree's leaves hold. Each points to a tally, a sparse vector with an amount for each of
 # its classes; leaves with equal counts share one. A regression leaf has its mean in class 0.

@@ -10,6 +10,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data import vectors
+from .._data.labels import read_labels
 from .._data.sources import open_source, take_rows
 from .._engine.draws import uniforms
 from .._types import Array, Data, Floats
@@ -21,7 +22,7 @@ class LabelledTable:
     def __init__(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> None:
         self.X, self.source = X, open_source(X)
         self.n_rows = n_rows = self.source.shape[0]
-        self.classes, self.labels = vectors.read_labels(y, n_rows)
+        self.classes, self.labels = read_labels(y, n_rows)
         self.groups, self._given_groups = vectors.read_groups(groups, n_rows), groups
         self.weights = (
             None if sample_weight is None else vectors.read_weights(sample_weight, n_rows)

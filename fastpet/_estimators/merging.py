@@ -9,19 +9,12 @@ import numpy as np
 from .._data.cells import DESCRIPTIONS
 from .._data.schema import Schema, describe_mismatch, join_schemas
 from .._model.forest import Forest
-from .base import fitted_trees
-from .fitted import Fitted
-from .forests import IndependentTrees
+from .._model.readouts import Output
+from .._training.fitted import Fitted
+from .ensemble import IndependentTrees, require_independent_trees
+from .tree_model import fitted_trees
 
 Model = TypeVar("Model")
-
-
-def require_independent_trees(forest: Any, purpose: str) -> None:
-    if not isinstance(forest, IndependentTrees):
-        raise TypeError(
-            f"{purpose} needs one of fastpet's ensembles of independent trees, such as "
-            f"RandomForestClassifier, not {type(forest).__name__}."
-        )
 
 
 def _column_mismatch(first: Schema, other: Schema) -> str:
@@ -43,10 +36,8 @@ def _column_mismatch(first: Schema, other: Schema) -> str:
 
 
 def _check_match(first: Fitted, other: Fitted, place: int) -> None:
-    if not np.array_equal(np.asarray(first.classes), np.asarray(other.classes)):
-        raise ValueError(
-            f"Forests 0 and {place} have different classes: {first.classes} and {other.classes}."
-        )
+    if mismatch := first.task.mismatch(other.task):
+        raise ValueError(f"Forests 0 and {place} have {mismatch}.")
     if mismatch := _column_mismatch(first.schema, other.schema):
         raise ValueError(f"Forests 0 and {place} have different columns. {mismatch}")
 
@@ -54,10 +45,11 @@ def _check_match(first: Fitted, other: Fitted, place: int) -> None:
 def join_fitted(parts: list[Fitted], changed_by: str) -> Fitted:
     forests = [part.forest for part in parts]
     trees = tuple(tree for forest in forests for tree in forest.trees)
+    outputs = zip(*(forest.outputs for forest in forests), strict=True)
     forest = Forest(
         trees,
         forests[0].kinds,
-        class_totals=np.sum([forest.class_totals for forest in forests], axis=0),
+        outputs=tuple(Output(np.sum([x.totals for x in same], axis=0)) for same in outputs),
         n_counted=sum(forest.n_counted for forest in forests),
         tree_weights=np.ones(len(trees)),
         divisor=float(len(trees)),
@@ -101,7 +93,7 @@ def merge(forests: Iterable[Model]) -> Model:
             raise ValueError(
                 f"Forests 0 and {place} are of different types: {' and '.join(names)}."
             )
-        parts.append(fitted_trees(model, "merge"))
+        parts.append(fitted_trees(model, "merge", several_outputs=True))
         _check_match(parts[0], parts[-1], place)
         for tree in parts[-1].forest.trees:
             if (owner := owners.setdefault((tree.seed, tree.rows_digest), place)) != place:

@@ -1,22 +1,18 @@
 """Every estimator parameter, once: what it accepts and what it means.
 
-The same words make the error for a bad value and the entry in each class's docstring.
+The same words make the error for a bad value. A test holds each class's docstring to them.
 """
 
-import dataclasses
-import inspect
 import math
-import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
-from typing import Any, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.estimates import NAMES
+from .._model.readouts import ESTIMATES
 
 Check = Callable[[Any], bool]
-Class = TypeVar("Class", bound=type)
 
 
 class Parameter(NamedTuple):
@@ -47,6 +43,10 @@ def _none(x: Any) -> bool:
 
 def _flag(x: Any) -> bool:
     return isinstance(x, bool | np.bool_)
+
+
+def _mapping(x: Any) -> bool:
+    return isinstance(x, Mapping)
 
 
 def _listing(x: Any) -> bool:
@@ -136,13 +136,19 @@ PARAMETERS = {
         "bool", (_flag,), "Keep the fitted trees and add to them, on the same rows."
     ),
     "class_weight": Parameter(
-        "dict, 'balanced', 'balanced_subsample' or None",
-        (lambda x: isinstance(x, Mapping), _among("balanced", "balanced_subsample"), _none),
-        "A factor on the weight of each class's rows. 'balanced_subsample' grows each tree by its "
-        "own bag's balance, and counts as 'balanced' does.",
+        "dict, list of dicts, 'balanced', 'balanced_subsample' or None",
+        (
+            _mapping,
+            lambda x: _listing(x) and all(map(_mapping, x)),
+            _among("balanced", "balanced_subsample"),
+            _none,
+        ),
+        "A factor on the weight of each class's rows. Several outputs take a dict each, and their "
+        "factors multiply. 'balanced_subsample' grows each tree by its own bag's "
+        "balance, and counts as 'balanced' does.",
     ),
     "estimate": _choice(
-        *NAMES,
+        *ESTIMATES,
         meaning="How leaf counts become probabilities. It can change after fitting, except that "
         "'calibrated' must have been learned, by `fit` or `calibrate`.",
     ),
@@ -205,47 +211,21 @@ PARAMETERS = {
         "None does so for each member that can, and uses five folds for the others.",
     ),
 }
-REGRESSION_CRITERION = _choice("squared_error", meaning="Other criteria are not offered yet.")
-
-
-def _parameter(cls: Any, name: str) -> Parameter:
-    is_regression = name == "criterion" and cls.criterion == "squared_error"
-    return REGRESSION_CRITERION if is_regression else PARAMETERS[name]
-
-
-def check_value(cls: type, name: str, value: Any) -> None:
-    allowed, checks, meaning = _parameter(cls, name)
-    if not any(check(value) for check in checks):
-        raise ValueError(
-            f"The {name!r} parameter of {cls.__name__} must be {allowed}, not {value!r}. {meaning}"
-        )
-
-
-def check_parameters(estimator: Any) -> None:
-    for field in dataclasses.fields(estimator):
-        check_value(type(estimator), field.name, getattr(estimator, field.name))
-
-
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
-def with_parameters(cls: Class) -> Class:
-    """Make the class's annotated attributes, and its bases', the arguments of its `__init__`."""
-    dataclasses.dataclass(kw_only=True, eq=False, repr=False)(cls)
-    return cls
-
-
-def public(cls: Class) -> Class:
-    """Finish an estimator's docstring, and name it as users import it.
-
-    Pickles record that name, so they keep loading wherever the class moves inside the package.
-    """
-    entries = []
-    for name, argument in inspect.signature(cls).parameters.items():
-        allowed, _, meaning = _parameter(cls, name)
-        entries.append(f"{name} : {allowed}, default={argument.default!r}")
-        entries.append(textwrap.fill(meaning, 92, initial_indent="    ", subsequent_indent="    "))
-    summary, heading, attributes = inspect.cleandoc(cls.__doc__ or "").partition("\n\nAttributes\n")
-    cls.__doc__ = (
-        "\n".join([summary, "", "Parameters", "----------", *entries]) + heading + attributes
+REGRESSION_PARAMETERS = PARAMETERS | {
+    "criterion": _choice(
+        "squared_error",
+        "absolute_error",
+        "poisson",
+        "friedman_mse",
+        meaning="The loss that splits lower. Under 'absolute_error' leaves keep medians. 'poisson' "
+        "is for counts and rates. 'friedman_mse' is another name for 'squared_error'.",
     )
-    cls.__module__ = "fastpet"
-    return cls
+}
+RESIDUAL_PARAMETERS = PARAMETERS | {
+    "criterion": _choice(
+        "squared_error",
+        "absolute_error",
+        "friedman_mse",
+        meaning="The loss that splits lower. Residuals can be negative, which rules out 'poisson'.",
+    )
+}

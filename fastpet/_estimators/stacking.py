@@ -1,6 +1,6 @@
 """Stacking: a final model on the held-out probabilities of several members."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import joblib
@@ -10,19 +10,20 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Bunch
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.labels import accuracy
 from .._data.schema import Schema
 from .._data.sources import take_rows
 from .._model.calibration import softmax
-from .._model.state import read_reals, require
-from .._training.bags import tree_seeds
-from .._types import Array, Data, Floats, State
-from .base import Estimator, leaves_rows_out
-from .family import ObliqueForestClassifier
-from .fitted import classes_from_state, classes_to_state
+from .._model.state.arrays import read_reals, require
+from .._tasks.classification import classes_from_state, classes_to_state
+from .._training.bags import draw_seed, tree_seeds
+from .._types import Array, Data, Floats, Seed, State
+from .base import Estimator
+from .ensemble import leaves_rows_out
+from .extra_trees import ExtraTreesClassifier
 from .folds import LabelledTable, in_columns
-from .forests import ExtraTreesClassifier, RandomForestClassifier
-from .parameters import check_parameters, public, with_parameters
-from .training import draw_seed
+from .random_forests import RandomForestClassifier
+from .randomised import ObliqueForestClassifier
 
 DEFAULT_FOLDS = 5
 
@@ -86,13 +87,26 @@ class FittedStack:
         return cls(Schema.from_state(state["schema"]), classes, members, final)
 
 
-@public
-@with_parameters
-class StackingClassifier(ClassifierMixin, Estimator):
+class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
     """Stacking (Wolpert, 1992): a final model learns from the members' held-out probabilities.
 
     Members may be any library's classifiers, and each gets the table as it was given. Their
     parameters can be set as `name__parameter`. One with no seed gets one from `random_state`.
+
+    Parameters
+    ----------
+    estimators : list of (name, classifier) or None, default=None
+        The members, each with `predict_proba`. None takes a random forest, bootstrapped extra trees
+        and an oblique forest.
+    final_estimator : classifier with predict_proba, or None, default=None
+        The model that combines the members' probabilities. None takes a logistic regression.
+    cv : 'oob', int >= 2, splitter, list of splits or None, default=None
+        How rows are held out from the members. 'oob' uses out-of-bag rows and refits nothing. None
+        does so for each member that can, and uses five folds for the others.
+    n_jobs : non-zero int or None, default=None
+        The number of workers, as in joblib: -1 uses every CPU.
+    random_state : int in [0, 2**32), RandomState or None, default=None
+        One seed gives one model, whatever `n_jobs` is.
 
     Attributes
     ----------
@@ -103,13 +117,22 @@ class StackingClassifier(ClassifierMixin, Estimator):
     classes_, n_classes_, n_features_in_, feature_names_in_, n_outputs_
     """
 
-    estimators: Any = field(default=None, kw_only=False)
-    final_estimator: Any = field(default=None, kw_only=False)
-    cv: Any = None
-    n_jobs: int | None = None
-    random_state: int | np.random.RandomState | None = None
-
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        final_estimator: Any = None,
+        *,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.estimators = estimators
+        self.final_estimator = final_estimator
+        self.cv = cv
+        self.n_jobs = n_jobs
+        self.random_state = random_state
 
     def _named(self) -> dict[str, Any]:
         """The members as given; none if `estimators` is malformed, which `fit` reports."""
@@ -214,7 +237,7 @@ class StackingClassifier(ClassifierMixin, Estimator):
         -------
         self
         """
-        check_parameters(self)
+        self._check_parameters()
         members = self._members(sample_weight is not None)
         table = LabelledTable(X, y, sample_weight, groups)
         seed, *seeds = tree_seeds(draw_seed(self.random_state), len(members) + 1)
@@ -226,11 +249,11 @@ class StackingClassifier(ClassifierMixin, Estimator):
             fitted[name], held_out[name] = self._fit_member(name, seeded, table, splits)
         final = self._fit_final(np.hstack(list(held_out.values())), table, seed)
         schema = Schema(table.source.shape[1], table.source.names, "float64", {})
-        self._fitted = FittedStack(schema, table.classes, fitted, final)
+        self._learned = FittedStack(schema, table.classes, fitted, final)
         return self
 
-    def _restore(self, state: State) -> None:
-        self._fitted = FittedStack.from_state(state)
+    def _from_state(self, state: State) -> FittedStack:
+        return FittedStack.from_state(state)
 
     def predict_proba(self, X: Data) -> Floats:
         """Estimate each class's probability.
@@ -244,7 +267,7 @@ class StackingClassifier(ClassifierMixin, Estimator):
         ndarray of shape (n_rows, n_classes)
             The columns follow `classes_`.
         """
-        stack = self._model
+        stack = self._fitted
         inputs = np.hstack([member.predict_proba(X) for member in stack.members.values()])
         known = getattr(stack.final, "classes_", stack.classes)
         return in_columns(stack.final.predict_proba(inputs), known, stack.classes)
@@ -258,10 +281,17 @@ class StackingClassifier(ClassifierMixin, Estimator):
         """The first class with the highest `predict_proba`."""
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """The weighted share of the rows for which `predict` is right."""
+        return accuracy(y, self.predict(X), sample_weight)
+
     @property
     def classes_(self) -> Array:
-        classes: Array = self._model.classes
-        return classes
+        return self._fitted.classes
+
+    @property
+    def n_outputs_(self) -> int:
+        return self.classes_.ndim
 
     @property
     def n_classes_(self) -> int:
@@ -269,15 +299,15 @@ class StackingClassifier(ClassifierMixin, Estimator):
 
     @property
     def estimators_(self) -> list[Any]:
-        return list(self._model.members.values())
+        return list(self._fitted.members.values())
 
     @property
     def named_estimators_(self) -> Bunch:
-        return Bunch(**self._model.members)
+        return Bunch(**self._fitted.members)
 
     @property
     def final_estimator_(self) -> Any:
-        return self._model.final
+        return self._fitted.final
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

@@ -1,1 +1,1 @@
-"""Fitted trees and leaf counts as plain arrays, and the arithmetic that predicts from them."""
+"""Fitted trees as plain arrays, and the readouts that predict from them."""

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._threads import Stop, local_threads, map_in_threads, stream_in_threads
+from .._threads import Cancel, local_threads, map_in_threads, stream_in_threads
 from .._types import Array, Floats
 
 SMOOTHING = 0.01
@@ -69,7 +69,7 @@ def softmax(scores: Floats) -> Floats:
     return scores.T.copy()
 
 
-def _log_loss(point: Floats, block: Block, _: Stop | None) -> list[Floats]:
+def _log_loss(point: Floats, block: Block, _: Cancel | None) -> list[Floats]:
     """Some rows' summed loss, with its gradient and Hessian in the slopes and offsets."""
     inputs, labels, weights = block
     n_slopes, n_classes, n_rows = inputs.shape
@@ -128,7 +128,7 @@ def learn_calibration(
     n_blocks = max(min(len(rows) * n_classes // BLOCK_CELLS, len(rows) // n_classes), 1)
     n_threads = min(local_threads(n_jobs), MAX_THREADS)
 
-    def read_block(first: int, _: Stop | None) -> Block:
+    def read_block(first: int, _: Cancel | None) -> Block:
         some = rows[first::n_blocks]
         return _inputs(frequencies[some], pooled[some]), labels[some], weights[some]
 

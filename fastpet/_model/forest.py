@@ -5,126 +5,159 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._engine import router_class
-from .._engine.route_baseline import Router
-from .._threads import Stop, local_threads, map_in_threads, ranges
+from .._engine.router.baseline import Router
+from .._threads import Cancel, local_threads, map_in_threads, ranges
 from .._types import Array, Floats, Rows
-from .calibration import Calibration
-from .estimates import CALIBRATED, Estimate, add_prior
-from .tree import Labels, Tree, count_leaves
+from .readouts import LeafValues, Output, Readout, add_prior
+from .tallies import Tallies
+from .tree import Tree
 
 BLOCK_ROWS = 1 << 14
 BLOCK_CELLS = 1 << 20
 MIN_THREAD_WORK = 1 << 14  # rows times trees that repay starting a thread
-CACHED_ESTIMATES = 8
+CACHED_READOUTS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Forest:
-    """Never changed once made, so any number of threads may predict with it."""
+    """Never changed once made, so any number of threads may predict with it.
+
+    Its predictions are rows by columns: each output's classes in turn, or each output's number.
+    """
 
     trees: tuple[Tree, ...]
-    kinds: Array  # how each feature splits
-    class_totals: Floats  # the weight of the counted rows; in regression, as one class
+    kinds: Array  # how each column of the table splits
+    outputs: tuple[Output, ...]
     n_counted: int  # rows
     tree_weights: Floats
     divisor: float  # of the trees' weighted sum
-    calibration: Calibration | None = None
-    _routers: dict[Estimate, Router] = field(default_factory=dict, init=False, repr=False)
+    _routers: dict[Readout, Router] = field(default_factory=dict, init=False, repr=False)
 
-    @property
-    def n_classes(self) -> int:
-        return len(self.class_totals)
+    @cached_property
+    def width(self) -> int:
+        return sum(output.width for output in self.outputs)
 
     @cached_property
     def is_oblique(self) -> bool:
-        return any(len(tree.terms) for tree in self.trees)
+        return any(len(tree.splits.terms) for tree in self.trees)
+
+    @cached_property
+    def is_calibrated(self) -> bool:
+        return self.outputs[0].calibration is not None
 
     @cached_property
     def _has_bare_tree(self) -> bool:
         """Whether a tree has counted no rows at all, and so predicts the prior."""
         return any(not len(tree.tallies.amounts) for tree in self.trees)
 
-    def needs_prior(self, estimate: Estimate) -> bool:
-        return estimate.mass > 0 or self._has_bare_tree
+    def needs_prior(self, readout: Readout) -> bool:
+        return readout.mass != 0 or self._has_bare_tree
 
     def only(self, index: int) -> "Forest":
         """One of the trees, as a forest of its own."""
-        trees = self.trees[index : index + 1]
-        return Forest(trees, self.kinds, self.class_totals, self.n_counted, np.ones(1), 1.0)
+        return replace(self, trees=(self.trees[index],), tree_weights=np.ones(1), divisor=1.0)
 
-    def width(self, estimate: Estimate) -> int:
-        """Calibration needs two sums for each class: of frequencies, and of plain counts."""
-        return self.n_classes * (2 if estimate == CALIBRATED else 1)
+    def leaf_values(self, tree: Tree, readout: Readout, weight: float = 1) -> LeafValues:
+        """What a tree adds to a row's sums. Several outputs become one vector for each leaf, so
+        that a row goes down the tree only once."""
+        if len(self.outputs) == 1:
+            return readout.values(tree.tallies, self.width, weight)
+        is_leaf, parts = tree.splits.is_leaf, []
+        for tallies, output in zip(tree.leaves.tallies, self.outputs, strict=True):
+            values = readout.values(tallies, output.width, weight)
+            parts.append(values.as_sparse(output.width, readout.pools)[tallies.of_node[is_leaf]])
+        of_node = ((np.cumsum(is_leaf) - 1) * is_leaf).astype(np.int32)
+        joint = Tallies.of_sparse(of_node, sp.hstack(parts, "csr"), tree.covers()[is_leaf])
+        return LeafValues(joint, joint.amounts)
 
-    def router(self, estimate: Estimate) -> Router:
-        router = self._routers.get(estimate)
+    def router(self, readout: Readout) -> Router:
+        router = self._routers.get(readout)
         if router is None:
-            if len(self._routers) >= CACHED_ESTIMATES:
+            if len(self._routers) >= CACHED_READOUTS:
                 self._routers.clear()
-            router = self._routers[estimate] = self._new_router(estimate)
+            router = self._routers[readout] = self._new_router(readout)
         return router
 
-    def _new_router(self, estimate: Estimate) -> Router:
-        nodes, terms, tallies, *_ = zip(*self.trees, strict=True)
-        amounts, divisors = zip(*map(estimate.fractions, tallies, self.tree_weights), strict=True)
-        pools = estimate == CALIBRATED
-        return router_class()(
-            nodes, terms, self.kinds, tallies, amounts, divisors, self.n_classes, pools
-        )
+    def _new_router(self, readout: Readout) -> Router:
+        weighted = zip(self.trees, self.tree_weights.tolist(), strict=True)
+        values = [self.leaf_values(tree, readout, weight) for tree, weight in weighted]
+        splits = [tree.splits for tree in self.trees]
+        if len(self.outputs) == 1:
+            return router_class()(splits, self.kinds, values, self.width, readout.pools)
+        return router_class()(splits, self.kinds, values, self.width * (1 + readout.pools))
 
-    def finish(self, sums: Floats, estimate: Estimate, divisor: float) -> Floats:
-        """Turn sums over trees into predictions, reusing their memory."""
-        shares = sums[:, : self.n_classes] if estimate == CALIBRATED else sums
-        shares /= divisor
-        if self.needs_prior(estimate):
-            add_prior(shares, estimate.prior(self.class_totals))
-        if estimate == CALIBRATED and self.calibration:
-            return self.calibration.apply(shares, sums[:, self.n_classes :])
-        return sums
+    def means(
+        self, sums: Floats, readout: Readout, divisor: float
+    ) -> Iterator[tuple[Floats, Floats | None, Output]]:
+        """From sums over trees, whose memory it reuses, each output's means and pooled counts."""
+        start = 0
+        for output in self.outputs:
+            middle = start + output.width
+            means, start = sums[:, start:middle], middle + output.width * readout.pools
+            means /= divisor
+            if self.needs_prior(readout):
+                add_prior(means, readout.prior(output))
+            yield means, sums[:, middle:start] if readout.pools else None, output
+
+    def _finish(self, sums: Floats, readout: Readout, divisor: float) -> Floats:
+        answers = [readout.answer(*part) for part in self.means(sums, readout, divisor)]
+        return answers[0] if len(answers) == 1 else np.hstack(answers)
+
+    def sums(
+        self, rows: Rows, readout: Readout, n_jobs: int | None, then: Callable[[Floats], Array]
+    ) -> Array:
+        """Add up the trees block by block. `then` takes each, so the whole need never exist."""
+        router, width = self.router(readout), self.width * (1 + readout.pools)
+
+        def add_block(start: int, end: int, cancel: Cancel | None) -> Array:
+            sums = np.zeros((end - start, width))
+            router.add_leaves(*rows, sums, start, end, cancel)
+            return then(sums)
+
+        return self.in_blocks(add_block, rows.size, width, n_jobs)
 
     def predict(
         self,
         rows: Rows,
-        estimate: Estimate,
+        readout: Readout,
         n_jobs: int | None,
-        reduce: Callable[[Floats], Array] | None = None,
+        then: Callable[[Floats], Array] = np.asarray,
     ) -> Array:
-        """Predict block by block. `reduce` is applied to each, so the whole need never exist."""
-        router, width = self.router(estimate), self.width(estimate)
+        return self.sums(
+            rows, readout, n_jobs, lambda sums: then(self._finish(sums, readout, self.divisor))
+        )
 
-        def predict_block(start: int, end: int, stop: Stop | None) -> Array:
-            sums = np.zeros((end - start, width))
-            router.add_leaves(*rows, sums, start, end, stop)
-            block = self.finish(sums, estimate, self.divisor)
-            return block if reduce is None else reduce(block)
-
-        return self._in_blocks(predict_block, rows.size, width, n_jobs)
-
-    def staged(self, rows: Rows, estimate: Estimate) -> Iterator[Floats]:
+    def staged(self, rows: Rows, readout: Readout) -> Iterator[Floats]:
         """The predictions of the first tree, the first two, and so on."""
-        sums = np.zeros((rows.size, self.width(estimate)))
+        sums = np.zeros((rows.size, self.width * (1 + readout.pools)))
         for index, divisor in enumerate(np.cumsum(self.tree_weights)):
             weighted = replace(self.only(index), tree_weights=self.tree_weights[index : index + 1])
-            weighted.router(estimate).add_leaves(*rows, sums, 0, rows.size)
-            yield self.finish(sums.copy(), estimate, divisor)
+            weighted.router(readout).add_leaves(*rows, sums, 0, rows.size)
+            yield self._finish(sums.copy(), readout, divisor)
 
-    def leaves(self, rows: Rows, n_jobs: int | None) -> Array:
-        """Each row's leaf in each tree."""
-        nodes, terms, *_ = zip(*self.trees, strict=True)
-        router = router_class()(nodes, terms, self.kinds)
+    @cached_property
+    def _leaf_finder(self) -> Router:
+        return router_class()([tree.splits for tree in self.trees], self.kinds)
 
-        def find_block(start: int, end: int, stop: Stop | None) -> Array:
+    def leaves(
+        self, rows: Rows, n_jobs: int | None, then: Callable[[Array], Array] = np.asarray
+    ) -> Array:
+        """Each row's leaf in each tree. `then` takes them block by block."""
+        router = self._leaf_finder
+
+        def find_block(start: int, end: int, cancel: Cancel | None) -> Array:
             leaves = np.empty((end - start, len(self.trees)), np.intp)
-            router.find_leaves(*rows, leaves, start, end, stop)
-            return leaves
+            router.find_leaves(*rows, leaves, start, end, cancel)
+            return then(leaves)
 
-        return self._in_blocks(find_block, rows.size, len(self.trees), n_jobs)
+        return self.in_blocks(find_block, rows.size, len(self.trees), n_jobs)
 
-    def _in_blocks(
+    def in_blocks(
         self,
-        compute: Callable[[int, int, Stop | None], Array],
+        compute: Callable[[int, int, Cancel | None], Array],
         n_rows: int,
         width: int,
         n_jobs: int | None,
@@ -138,37 +171,14 @@ class Forest:
         nothing = compute(0, 0, None)
         result = np.empty((n_rows, *nothing.shape[1:]), nothing.dtype)
 
-        def fill(block: tuple[int, int], stop: Stop | None) -> None:
-            result[block[0] : block[1]] = compute(*block, stop)
+        def fill(block: tuple[int, int], cancel: Cancel | None) -> None:
+            result[block[0] : block[1]] = compute(*block, cancel)
 
         map_in_threads(fill, ranges(n_rows, n_threads, limit), n_threads)
         return result
 
-    def recounted(
-        self, rows: Rows, labels: Labels, weights: Floats, add: bool, n_jobs: int | None
-    ) -> "Forest":
-        """The same trees with these rows' counts in place of their own, or added to them."""
-
-        def recount(tree: Tree, stop: Stop | None) -> Tree:
-            leaves = tree.leaves_of(rows, self.kinds, stop)
-            new = tree._replace(tallies=count_leaves(tree.nodes, leaves, labels, weights))
-            if not add:
-                return new
-            return tree.with_counts(
-                tree.own_counts(self.n_classes) + new.own_counts(self.n_classes)
-            )
-
-        totals = np.bincount(labels.of_row, weights, self.n_classes)
-        return replace(
-            self,
-            trees=tuple(map_in_threads(recount, self.trees, local_threads(n_jobs))),
-            class_totals=totals + self.class_totals * add,
-            n_counted=int(np.count_nonzero(weights)) + self.n_counted * add,
-            calibration=None,
-        )
-
     def importances(self) -> Floats:
-        """Each feature's share of the decrease in impurity, averaged over the trees."""
+        """Each column's share of the decrease in impurity, averaged over the trees."""
         total = np.zeros(len(self.kinds))
         for tree, weight in zip(self.trees, self.tree_weights, strict=True):
             if len(tree.features):

@@ -1,1 +1,1 @@
-"""Growing ensembles: ranking the table, weighting its rows, and running the grower."""
+"""From a recipe, a table and a target to a fitted forest; see fit.py. It sees no estimator."""

@@ -1,9 +1,11 @@
 """Rules for the weight that each tree gives each row. A tree's seed stands for its draws."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
+from sklearn.utils import check_random_state
 
 from .._engine.draws import count_draws, uniforms
 from .._types import Array, Floats
@@ -65,6 +67,16 @@ class Bagging:
             if not draws.any():
                 draws += 1
         return draws if self.units is None else np.append(draws, 0)[self.units]
+
+    def weigh_in_place(self, draws: Floats, weights: Floats) -> Floats:
+        draws *= weights
+        if self.method in ("gaussian", "exponential"):
+            draws *= weights.sum() / draws.sum()  # so that they count as rows
+        return draws
+
+
+def draw_seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**63, dtype=np.int64))
 
 
 def tree_seeds(forest_seed: int, n_trees: int) -> list[int]:

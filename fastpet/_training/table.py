@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine import NUMERIC, ranks, survey
-from .._threads import Stop, map_in_threads, ranges
+from .._engine import NUMERIC, ranks, table_checks
+from .._threads import Cancel, map_in_threads, ranges
 from .._types import Array, Floats, Rows
 
 LINE = 64  # bytes in a cache line
@@ -24,11 +24,9 @@ class RankedTable:
     has_missing: bool
     kinds: Array
     codes: Any  # rows of packed bytes, with a spare line at the end; for a sparse table, CSC
-    values: Array  # the value of a feature's code c is values[value_starts[feature] + c - 1]
-    value_starts: Array
-    fields: Array | None = None  # of a dense table; see _engine/common.pxd
-    zero_code: int = 0  # of a sparse table's zeros
-    n_levels: int = 0  # at most, in a categorical column
+    fields: Array | None = None  # of a dense table; see _engine/arrays.pxd
+    values: Floats | None = None  # of a sparse table's codes, from 1
+    zero_code: int = 0  # of its zeros
     centres: Floats | None = None  # each feature's mean and deviation, for oblique splits
     scales: Floats | None = None
 
@@ -40,7 +38,7 @@ class RankedTable:
     def nbytes(self) -> int:
         if sp.issparse(self.X):
             return int(self.X.data.nbytes + 12 * self.X.nnz)
-        return int(self.X.nbytes + self.codes.nbytes + self.values.nbytes)
+        return int(self.X.nbytes + self.codes.nbytes)
 
     def standardised(self, counted: Array) -> "RankedTable":
         """Add the means and deviations of the `counted` rows."""
@@ -64,39 +62,33 @@ class RankedTable:
         return replace(self, centres=centres, scales=np.where(scales > 1e-150, scales, 1))
 
 
-def rank_table(rows: Rows, kinds: Array, n_threads: int, keeps_values: bool) -> RankedTable:
-    """Only random thresholds need the codes' values, which can be as large as the table."""
+def rank_table(rows: Rows, kinds: Array, n_threads: int) -> RankedTable:
     X = rows.X
     n_rows, n_features = X.shape
     if sp.issparse(X):
         # Codes need only sort, so all columns can share one ranking.
-        (codes,), values, _ = ranks.rank(np.append(X.data, X.dtype.type(0))[np.newaxis])
+        (codes,), values, _ = ranks.rank(np.append(X.data, X.dtype.type(0))[np.newaxis], True)
         by_column = sp.csr_array(
             (codes[:-1].astype(np.int32), X.indices, X.indptr), X.shape
         ).tocsc()
-        starts = np.zeros(n_features, np.int64)
-        return RankedTable(*rows, kinds, by_column, values, starts, zero_code=int(codes[-1]))
+        return RankedTable(*rows, kinds, by_column, None, values.astype(float), int(codes[-1]))
 
-    def rank_block(block: tuple[int, int], stop: Stop | None) -> tuple[Array, ...]:
+    def rank_block(block: tuple[int, int], cancel: Cancel | None) -> tuple[Array, ...]:
         columns = np.ascontiguousarray(X[:, slice(*block)].T)
-        codes, values, counts = ranks.rank(columns, keeps_values, stop)
+        codes = ranks.rank(columns, cancel=cancel)[0]
         is_level = kinds[slice(*block)] != NUMERIC
         if is_level.any():  # a level's code is its number plus one, even if others are absent
             levels = np.nan_to_num(columns[is_level] + 1)
             codes = codes.astype(np.result_type(codes, np.min_scalar_type(int(levels.max()))))
             codes[is_level] = levels
         codes = _off_the_heap(codes) if codes.itemsize == 4 else codes
-        return codes, values, counts, codes.min(axis=1), codes.max(axis=1)
+        return codes, codes.min(axis=1), codes.max(axis=1)
 
     n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
     blocks = ranges(n_features, n_threads, BLOCK_CELLS // n_rows)
     ranked, *parts = zip(*map_in_threads(rank_block, blocks, n_threads), strict=True)
-    values, counts, least, greatest = map(np.concatenate, parts)
-    fields, row_bytes = _lay_out(least, greatest)
-    packed = _pack(ranked, fields, row_bytes, n_threads)
-    starts = (np.cumsum(counts) - counts).astype(np.int64)
-    n_levels = int(greatest[kinds != NUMERIC].max(initial=0))
-    return RankedTable(*rows, kinds, packed, values, starts, fields, n_levels=n_levels)
+    fields, row_bytes = _lay_out(*map(np.concatenate, parts))
+    return RankedTable(*rows, kinds, _pack(ranked, fields, row_bytes, n_threads), fields)
 
 
 def _off_the_heap(codes: Array) -> Array:
@@ -130,7 +122,7 @@ def _pack(blocks: tuple[Array, ...], fields: Array, row_bytes: int, n_threads: i
     packed = memory[-memory.ctypes.data % LINE :][:size].reshape(-1, row_bytes)
     block_fields = np.split(fields, np.cumsum([len(codes) for codes in blocks])[:-1])
 
-    def pack_rows(part: tuple[int, int], stop: Stop | None) -> None:
+    def pack_rows(part: tuple[int, int], cancel: Cancel | None) -> None:
         for codes, its_fields in zip(blocks, block_fields, strict=True):
             ranks.pack(codes, its_fields, packed[slice(*part)], part[0])
 
@@ -141,7 +133,9 @@ def _pack(blocks: tuple[Array, ...], fields: Array, row_bytes: int, n_threads: i
 
 def _digest(X: Any, n_threads: int) -> int:
     parts = ranges(X.shape[0], min(n_threads, X.size // MIN_THREAD_CELLS + 1), X.shape[0])
-    return sum(map_in_threads(lambda part, _: survey.digest(X, *part), parts, n_threads)) % 2**64
+    return (
+        sum(map_in_threads(lambda part, _: table_checks.digest(X, *part), parts, n_threads)) % 2**64
+    )
 
 
 def digest_vectors(*vectors: Array) -> int:
@@ -150,4 +144,4 @@ def digest_vectors(*vectors: Array) -> int:
 
 def digest_rows(X: Any, y: Array, n_threads: int) -> int:
     """A checksum by which a model knows its training rows again."""
-    return (_digest(X, n_threads) + 3 * digest_vectors(y)) % 2**64
+    return (_digest(X, n_threads) + 3 * digest_vectors(*y)) % 2**64

@@ -9,12 +9,11 @@ from scipy.stats import binomtest
 from sklearn.base import clone
 
 from .._data.sources import take_rows
-from .._estimators.base import leaves_rows_out
+from .._estimators.classifier import Classifier
+from .._estimators.ensemble import leaves_rows_out
 from .._estimators.folds import LabelledTable, in_columns
-from .._estimators.parameters import check_value
-from .._estimators.tasks import Classifier
-from .._estimators.training import draw_seed
-from .._tables import format_table
+from .._printing import format_table
+from .._training.bags import draw_seed
 from .._types import Array, Data, Floats
 from ._metrics import brier_score, total_auc
 
@@ -55,11 +54,11 @@ def _read_estimate(forest: Classifier, estimate: Any) -> tuple[str, tuple[str, A
     """An estimate's label, and its arguments for `predict_proba`."""
     label = "=".join(map(str, estimate)) if isinstance(estimate, tuple) else str(estimate)
     if not label.startswith("m="):
-        check_value(type(forest), "estimate", label)
+        forest._check_value("estimate", label)
         return label, (label, None)
     m: Any = label.removeprefix("m=")
     m = float(m) if m.lstrip(".")[:1].isdigit() else m
-    check_value(type(forest), "m", m)
+    forest._check_value("m", m)
     return label, ("m", m)
 
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from .._data.sources import open_source
-from .._estimators.base import leaves_rows_out
-from .._estimators.merging import require_independent_trees
-from .._estimators.training import draw_seed
-from .._tables import format_table
-from .._training.out_of_bag import OutOfBagSums, replay
+from .._estimators.ensemble import leaves_rows_out, require_independent_trees
+from .._estimators.tree_model import fitted_trees
+from .._printing import format_table
+from .._training.bags import draw_seed
+from .._training.fit import make_plan, repeats
+from .._training.growth import replay
+from .._training.out_of_bag import OutOfBagSums
 from .._types import Array, Data, Floats
 
 MAX_PRINTED = 20
@@ -76,27 +78,26 @@ def oob_curve(
     _check_forest(forest, "oob_curve")
     if not forest.__sklearn_is_fitted__():
         forest = clone(forest).fit(X, y, sample_weight, groups)
-    fitted, estimate = forest._model, forest._usable_estimate()
+    fitted, readout = fitted_trees(forest, "oob_curve"), forest._usable_readout()
     if fitted.changed_by:
         raise ValueError(f"{fitted.changed_by} leaves no out-of-bag results.")
-    trainer = forest._trainer(forest, X, y, sample_weight, groups)
-    plan = trainer.plan()
-    if not trainer.repeats(fitted, plan):
+    table, target = forest._read(X, y, sample_weight, groups)
+    plan = make_plan(forest._recipe(table, target), table, target)
+    if not repeats(fitted, table, plan):
         raise ValueError(
             "oob_curve needs the training rows, labels, weights and groups, in their order."
         )
 
-    sums, errors = OutOfBagSums(plan, estimate, trainer.groups), []
+    sums, errors = OutOfBagSums(plan, readout), []
     for tree in fitted.forest.trees:
         sums.add(replay(plan, tree))
-        means, covered = sums.means(), sums.covered
-        if sums.pooled is not None:
-            means = fitted.forest.calibration.apply(means, sums.pooled)
-        if fitted.classes is None:
-            losses = (means[:, 0] - trainer.y) ** 2
-        else:
-            losses = means.argmax(axis=1) != trainer.y
-        errors.append(losses[covered].mean() if covered.any() else math.nan)
+        predictions, rows = sums.predictions(fitted.forest.outputs), sums.scored
+        error = _error_metric(forest)
+        errors.append(
+            fitted.task.score(target.y[:, rows], predictions[rows], error)
+            if rows.any()
+            else math.nan
+        )
     return ErrorCurve("n_estimators", np.arange(1, len(errors) + 1), np.array(errors))
 
 
@@ -143,6 +144,6 @@ def tune_max_features(
 
 
 def _error_metric(forest: Any) -> Any:
-    if forest.criterion == "squared_error":
+    if not is_classifier(forest):
         return lambda truth, predicted: np.mean((truth - predicted) ** 2)
     return lambda truth, predicted: np.mean(truth != predicted)

@@ -3,7 +3,8 @@
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from .._data.vectors import read_known_labels, read_labels, read_weights
+from .._data.labels import known_labels, read_labels
+from .._data.vectors import read_columns, read_weights
 from .._types import Array, Data, Floats
 
 
@@ -17,7 +18,7 @@ def read_predictions(y: Data, probabilities: Data, classes: Data) -> tuple[Array
     if classes is None:
         classes, labels = read_labels(y, len(values))
     else:
-        labels = read_known_labels(y, len(values), np.asarray(classes))
+        labels = known_labels(read_columns(y, len(values), 1)[0], np.asarray(classes))
     if len(classes) != values.shape[1]:
         raise ValueError(
             f"There are {len(classes)} classes, but probabilities for {values.shape[1]}. "

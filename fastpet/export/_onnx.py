@@ -4,12 +4,13 @@ import itertools
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from .._engine import BY_LEVEL, BY_SUBSET
-from .._estimators.fitted import Fitted
 from .._model.calibration import SMOOTHING, Calibration
-from .._model.estimates import CALIBRATED, Estimate
 from .._model.forest import Forest
+from .._model.readouts import Readout
+from .._training.fitted import Fitted
 from .._types import Array, Floats
 from .._version import __version__
 from ._common import exportable
@@ -21,22 +22,22 @@ AT_MOST, EQUAL = 0, 4  # TreeEnsemble's modes
 MAX_TABLE_BYTES = 1 << 30  # an ONNX file ends at 2 GiB
 
 
-def _leaf_table(forest: Forest, estimate: Estimate) -> tuple[Floats, list[Array]]:
+def _leaf_table(forest: Forest, readout: Readout) -> tuple[Floats, list[Array]]:
     """The distinct terms that leaves add, and for each tree each node's row among them."""
     distinct: dict[tuple[bytes, bytes], int] = {}
     leaf_rows = []
-    n_halves = forest.width(estimate) // forest.n_classes  # calibration also sums plain counts
+    n_halves = 1 + readout.pools  # calibration also sums plain counts
     for tree, weight in zip(forest.trees, forest.tree_weights, strict=True):
-        tallies = tree.tallies
-        values = np.c_[estimate.shares(tallies, weight), tallies.amounts][:, :n_halves]
+        tallies, amounts, _ = added = forest.leaf_values(tree, readout, weight)
+        values = np.c_[added.shares, amounts][:, :n_halves]
         spans = itertools.starmap(slice, itertools.pairwise(tallies.starts.tolist()))
         keys = ((tallies.classes[span].tobytes(), values[span].tobytes()) for span in spans)
         leaf_rows.append(
             np.array([distinct.setdefault(key, len(distinct)) for key in keys])[tallies.of_node]
         )
-    if 8 * len(distinct) * forest.width(estimate) > MAX_TABLE_BYTES:
+    if 8 * len(distinct) * n_halves * forest.width > MAX_TABLE_BYTES:
         raise ValueError("The leaves' values are too many for one ONNX file. Use larger leaves.")
-    table = np.zeros((len(distinct), n_halves, forest.n_classes))
+    table = np.zeros((len(distinct), n_halves, forest.width))
     for row, (classes, terms) in zip(table, distinct, strict=True):
         row[:, np.frombuffer(classes, np.int32)] = np.frombuffer(terms).reshape(-1, len(row)).T
     return table.reshape(len(table), -1), leaf_rows
@@ -47,26 +48,27 @@ def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
     parts: list[dict[str, Array]] = []
     n_splits = n_leaves = 0
     for number, (tree, rows) in enumerate(zip(forest.trees, leaf_rows, strict=True)):
-        nodes, is_leaf = tree.nodes, tree.is_leaf
-        if len(nodes) == 1:  # the operator needs a split, so both sides get the lone leaf
-            nodes, is_leaf, rows = nodes.repeat(3), np.array([False, True, True]), rows.repeat(3)
+        splits, is_leaf = tree.splits, tree.splits.is_leaf
+        if splits.n_nodes == 1:  # the operator needs a split, so both sides get the lone leaf
+            splits = splits._replace(nodes=splits.nodes.repeat(3))
+            is_leaf, rows = np.array([False, True, True]), rows.repeat(3)
         ids = np.where(is_leaf, n_leaves + np.cumsum(is_leaf), n_splits + np.cumsum(~is_leaf)) - 1
-        tests = nodes["test"][~is_leaf].astype(np.int64)
+        size = splits.n_leaves - 1
         parts.append(
             {
                 "tree_roots": ids[:1],
-                "nodes_featureids": tests >> 1,
-                "nodes_missing_value_tracks_true": 1 - tests % 2,
-                "nodes_splits": nodes["threshold"][~is_leaf].astype(np.float64),
+                "nodes_featureids": splits.features[~is_leaf],
+                "nodes_missing_value_tracks_true": 1 - splits.missing_goes_right[~is_leaf],
+                "nodes_splits": splits.thresholds[~is_leaf],
                 "nodes_truenodeids": ids[1::2],
                 "nodes_trueleafs": is_leaf[1::2].astype(np.int64),
                 "nodes_falsenodeids": ids[2::2],
                 "nodes_falseleafs": is_leaf[2::2].astype(np.int64),
-                "leaf_targetids": np.full(len(tests) + 1, number),
+                "leaf_targetids": np.full(size + 1, number),
                 "leaf_rows": rows[is_leaf].astype(np.int32),
             }
         )
-        n_splits, n_leaves = n_splits + len(tests), n_leaves + len(tests) + 1
+        n_splits, n_leaves = n_splits + size, n_leaves + size + 1
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -114,22 +116,20 @@ def _calibrate(graph: Graph, calibration: Calibration, frequencies: str, pooled:
     return graph.add("Softmax", graph.add("Sum", calibration.offsets, *terms), axis=1)
 
 
-def _predict(graph: Graph, fitted: Fitted, estimate: Estimate) -> str:
+def _predict(graph: Graph, fitted: Fitted, readout: Readout) -> str:
     forest = fitted.forest
-    table, leaf_rows = _leaf_table(forest, estimate)
+    table, leaf_rows = _leaf_table(forest, readout)
     terms = graph.add("Gather", table, _find_leaves(graph, fitted, leaf_rows))
     # A running sum adds the trees in fastpet's order, so that ties between classes fall alike.
     sums = graph.add("Gather", graph.add("CumSum", terms, 1), -1, axis=1)
-    counted = graph.add("Slice", sums, [0], [forest.n_classes], [1])
+    counted = graph.add("Slice", sums, [0], [forest.width], [1])
     shares = graph.add("Div", counted, forest.divisor)
-    if forest.needs_prior(estimate):
+    if forest.needs_prior(readout):
         rest = graph.add("Max", graph.add("Sub", 1.0, graph.add("ReduceSum", shares, [1])), 0.0)
-        shares = graph.add(
-            "Add", shares, graph.add("Mul", rest, estimate.prior(forest.class_totals))
-        )
-    if estimate == CALIBRATED and forest.calibration:
-        pooled = graph.add("Slice", sums, [forest.n_classes], [2 * forest.n_classes], [1])
-        return _calibrate(graph, forest.calibration, shares, pooled)
+        shares = graph.add("Add", shares, graph.add("Mul", rest, readout.prior(forest.outputs[0])))
+    if readout.pools and (calibration := forest.outputs[0].calibration):
+        pooled = graph.add("Slice", sums, [forest.width], [2 * forest.width], [1])
+        return _calibrate(graph, calibration, shares, pooled)
     return shares
 
 
@@ -163,18 +163,18 @@ def to_onnx(model: Any, estimate: str | None = None, m: float | str | None = Non
     """
     fitted, chosen = exportable(model, "to_onnx", estimate, m)
     names = fitted.schema.names or ()
-    outputs = {"prediction"} if fitted.classes is None else {"label", "probabilities"}
+    outputs = {"label", "probabilities"} if is_classifier(model) else {"prediction"}
     if clashes := sorted({*names} & {*outputs, ""}):
         raise ValueError(f"An ONNX input cannot be named as an output, or not at all: {clashes}.")
 
     graph = Graph(names)
     result = _predict(graph, fitted, chosen)
-    if fitted.classes is None:
+    if "prediction" in outputs:
         graph.add(
             "Squeeze", result, [1], name=graph.declare(graph.outputs, "prediction", np.float64)
         )
     else:
-        labels = _plain_labels(fitted.classes)
+        labels = _plain_labels(model.classes_)
         winners = graph.add("ArgMax", result, axis=1, keepdims=0)
         graph.add(
             "Gather", labels, winners, name=graph.declare(graph.outputs, "label", labels.dtype)

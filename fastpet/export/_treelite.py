@@ -7,8 +7,8 @@ import numpy as np
 from .._data.schema import Schema
 from .._engine import NUMERIC
 from .._extras import import_extra
-from .._model.estimates import CALIBRATED, add_prior
-from .._model.tree import left_levels
+from .._model.readouts import add_prior
+from .._model.splits import left_levels
 from ._common import exportable
 
 MAX_CODE = 2**24  # float32 input holds every code exactly
@@ -30,9 +30,10 @@ def _level_codes(schema: Schema) -> dict[int, list[int]]:
     return codes
 
 
-def _add_split(builder: Any, node: Any, left: int, kinds: Any, codes: dict[int, list[int]]) -> None:
-    threshold, test, _ = node
-    feature, missing_right = divmod(test, 2)
+def _add_split(
+    builder: Any, node: tuple[Any, ...], kinds: Any, codes: dict[int, list[int]]
+) -> None:
+    left, feature, threshold, missing_right = node
     sides = {"default_left": not missing_right, "left_child_key": left, "right_child_key": left + 1}
     if kinds[feature] == NUMERIC:
         builder.numerical_test(feature, threshold, opname="<=", **sides)
@@ -66,13 +67,13 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
         Its predictions have shape (n_rows, 1, n_classes), with one class in regression.
     """
     fitted, chosen = exportable(model, "to_treelite", estimate, m)
-    if chosen == CALIBRATED:
+    if chosen.pools:
         raise ValueError(
             "Treelite's format cannot express the calibrated estimate, which takes logarithms of "
             "sums over trees. Pass another estimate, or use to_onnx."
         )
     forest, codes = fitted.forest, _level_codes(fitted.schema)
-    n_trees, n_classes = len(forest.trees), forest.n_classes
+    n_trees, n_classes = len(forest.trees), forest.width
     building = import_extra("treelite.model_builder", "treelite")
     task = "kMultiClf" if n_classes > 1 else "kRegressor"
     builder = building.ModelBuilder(
@@ -86,17 +87,18 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
         base_scores=[0.0] * n_classes,
     )
     for tree, weight in zip(forest.trees, forest.tree_weights / forest.divisor, strict=True):
-        values = tree.tallies.as_sparse(n_classes, chosen.shares(tree.tallies)).toarray()
+        added = forest.leaf_values(tree, chosen)
+        values = added.as_sparse(n_classes).toarray()
         if forest.needs_prior(chosen):
-            add_prior(values, chosen.prior(forest.class_totals))
+            add_prior(values, chosen.prior(forest.outputs[0]))
         outputs = (weight * (values if n_classes > 1 else np.ravel(values))).tolist()
         builder.start_tree()
-        for key, node in enumerate(tree.nodes.tolist()):
+        for key, node in enumerate(tree.splits.as_tuples()):
             builder.start_node(key)
-            if offset := node[2]:
-                _add_split(builder, node, key + offset, forest.kinds, codes)
+            if node[0] != key:
+                _add_split(builder, node, forest.kinds, codes)
             else:
-                builder.leaf(outputs[tree.tallies.of_node[key]])
+                builder.leaf(outputs[added.tallies.of_node[key]])
             builder.end_node()
         builder.end_tree()
     return builder.commit()

@@ -7,16 +7,16 @@ import numpy as np
 
 from .._data import vectors
 from .._engine.draws import uniforms
+from .._engine.leaf_estimates import votes
 from .._engine.permutation import loss_growth
-from .._engine.shares import votes
-from .._estimators.base import fitted_trees
-from .._estimators.fitted import Fitted
-from .._estimators.training import draw_seed
-from .._model.estimates import FREQUENCY
-from .._model.tree import Labels, Tallies, Tree, count_leaves
-from .._tables import format_table
-from .._threads import Stop, local_threads, map_in_threads
-from .._training.bags import Bagging
+from .._estimators.tree_model import fitted_trees
+from .._model.readouts import FREQUENCY
+from .._model.tallies import Tallies
+from .._model.tree import Tree
+from .._printing import format_table
+from .._threads import Cancel, local_threads, map_in_threads
+from .._training.bags import Bagging, draw_seed
+from .._training.fitted import Fitted
 from .._training.table import digest_rows
 from .._types import Data, Floats
 
@@ -69,7 +69,8 @@ def _loss_terms(tallies: Tallies, metric: str, n_classes: int) -> tuple[Floats, 
     """A row's loss is its tally's base, less that tally's amount for the row's class."""
     if metric == "error_rate":
         return votes(tallies), np.ones(len(tallies.totals))
-    shares = FREQUENCY.shares(tallies)  # sum of (p - truth)^2 = 1 + sum of p^2 - 2 p[class]
+    shares = FREQUENCY.values(tallies, n_classes).shares
+    # sum of (p - truth)^2 = 1 + sum of p^2 - 2 p[class]
     return 2 * shares, 1 + tallies.as_sparse(n_classes, shares**2).sum(axis=1)
 
 
@@ -104,16 +105,12 @@ def oob_permutation_importance(
     Importances
     """
     fitted = fitted_trees(forest, "oob_permutation_importance")
-    bagging, classes, kinds = _bagging_of(fitted), fitted.classes, fitted.forest.kinds
-    metrics = ["squared_error"] if classes is None else ["error_rate", "brier_score"]
+    bagging, task, kinds = _bagging_of(fitted), fitted.task, fitted.forest.kinds
+    metrics = ["error_rate", "brier_score"] if task.has_counts else ["squared_error"]
     if (metric := metric or metrics[0]) not in metrics:
         raise ValueError(f"For this model, metric must be one of {metrics}, not {metric!r}.")
     rows, n_threads = forest._encode(X), local_threads(forest.n_jobs)
-    if classes is None:
-        truth, labels = vectors.read_targets(y, rows.size), None
-    else:
-        truth = vectors.read_known_labels(y, rows.size, classes)
-        labels = Labels.of(truth, len(classes))
+    truth = task.read(y, rows.size)
     digest = digest_rows(rows.X, truth, n_threads)
     if rows.size != bagging.n_rows or digest != fitted.forest.trees[0].rows_digest:
         raise ValueError(
@@ -123,22 +120,33 @@ def oob_permutation_importance(
     weights = vectors.read_weights(sample_weight, rows.size)
     if bagging.units is not None:
         weights = weights * (bagging.units < bagging.n_units)
-    counted = weights if labels is None else weights * fitted.class_factors[truth]
+    target = task.target(truth, weights, None)
     seed = draw_seed(random_state)
 
-    def measure(tree: Tree, stop: Stop | None) -> Floats | None:
+    def measure(tree: Tree, cancel: Cancel | None) -> Floats | None:
         draws = bagging.draws(tree.seed)
         (left_out,) = np.nonzero((draws == 0) & (weights > 0))
         if not len(left_out):
             return None
-        leaves = tree.leaves_of(rows, kinds, stop)
-        amounts, bases = tree.tallies.amounts, None
-        if labels is not None:
-            tree = tree._replace(tallies=count_leaves(tree.nodes, leaves, labels, draws * counted))
-            amounts, bases = _loss_terms(tree.tallies, metric, labels.n_classes)
+        leaves = tree.splits.leaves_of(rows, kinds, cancel)
+        tallies, amounts, bases = tree.tallies, tree.tallies.amounts, None
+        if task.has_counts:
+            (tallies,) = task.fill(tree.splits, leaves, target, draws * target.weights).tallies
+            amounts, bases = _loss_terms(tallies, metric, *task.widths)
         donors = left_out[np.argsort(uniforms(seed ^ tree.seed, len(left_out)))]
         growth = loss_growth(
-            tree, amounts, bases, kinds, rows.X, truth, weights, leaves, left_out, donors, stop
+            tree.splits,
+            tallies,
+            amounts,
+            bases,
+            kinds,
+            rows.X,
+            truth[0],
+            weights,
+            leaves,
+            left_out,
+            donors,
+            cancel,
         )
         return growth / weights[left_out].sum()
 

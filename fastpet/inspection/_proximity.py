@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._estimators.base import fitted_trees
+from .._estimators.tree_model import fitted_trees
 from .._types import Data
 
 BLOCK_PAIRS = 1 << 21
@@ -14,9 +14,9 @@ BLOCK_PAIRS = 1 << 21
 
 def _memberships(model: Any, X: Data) -> sp.csr_array:
     """Rows by all trees' nodes, with a one at each of a row's leaves."""
-    forest = model._model.forest
-    starts = np.cumsum([0] + [len(tree.nodes) for tree in forest.trees])
-    leaves = forest.leaves(model._encode(X), model._n_jobs)
+    forest = model._fitted.forest
+    starts = np.cumsum([0] + [tree.splits.n_nodes for tree in forest.trees])
+    leaves = forest.leaves(model._encode(X), model.n_jobs)
     leaves += starts[:-1]
     row_starts = np.arange(0, leaves.size + 1, len(forest.trees))
     ones = np.ones(leaves.size, np.int32)
@@ -51,7 +51,7 @@ def proximity(forest: Any, X: Data, Y: Data = None, n_neighbors: int | None = No
     -------
     scipy.sparse.csr_array of shape (n_rows, n_others)
     """
-    n_trees = len(fitted_trees(forest, "proximity").forest.trees)
+    n_trees = len(fitted_trees(forest, "proximity", several_outputs=True).forest.trees)
     if n_neighbors is not None and not (isinstance(n_neighbors, Integral) and n_neighbors >= 1):
         raise ValueError(f"n_neighbors must be an int >= 1 or None, not {n_neighbors!r}.")
     rows = _memberships(forest, X)

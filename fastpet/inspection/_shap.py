@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import roots_legendre
 
-from .._engine.nodes import depths
 from .._engine.shapley import ROWS_AT_ONCE, Explainer
-from .._estimators.base import fitted_trees, refuse_oblique
-from .._model.estimates import CALIBRATED, FREQUENCY, add_prior
-from .._threads import Stop, local_threads, map_in_threads
+from .._estimators.tree_model import fitted_trees, refuse_oblique
+from .._model.readouts import FREQUENCY, add_prior
+from .._threads import Cancel, local_threads, map_in_threads
 from .._types import Data, Floats
 
 
@@ -62,37 +61,39 @@ def shap_values(
     """
     fitted = fitted_trees(model, "shap_values")
     refuse_oblique(fitted, "tree SHAP needs each split to be on one")
-    forest, rows, chosen = fitted.forest, model._encode(X), model._estimate(estimate, m)
-    chosen = FREQUENCY if chosen == CALIBRATED else chosen
-    n_classes, n_features = forest.n_classes, len(forest.kinds)
+    forest, rows, chosen = fitted.forest, model._encode(X), model._readout(estimate, m)
+    chosen = FREQUENCY if chosen.pools else chosen
+    n_classes, n_features = forest.width, len(forest.kinds)
 
     explainers, base = [], np.zeros((1, n_classes))
     for tree, weight in zip(forest.trees, forest.tree_weights / forest.divisor, strict=True):
-        tallies, covers = tree.tallies, tree.covers()
-        amounts = weight * chosen.shares(tallies)
-        reach = np.bincount(tallies.of_node, covers * tree.is_leaf, len(tallies.totals))
+        added, covers = forest.leaf_values(tree, chosen), tree.covers()
+        tallies, amounts = added.tallies, weight * added.shares
+        reach = np.bincount(tallies.of_node, covers * tree.splits.is_leaf, len(tallies.totals))
         reach = reach.repeat(np.diff(tallies.starts)) / (covers[0] or 1)
         base += np.bincount(tallies.classes, reach * amounts, n_classes)
-        most_features = min(int(depths(tree.nodes)[-1]), n_features)  # on any path
+        most_features = min(tree.splits.depth, n_features)  # on any path
         rule = _gauss_rule(max((most_features + 1) // 2, 1))
-        explainers.append(Explainer(tree, amounts, covers, forest.kinds, n_classes, *rule))
+        explainers.append(
+            Explainer(tree.splits, tallies, amounts, covers, forest.kinds, n_classes, *rule)
+        )
 
     values = np.empty((rows.size, n_features, n_classes))
-    prior = chosen.prior(forest.class_totals)
+    prior = chosen.prior(forest.outputs[0])
 
-    def explain_block(start: int, stop: Stop | None) -> None:
+    def explain_block(start: int, cancel: Cancel | None) -> None:
         sums = np.zeros((n_features, n_classes, ROWS_AT_ONCE))
         for explainer in explainers:
-            explainer.add_values(rows.X, start, sums, stop)
+            explainer.add_values(rows.X, start, sums, cancel)
         if chosen.mass:  # the prior has whatever the counts leave
             sums -= sums.sum(axis=1, keepdims=True) * prior[:, np.newaxis]
         block = values[start : start + ROWS_AT_ONCE]
         block[:] = sums.transpose(2, 0, 1)[: len(block)]
 
-    map_in_threads(explain_block, range(0, rows.size, ROWS_AT_ONCE), local_threads(model._n_jobs))
-    if fitted.classes is None:
-        values, base = values[:, :, 0], base[:, 0]
-    else:
+    map_in_threads(explain_block, range(0, rows.size, ROWS_AT_ONCE), local_threads(model.n_jobs))
+    if fitted.task.has_counts:
         add_prior(base, prior)
+    else:
+        values, base = values[:, :, 0], base[:, 0]
     base_values = base.repeat(rows.size, axis=0)
     return ShapValues(values, base_values, fitted.schema.feature_names(), chosen.name)

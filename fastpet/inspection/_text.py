@@ -8,10 +8,11 @@ import numpy as np
 from .._data.cells import DATE, DURATION, INSTANT
 from .._engine import NUMERIC
 from .._engine.nodes import leaf_spans
-from .._estimators.base import fitted_trees
-from .._estimators.fitted import Fitted
-from .._model.tree import Tree, left_levels
-from .._tables import printable
+from .._estimators.tree_model import fitted_trees
+from .._model.splits import left_levels
+from .._model.tree import Tree
+from .._printing import printable
+from .._training.fitted import Fitted
 from .._types import Array
 
 MAX_INDENT = 40  # levels; deeper lines give their depth as a number, or the text would be quadratic
@@ -20,19 +21,19 @@ MAX_LISTED = 10  # of the levels on the right of a split
 
 class _Describer:
     def __init__(self, fitted: Fitted, tree: Tree) -> None:
-        self.schema, self.classes, self.tree = fitted.schema, fitted.classes, tree
+        self.schema, self.task, self.tree = fitted.schema, fitted.task, tree
+        self.nodes = tree.splits.as_tuples()
         self.names = list(map(printable, fitted.schema.feature_names()))
-        self.first, self.stop = leaf_spans(tree.nodes)
-        (leaves,) = np.nonzero(tree.is_leaf)
+        self.first, self.stop = leaf_spans(tree.splits.nodes)
+        (leaves,) = np.nonzero(tree.splits.is_leaf)
         self.leaves = leaves[np.argsort(self.first[leaves])]  # from left to right
-        self.counts = tree.tallies.as_sparse(fitted.forest.n_classes)
+        self.counts = tree.tallies.as_sparse(fitted.forest.width)
 
     def sides(self, node: int) -> list[str]:
         """The conditions for going left and right."""
-        threshold, test, _ = self.tree.nodes[node].tolist()
-        feature, missing_side = divmod(test, 2)
+        _, feature, threshold, missing_side = self.nodes[node]
         if feature >= len(self.names):
-            total = self._sum(self.tree.terms[feature - len(self.names)])
+            total = self._sum(self.tree.splits.terms[feature - len(self.names)])
             return [f"{total} {sign} {threshold:.6g}" for sign in ("<=", ">")]
         name, kind = self.names[feature], self.schema.kinds[feature]
         if kind == NUMERIC:
@@ -79,13 +80,7 @@ class _Describer:
         if not len(tallies.amounts):
             return "no rows; the prior stands in"
         held = own if len(own) else held[:1]
-        if self.classes is None:
-            weights = tallies.totals[held]
-            mean = np.average(tallies.amounts[held], weights=weights)
-            return f"mean {mean:.10g}, weight {weights.sum():g}"
-        counts = self.counts[held].sum(axis=0)
-        listed = (f"{printable(self.classes[k])}: {counts[k]:.10g}" for k in np.flatnonzero(counts))
-        return note + ", ".join(listed)
+        return note + self.task.describe(self.counts[held], tallies.totals[held])
 
 
 def tree_text(model: Any, index: int = 0, max_depth: int | None = None) -> str:
@@ -110,17 +105,17 @@ def tree_text(model: Any, index: int = 0, max_depth: int | None = None) -> str:
         raise IndexError(f"index is {index}, but the model has {len(trees)} tree(s).")
     if max_depth is not None and max_depth < 0:
         raise ValueError(f"max_depth must be an int >= 0 or None, not {max_depth!r}.")
-    describer, offsets = _Describer(fitted, trees[index]), trees[index].nodes["offset"].tolist()
+    describer = _Describer(fitted, trees[index])
     lines, waiting = [], [(0, 0, "all rows")]
     while waiting:
         node, depth, condition = waiting.pop()
         indent = "|  " * min(depth, MAX_INDENT) + f"({depth}) " * (depth > MAX_INDENT)
-        if offsets[node] and depth != max_depth:
+        child = describer.nodes[node][0]
+        if child != node and depth != max_depth:
             left, right = describer.sides(node)
-            child = node + offsets[node]
             waiting += [(child + 1, depth + 1, right), (child, depth + 1, left)]
             lines.append(indent + condition)
         else:
-            more = " ..." * bool(offsets[node])
+            more = " ..." * (child != node)
             lines.append(f"{indent}{condition}{more} -> {describer.contents(node)}")
     return "\n".join(lines)

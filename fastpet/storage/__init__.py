@@ -28,7 +28,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     """
     encoder = Encoder()
     header = encoder.estimator(model, "the model")
-    model._model  # noqa: B018 - raises if it is not fitted
+    model._fitted  # noqa: B018 - raises if it is not fitted
     write_file(path, header, encoder.chunks)
 
 
@@ -50,8 +50,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     path = os.fspath(path)
     try:
-        header, data = read_file(path)
-        model = (decoder := Decoder(data)).value(header)
+        header, data, version = read_file(path)
+        model = (decoder := Decoder(data, version)).value(header)
         if len(decoder.data):
             raise ValueError("it has bytes that belong to no array")
         if not isinstance(model, Estimator) or not model.__sklearn_is_fitted__():

@@ -9,7 +9,7 @@ import struct
 from pathlib import Path
 from typing import Any
 
-from .._estimators.fitted import FORMAT_VERSION, check_version
+from .._estimators.versions import FORMAT_VERSION, check_version
 
 MAGIC = b"\x89FASTPET"
 PREAMBLE = struct.Struct("<8sQQQ")  # magic, format version, header bytes, data bytes
@@ -41,7 +41,7 @@ def write_file(path: str | os.PathLike[str], header: Any, chunks: list[bytes]) -
         draft.unlink(missing_ok=True)
 
 
-def read_file(path: str) -> tuple[Any, memoryview]:
+def read_file(path: str) -> tuple[Any, memoryview, int]:
     with Path(path).open("rb") as file:
         preamble = file.read(PREAMBLE.size)
         if not preamble.startswith(MAGIC):
@@ -58,4 +58,4 @@ def read_file(path: str) -> tuple[Any, memoryview]:
     checksum.update(body[:-CHECKSUM_BYTES])
     if checksum.digest() != body[-CHECKSUM_BYTES:]:
         raise ValueError("it is damaged, as its checksum does not match")
-    return json.loads(bytes(body[:n_header])), body[n_header:-CHECKSUM_BYTES]
+    return json.loads(bytes(body[:n_header])), body[n_header:-CHECKSUM_BYTES], version

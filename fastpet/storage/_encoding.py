@@ -9,10 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
-import fastpet
-
 from .._estimators.base import Estimator
-from .._estimators.parameters import check_value
 from .._types import Array, State
 
 SPLITTERS = (
@@ -29,14 +26,15 @@ SPLITTERS = (
 PLAIN_DTYPE = re.compile(r"[<|]([biufSU][1-9]\d{0,6}|[mM]8\[\w{1,2}\])")
 
 
-def _estimator_class(name: str) -> type[Estimator] | None:
-    found = vars(fastpet).get(name)
-    return found if isinstance(found, type) and issubclass(found, Estimator) else None
-
-
-def _check(model: Estimator) -> None:
-    for name, value in model.get_params(deep=False).items():
-        check_value(type(model), name, value)
+def _estimator_class(name: str) -> type[Estimator[Any]] | None:
+    """One of fastpet's own classes that take parameters."""
+    waiting: list[type[Estimator[Any]]] = [Estimator]
+    while waiting:
+        cls = waiting.pop()
+        if cls.__name__ == name and cls.__module__.startswith("fastpet."):
+            return cls if inspect.isfunction(cls.__init__) else None
+        waiting += cls.__subclasses__()
+    return None
 
 
 class Encoder:
@@ -50,9 +48,9 @@ class Encoder:
                 f"A fastpet file cannot hold {where}, of type {type(model).__module__}.{name}. "
                 "Use pickle or joblib for it."
             )
-        _check(model)
+        model._check_parameters()
         parameters = model.get_params(deep=False)
-        fitted = model._fitted.to_state() if model.__sklearn_is_fitted__() else None
+        fitted = model._to_state()
         return {
             "$type": "estimator",
             "class": name,
@@ -102,8 +100,8 @@ class Encoder:
 class Decoder:
     """Each array takes the next bytes, so a file cannot claim more memory than it has."""
 
-    def __init__(self, data: memoryview) -> None:
-        self.data = data
+    def __init__(self, data: memoryview, version: int) -> None:
+        self.data, self.version = data, version
 
     def value(self, stored: Any) -> Any:
         if isinstance(stored, list):
@@ -128,9 +126,8 @@ class Decoder:
                 return getattr(model_selection, fields["class"])(**fields["arguments"])
             case "estimator" if cls := _estimator_class(fields["class"]):
                 model = cls(**fields["parameters"])
-                _check(model)
-                if fields["fitted"] is not None:
-                    model._restore(fields["fitted"])
+                model._check_parameters()
+                model._restore(fields["fitted"], self.version)
                 return model
         raise ValueError("it holds a kind of object that this fastpet does not know")
 

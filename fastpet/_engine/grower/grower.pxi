@@ -1,4 +1,9 @@
-# The grower, compiled once for each instruction set. Its parts, from the bottom up:
+# The grower. To follow one node from its rows to its split, start at `split_node` in splitting.pxi:
+#
+#   criteria/     describe the node's rows as sums, and give the gain of a split from its sums
+#   candidates/   draw the features to try, and lay out the node's codes of them
+#   search/       find each candidate's best split, and keep the best of all
+#   splitting.pxi partitions the rows, and tree.pxi repeats all that for a whole tree
 
 cimport cython
 cimport numpy as cnp
@@ -11,31 +16,46 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .common cimport (
-    BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Field, Matrix, Term, check_interrupt, data_of,
-    find_sorted, matrix_of, on_a_line, parts, random_below, random_bits, random_unit, scramble,
-    stored_value, term_value, value_at,
+from ..arrays cimport (
+    Field, Matrix, check_interrupt, data_of, find_sorted, matrix_of, on_a_line, parts, stored_value,
+    value_at,
 )
-from .simd cimport (
+from ..nodes cimport BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Term, term_value, test_of
+from ..splitmix cimport random_below, random_bits, random_unit, scramble
+from ..vectors.simd cimport (
     BATCH, CODE_ROWS, INT_LANES, MAX_BINS, PARTED_ROWS, REAL_LANES, SIFTED_SPARE, Codes, Ints,
-    Parting, Picker, Reals, aim_picker, bit_length, count_if_above, greatest_key, lane_of,
-    lanes_at_least, least_key, load_codes, load_ints, max_codes, max_reals, min_codes, min_reals,
-    minus, part_rows, pick, prefetch, repeat_row, sift_marked, sift_promising, split_binary, spread,
-    spread_code, spread_int, start_parting, store_codes, store_first_row, store_ints, swap_rows,
-    times, to_reals, where_above,
+    Parting, Picker, Reals, aim_picker, bit_length, count_if_above, fetch_cells, greatest_key,
+    highest_bit, lane_of, lanes_at_least, least_key, load_codes, load_ints, lowest_bit, max_codes,
+    max_reals, min_codes, min_reals, minus, part_rows, pick, prefetch, repeat_row, sift_marked,
+    sift_promising, split_binary, spread, spread_code, spread_int, start_parting, store_codes,
+    store_first_row, store_ints, store_whole, swap_rows, times, to_reals, where_above,
+    where_at_least,
 )
 
-from .nodes import TERM
+from ..nodes import TERM
 
 include "state.pxi"
-include "gain.pxi"
-include "sweep.pxi"
-include "histogram.pxi"
-include "scan.pxi"
-include "categories.pxi"
-include "dense.pxi"
-include "sparse.pxi"
-include "oblique.pxi"
+
+include "criteria/criterion.pxi"
+include "criteria/scan.pxi"
+include "criteria/logarithms.pxi"
+include "criteria/classes.pxi"
+include "criteria/gini.pxi"
+include "criteria/entropy.pxi"
+include "criteria/squared_error.pxi"
+include "criteria/poisson.pxi"
+include "criteria/absolute_error.pxi"
+
+include "search/best.pxi"
+include "search/sweep.pxi"
+include "search/histogram.pxi"
+include "search/random.pxi"
+include "search/categories.pxi"
+
+include "candidates/dense.pxi"
+include "candidates/sparse.pxi"
+include "candidates/oblique.pxi"
+
 include "splitting.pxi"
 include "tree.pxi"
 include "workspace.pxi"

@@ -16,14 +16,20 @@ cdef struct Record:
     double decrease
     uint64_t seed
 
+# Where the codes of the chosen split's feature lie in the batch, and the last that goes left.
+cdef struct Chosen:
+    int lane
+    int stride
+    int32_t last_left
+
 
 cdef int search_candidates(Search* search, Record* record) except -1 nogil:
-    cdef bint is_sparse = search.table.column_starts != NULL
-    search.n_kept = search.worst_kept = search.batch_size = 0
-    search.floor = -INFINITY
-    if is_sparse and not search.rules.n_terms:
+    cdef bint sparse = is_sparse(&search.table)
+    forget_splits(&search.best)
+    search.batch.size = 0
+    if sparse and not search.rules.n_terms:
         return search_sparse(search)
-    if is_sparse:
+    if sparse:
         record.n_varying = list_varying_sparse(search)
     else:
         record.n_varying = list_varying_dense(search, record.n_varying)
@@ -31,26 +37,30 @@ cdef int search_candidates(Search* search, Record* record) except -1 nogil:
         return 0
     if search.rules.n_terms:
         search_oblique(search, record.n_varying)
-        if search.n_kept:
+        if search.best.n_kept:
             return 0
     # Combinations cannot tell a missing value from the mean, which a single feature can.
-    return search_sparse(search) if is_sparse else search_dense(search, record.n_varying)
+    return search_sparse(search) if sparse else search_dense(search, record.n_varying)
 
 
-cdef int lane_of_winner(Search* search, Split* split) noexcept nogil:
-    """Make sure that `search.codes` has the split's feature, and return its lane."""
+cdef Chosen load_chosen(Search* search, Split* split) noexcept nogil:
+    cdef bint is_drawn = split.threshold == split.threshold
     cdef int lane, found = -1
     if split.feature >= search.table.matrix.n_features:
         code_combination(search, terms_of(search, split.feature), 0)
         split.threshold = threshold_between(search, split.code)
-    elif search.table.column_starts != NULL:
-        spread_column(search, split.feature)
-    else:
-        for lane in range(search.batch_size):
-            found = lane if search.batch[lane] == split.feature else found
-        if found < 0:
-            gather(search, &split.feature, 1)
-    return max(found, 0)
+        return Chosen(0, BATCH, split.code)
+    if is_sparse(&search.table):
+        spread_column(search, split)
+        return Chosen(0, 1, 1 if is_drawn else split.code)
+    if is_drawn:
+        code_by_threshold(search, split)
+        return Chosen(0, 1, 1)
+    for lane in range(search.batch.size):
+        found = lane if search.batch.features[lane] == split.feature else found
+    if found < 0:
+        gather(search, &split.feature, 1)
+    return Chosen(max(found, 0), BATCH, split.code)
 
 
 cdef int code_sides(int32_t* codes, int size, int kind, int32_t chosen) noexcept nogil:
@@ -68,20 +78,18 @@ cdef int code_sides(int32_t* codes, int size, int kind, int32_t chosen) noexcept
     return present
 
 
-cdef inline void partition(
-    Search* search, Record* record, int lane, Py_ssize_t stride, int32_t last_left
-) noexcept nogil:
-    """Move the left child's samples to the front, keeping their order. See sifting.h."""
+cdef inline void partition(Search* search, Record* record, Chosen chosen) noexcept nogil:
+    """Move the left child's samples to the front, keeping their order. See vectors/sifting.h."""
     cdef Sample* samples = search.node.samples
     cdef Sample* end = samples + search.node.size
-    cdef const int32_t* codes = search.codes
-    cdef char* right = <char*> search.spare_samples
+    cdef const int32_t* codes = search.batch.codes
+    cdef char* right = <char*> search.bag.spare
     cdef Parting parting
-    start_parting(&parting, lane, stride)
+    start_parting(&parting, chosen.lane, chosen.stride)
     while end - samples > PARTED_ROWS:
-        part_rows(&parting, <char*> samples, PARTED_ROWS, codes, last_left, right)
-        samples, codes = samples + <int> PARTED_ROWS, codes + PARTED_ROWS * stride
-    part_rows(&parting, <char*> samples, end - samples, codes, last_left, right)
+        part_rows(&parting, <char*> samples, PARTED_ROWS, codes, chosen.last_left, right)
+        samples, codes = samples + <int> PARTED_ROWS, codes + PARTED_ROWS * chosen.stride
+    part_rows(&parting, <char*> samples, end - samples, codes, chosen.last_left, right)
     memcpy(<char*> end - parting.right_bytes, right, parting.right_bytes)
     record.middle = record.stop - parting.right_bytes // sizeof(Sample)
     record.low_row = position_of(least_key(&parting))
@@ -97,16 +105,17 @@ cdef inline bint is_left_heavier(const Node* node, int n_left) noexcept nogil:
 cdef void apply_split(Search* search, Record* record, Split* split) noexcept nogil:
     cdef bint is_oblique = split.feature >= search.table.matrix.n_features
     cdef int kind = NUMERIC if is_oblique else search.table.kinds[split.feature]
-    cdef int absent, present = 0, lane = lane_of_winner(search, split)
-    cdef Py_ssize_t i, stride = BATCH if is_oblique or search.table.column_starts == NULL else 1
-    cdef int32_t* codes = search.codes + lane
-    cdef bint has_missing = search.least[lane] == 0
+    cdef Chosen chosen = load_chosen(search, split)
+    cdef int32_t* codes = search.batch.codes + chosen.lane
+    cdef bint has_missing = search.batch.least[chosen.lane] == 0
+    cdef int absent, present = 0
+    cdef Py_ssize_t i, stride = chosen.stride
     if kind != NUMERIC:
-        present = code_sides(codes, search.node.size, kind, split.code)
+        present, chosen.last_left = code_sides(codes, search.node.size, kind, split.code), 1
     if has_missing and not split.missing_left:
         for i in range(search.node.size):
             codes[i * stride] = codes[i * stride] if codes[i * stride] else LAST_CODE
-    partition(search, record, lane, stride, split.code if kind == NUMERIC else 1)
+    partition(search, record, chosen)
 
     # What the node never saw, missing values or levels of a subset split, follows the weight.
     cdef bint left_is_heavier = is_left_heavier(&search.node, record.middle - record.start)
@@ -117,34 +126,40 @@ cdef void apply_split(Search* search, Record* record, Split* split) noexcept nog
         record.threshold = (split.code | absent * left_is_heavier) >> 1
     elif kind != NUMERIC:
         record.threshold = split.code - 1
-    if search.positions != NULL:
-        for i in range(record.start, record.stop):
-            search.positions[search.all_samples[i].row] = i
+    elif not is_oblique:
+        record.threshold = storable(split.threshold, &search.table)
+    if is_sparse(&search.table):
+        note_positions(&search.sparse, &search.bag, record.start, record.stop)
 
 
-cdef int split_node(Search* search, Record* record, double min_decrease) except -1 nogil:
+cdef inline double storable(double threshold, const Table* table) noexcept nogil:
+    """For a float32 table, round down to float32, which sends every value the same way."""
+    cdef float rounded = <float> threshold
+    if not table.matrix.single:
+        return threshold
+    return nextafterf(rounded, -INFINITY) if rounded > threshold else rounded
+
+
+cdef int split_node(Search* search, Record* record) except -1 nogil:
     """Find the node's split and partition its samples. Return 0 if it is to be a leaf."""
     cdef const Rules* rules = &search.rules
     cdef Node* node = &search.node
-    node.samples = search.all_samples + record.start
+    node.samples = search.bag.samples + record.start
     node.size = record.stop - record.start
+    node.seed = node.random = record.seed
     if record.depth >= rules.max_depth or node.size < rules.min_split_rows:
         return 0
-    if rules.criterion == SQUARED_ERROR:
-        if not describe_targets(node, search.table.targets, search.projections):
-            return 0
-    elif not describe_classes(node, rules.criterion):
+    if not search.criterion.describe(node, search.room, &search.target):
         return 0
-    node.seed = node.random = record.seed
 
     search_candidates(search, record)
-    if search.n_kept == 0:
+    if search.best.n_kept == 0:
         return 0
-    cdef Split* split = search.kept
-    if search.n_kept > 1:
-        split += random_below(&node.random, search.n_kept)
+    cdef Split* split = search.best.kept
+    if search.best.n_kept > 1:
+        split += random_below(&node.random, search.best.n_kept)
     record.decrease = max(split.gain * node.to_decrease, 0)
-    if record.decrease < min_decrease:
+    if record.decrease < rules.min_decrease * search.bag.weight * (1 - 1e-12):
         return 0
     apply_split(search, record, split)
     poll(search, node.size)

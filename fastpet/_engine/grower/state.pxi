@@ -1,21 +1,20 @@
-# What the steps of growth share.
+# The grower's state. Each struct has one owner, the file named above it, which alone writes to it.
 #
 # Weights are whole numbers of a small unit, and their total stays under 2^51. Every sum is
 # then exact, as an integer or a double and in any order, and nothing is lost by subtraction.
 
 cdef enum:
-    GINI = 0
-    ENTROPY = 1
-    SQUARED_ERROR = 2
-
-cdef enum:
     WEIGHT_BITS = 50
     LAST_CODE = 0x7FFFFFFF  # stands for the missing values when they go right
-    MAX_CELLS = 1 << 15  # bins times channels of one lane's histogram
     WORK_BETWEEN_POLLS = 1 << 20  # rows read between two looks for Ctrl-C
 
+cdef enum:
+    AUTOMATIC = 0  # strategies of search; the tests force the others
+    SORTING = 1
+    COARSE_BINS = 2
+
+# workspace.pxi: what stays the same for every tree.
 cdef struct Rules:
-    int criterion
     bint random_thresholds
     int max_features      # candidates for each node: features, or combinations of them
     int n_terms           # features in a linear combination, or 0 for ordinary splits
@@ -27,50 +26,85 @@ cdef struct Rules:
     double min_leaf_share  # of the tree's weight
     double min_decrease    # in impurity, weighted by the node's share of the tree's weight
     double ccp_alpha
+    int strategy
 
-# The training table. A code is 0 for a missing value; the others sort as the values do.
+# A code is 0 for a missing value; the others sort as the values do.
 cdef struct Table:
     Matrix matrix
+    bint has_missing
     const uint8_t* kinds
-    const double* targets        # regression only
-    const double* centres        # oblique splits only
+    const double* centres         # oblique splits only
     const double* scales
-    const void* values           # random thresholds only: each code's, as in the matrix
-    const int64_t* value_starts
-    const uint8_t* codes         # dense: packed rows; sparse: int32, column by column
+    const uint8_t* codes          # dense: packed rows; sparse: int32, column by column
     const Field* fields
     Py_ssize_t row_bytes
     const int32_t* column_starts  # NULL if dense
     const int32_t* column_rows
+    const double* values          # sparse: of each code, from 1
     int32_t zero_code
 
-# A row in the tree's bag. A node owns a slice of these, ordered by class.
+# What the trees are to predict. Arrays are outputs by rows, and a criterion needs only some.
+cdef struct Target:
+    Py_ssize_t n_rows
+    int n_outputs
+    const double* values
+    const int32_t* labels  # classes, or ranks of the values
+    int n_labels
+    const int32_t* order   # the rows by the first output's label, or NULL
+
 cdef struct Sample:
     int32_t row
-    int32_t slot  # its class, renumbered in each node among the classes present
+    int32_t slot  # its label; criteria/classes.pxi renumbers these in each node
     int64_t weight
 
-# The node being split. A row adds an amount to its slot: its weight or, in regression, its
-# weighted residual, which goes to slot 0 if positive and slot 1 if negative.
+# tree.pxi: the rows and features of one tree.
+cdef struct Bag:
+    Sample* samples  # a node owns a slice of these, which keeps the target's order
+    Sample* spare
+    int size
+    double weight
+    const int32_t* features
+    int n_features
+
+# A criterion describes a node as sums, kept in slots: a class's weight, say. Each row adds one or
+# more amounts to them. A sample is laid out alike, and so can serve as its own addend.
+cdef struct Addend:
+    int32_t row
+    int32_t slot
+    int64_t amount
+
+# splitting.pxi: the node being split. The criterion fills in the fields from `weight` on.
 cdef struct Node:
     Sample* samples
     int size
-    int n_slots
-    int n_scored        # slots that Gini needs: with two classes, one mirrors the other
-    double* totals      # for each slot
-    int64_t* amounts    # regression only
-    double weight
-    double amount_range  # no two rows differ by more, per unit of weight
-    double entropy
-    double to_decrease  # turns a gain into a decrease of weight * impurity
+    Py_ssize_t min_leaf_rows
+    double min_leaf_weight
     uint64_t seed
     uint64_t random
 
-# The rows left of a threshold.
+    double weight
+    Addend* addends         # n_addends by size
+    int n_addends
+    int n_slots
+    bint slots_add_to_weight
+    double* totals          # for each slot
+    double to_decrease      # turns a gain into a decrease of weight * impurity
+    const Screen* screen    # or NULL
+    double entropy          # entropy.pxi
+    double amount_range     # squared_error.pxi: no two rows differ by more, per unit of weight
+    double scale            # the same: amounts per unit of the target
+    double* centres         # the same: each varying output's, times the scale
+    int32_t* outputs        # the same: their numbers
+    Medians* medians        # absolute_error.pxi
+
+# Some of a node's rows, as sums.
 cdef struct Side:
     double* sums  # for each slot
     double weight
     Py_ssize_t rows
+
+# An entry of a column is its code << 32 | its position in the node, and so sorts by code.
+ctypedef uint64_t Entry
 
 cdef struct Split:
     double gain
@@ -80,58 +114,103 @@ cdef struct Split:
     int32_t code      # the last code on the left, or a set of codes as bits, or the one on the left
     bint missing_left
 
-# An entry of a column is its code << 32 | its position in the node, and so sorts by code.
-ctypedef uint64_t Entry
+# search/best.pxi: the split being tried, and the best so far.
+cdef struct Best:
+    Side left
+    Split* kept
+    int n_kept
+    int worst_kept
+    double floor  # a lower gain cannot be kept
+
+# search/sweep.pxi: one candidate's entries, which other files may fill for it.
+cdef struct Column:
+    Entry* entries
+    Entry* spare
+
+# search/histogram.pxi
+cdef struct Histogram:
+    int64_t* cells      # [bin][channel][lane]
+    uint8_t* promising  # for each bin, a bit for each lane that may hide a better split in it
+    Reals* sums         # room for a scan
+
+# search/random.pxi
+cdef struct Drawn:
+    Reals* values  # of a vector of features, for each row of the node
+    Side missing
+
+# search/categories.pxi
+cdef struct LevelSums:
+    int64_t* whole  # [code][channel]
+    double* reals   # [code][slot]
+
+# candidates/: the features that a node may draw, and the codes of a few of them, one to a lane.
+cdef struct Batch:
+    int32_t* pool
+    int32_t features[BATCH]
+    int size
+    int32_t* codes        # BATCH for each row of the node
+    int32_t least[BATCH]  # each lane's least and greatest code
+    int32_t greatest[BATCH]
+
+# candidates/dense.pxi
+cdef struct PackedBits:
+    uint64_t* differences  # the bits of a packed row that vary in the node
+    uint64_t* top_bits     # the highest bit of the field of each of the bag's features
+    uint64_t* lower_bits   # its other bits
+    int32_t* features      # of those fields, in order
+    int32_t* word_starts   # how many of them have their top bit before each word
+    Py_ssize_t n_words     # up to the last top bit
+
+# candidates/sparse.pxi
+cdef struct SparseIndex:
+    int32_t* positions     # where each row is among the bag's samples, or -1
+    int32_t* seen          # rows of the node that store each feature
+    double* first_values
+    int32_t* shuffled      # the bag's features, as earlier draws left them
+
+# candidates/oblique.pxi
+cdef struct Combinations:
+    Term* terms     # n_terms for each candidate
+    double* values  # of the last one, for each row of the node
 
 cdef struct Search:
     Rules rules
     Table table
+    Target target
+    const Criterion* criterion
+    Room* room
+    Bag bag
     Node node
-    double min_leaf_weight
-    int forced_strategy
-    PyObject* stop
+    Best best
+    Column column
+    Histogram histogram
+    Drawn drawn
+    LevelSums levels
+    Batch batch
+    PackedBits dense
+    SparseIndex sparse
+    Combinations oblique
+    PyObject* cancel
     Py_ssize_t work
 
-    Split* kept         # the best splits so far
-    int n_kept
-    int worst_kept
-    double floor        # a lower gain cannot be kept
 
-    Sample* all_samples  # of the tree
-    Sample* spare_samples
-    const int32_t* allowed  # the features that this tree may use
-    int n_allowed
-    int32_t* pool       # candidates of this node
-    int32_t* batch      # the features now in `codes`
-    int batch_size
-    int32_t* codes      # BATCH for each row of the node
-    int32_t least[BATCH]  # each lane's least and greatest code
-    int32_t greatest[BATCH]
-    Entry* entries
-    Entry* spare_entries
-    Side left
-    Side missing
-    Term* terms         # n_terms for each candidate combination
-    double* projections
+@cython.final
+cdef class Scratch:
+    """Memory that lives as long as one grower. Untouched pages cost nothing."""
 
-    int64_t* histogram  # [bin][channel][lane]
-    uint8_t* promising  # for each bin, a bit for each lane that may hide a better split in it
-    Reals* lane_sums    # two for each slot
-    uint64_t* differences  # the bits of a packed row that vary in the node
-    uint64_t* top_bits     # the highest bit of each allowed feature's field
-    uint64_t* lower_bits   # its other bits
-    int32_t* packed        # the features of those fields, in order
-    int32_t* word_starts   # how many of them have their top bit before each word
-    Py_ssize_t n_words     # up to the last top bit
-    int64_t* level_totals  # [code][slot, then weight and rows], for a search by subset
-    double* level_sums  # [code][slot]
-    int32_t* chains     # the last position of each code, for a search by level
+    cdef list blocks
 
-    int32_t* positions  # sparse: where each row is among the tree's samples, or -1
+    def __init__(self):
+        self.blocks = []
 
-    int32_t* seen       # sparse: rows of the node that store each feature
-    double* first_values
-    int32_t* shuffled   # sparse: the allowed features, as earlier draws left them
+    cdef void* take(self, count, size_t item_bytes, fill=None) except NULL:
+        # Not np.empty, which asks for huge pages: touching one of those costs 2 MB.
+        memory = PyByteArray_FromStringAndSize(NULL, count * item_bytes + 128)
+        cdef cnp.ndarray block = np.frombuffer(memory, np.uint8)
+        if fill is not None:
+            block.fill(fill)
+        self.blocks.append(block)
+        return on_a_line(block)
 
 
 cdef inline int32_t code_of(Entry entry) noexcept nogil:
@@ -146,11 +225,8 @@ cdef inline Entry entry_of(int32_t code, int32_t position) noexcept nogil:
     return (<Entry> code << 32) | <uint32_t> position
 
 
-cdef inline double value_of(const Table* table, int feature, int32_t code) noexcept nogil:
-    cdef int64_t index = table.value_starts[feature] + code - 1
-    if table.matrix.single:
-        return (<const float*> table.values)[index]
-    return (<const double*> table.values)[index]
+cdef inline bint is_sparse(const Table* table) noexcept nogil:
+    return table.column_starts != NULL
 
 
 cdef inline int poll(Search* search, Py_ssize_t work) except -1 nogil:
@@ -158,5 +234,5 @@ cdef inline int poll(Search* search, Py_ssize_t work) except -1 nogil:
     if search.work >= WORK_BETWEEN_POLLS:
         search.work = 0
         with gil:
-            check_interrupt(<object> search.stop)
+            check_interrupt(<object> search.cancel)
     return 0

@@ -9,7 +9,46 @@ cdef struct Growth:
     int32_t* waiting  # records with a split and no children yet; later, the breadth-first order
     int n_waiting
     Term* terms       # n_terms for each record, with oblique splits
-    double weight
+    double* worth     # of each record's subtree, for pruning
+
+
+cdef double unit_of(const double* weights, Py_ssize_t n_rows) noexcept nogil:
+    """The weight to count as one: 1 if all are whole, else the least power of two that keeps
+    their total within WEIGHT_BITS. Zero if the weights are unusable."""
+    cdef double total = 0, weight
+    cdef bint whole = True, valid = True
+    cdef Py_ssize_t row
+    cdef int bits = 0
+    for row in range(n_rows):
+        weight = weights[row]
+        total += weight
+        valid &= weight >= 0
+        whole &= (weight + 4503599627370496.0) - 4503599627370496.0 == weight  # rounds at 2^52
+    if not (valid and 0 < total < INFINITY):
+        return 0
+    frexp(total, &bits)
+    return 1 if whole and bits <= WEIGHT_BITS else ldexp(1, max(bits - WEIGHT_BITS, -1000))
+
+
+cdef void fill_bag(Search* search, const double* weights, double unit) noexcept nogil:
+    """List the rows of positive weight, in the target's order."""
+    cdef Sample* samples = search.bag.samples
+    cdef const int32_t* order = search.target.order
+    cdef const int32_t* labels = search.target.labels
+    cdef double per_unit = 1 / unit
+    cdef Py_ssize_t i, row, count = 0
+    cdef int64_t weight, total = 0
+    for i in range(search.table.matrix.n_rows):
+        row = order[i] if order else i
+        samples[count].row = row
+        count += weights[row] > 0
+    for i in range(count):
+        row = samples[i].row
+        weight = max(<int64_t> (weights[row] * per_unit + 0.5), 1)
+        samples[i].slot, samples[i].weight = labels[row] if labels else 0, weight
+        total += weight
+    search.bag.size, search.bag.weight = count, total
+    search.node.min_leaf_weight = max(ceil(search.rules.min_leaf_share * total * (1 - 1e-12)), 1)
 
 
 cdef inline bint comes_first(const Growth* growth, int a, int b) noexcept nogil:
@@ -51,7 +90,7 @@ cdef int add_node(
     growth.n_records += 1
     record.start, record.stop, record.depth, record.child = start, stop, depth, 0
     record.n_varying, record.seed = n_varying, seed
-    if split_node(search, record, search.rules.min_decrease * growth.weight * (1 - 1e-12)):
+    if split_node(search, record):
         push(growth, index, search.rules.max_leaves > 0)
         if record.feature >= search.table.matrix.n_features:
             memcpy(
@@ -61,12 +100,12 @@ cdef int add_node(
     return 0
 
 
-cdef int grow_records(Search* search, Growth* growth, int n_samples, uint64_t seed) except -1 nogil:
+cdef int grow_records(Search* search, Growth* growth, uint64_t seed) except -1 nogil:
     """A node's seed comes from its parent's, so the order of growth changes no split."""
     cdef Py_ssize_t max_leaves = search.rules.max_leaves
     cdef Record* parent
     growth.n_records = growth.n_waiting = 0
-    add_node(search, growth, 0, n_samples, 0, search.n_allowed, scramble(~seed))
+    add_node(search, growth, 0, search.bag.size, 0, search.bag.n_features, scramble(~seed))
     while growth.n_waiting and (max_leaves == 0 or (growth.n_records + 1) // 2 < max_leaves):
         parent = &growth.records[pop(growth, max_leaves > 0)]
         parent.child = growth.n_records
@@ -81,8 +120,9 @@ cdef int grow_records(Search* search, Growth* growth, int n_samples, uint64_t se
     return 0
 
 
-cdef void prune(Growth* growth, double cost, double* worth) noexcept nogil:
+cdef void prune(Growth* growth, double cost) noexcept nogil:
     """Minimal cost-complexity pruning: keep a subtree if it gains more than `cost` a split."""
+    cdef double* worth = growth.worth
     cdef Record* record
     cdef int index
     for index in reversed(range(growth.n_records)):  # children come after their parent
@@ -118,7 +158,8 @@ cdef inline double threshold_of(const Table* table, const Record* record) noexce
         return INFINITY
     if low != low:
         return -INFINITY
-    return storable(low / 2 + high / 2, low, high, table)  # halved first: no overflow
+    cdef double middle = low / 2 + high / 2  # halved first: no overflow
+    return storable(middle, table) if low <= middle < high else low
 
 
 cdef inline const char* cell_address(const Matrix* X, Py_ssize_t row, int feature) noexcept nogil:
@@ -133,10 +174,22 @@ cdef inline void prefetch_record(
     cdef const Matrix* matrix = &search.table.matrix
     prefetch(&growth.records[growth.waiting[node + NODES_AHEAD]])
     if not record.child:
-        prefetch(search.all_samples + record.start)
+        prefetch(search.bag.samples + record.start)
     elif record.threshold != record.threshold and matrix.row_starts == NULL:
         prefetch(cell_address(matrix, record.low_row, record.feature))
         prefetch(cell_address(matrix, record.high_row, record.feature))
+
+
+cdef int grow_tree(Search* search, Growth* growth, uint64_t seed) except -1 nogil:
+    """Grow and prune a tree on the bag, put its nodes in order, and count them."""
+    if is_sparse(&search.table):
+        start_sparse_tree(&search.sparse, &search.table.matrix, &search.bag)
+    else:
+        start_dense_tree(&search.dense, &search.table, &search.bag)
+    grow_records(search, growth, seed)
+    if search.rules.ccp_alpha > 0:
+        prune(growth, search.rules.ccp_alpha * search.bag.weight)
+    return order_breadth_first(growth)
 
 
 # A tree as plain arrays, in breadth-first order; the arrays of splits skip the leaves.
@@ -164,7 +217,7 @@ cdef int write_tree(
         out.is_split[node] = record.child != 0
         if not record.child:
             for i in range(record.start, record.stop):
-                out.leaves[search.all_samples[i].row] = node
+                out.leaves[search.bag.samples[i].row] = node
             continue
         feature = record.feature
         terms = growth.terms + <Py_ssize_t> growth.waiting[node] * n_terms
@@ -176,7 +229,7 @@ cdef int write_tree(
             memcpy(out.terms + <Py_ssize_t> n_combinations * n_terms, terms, n_terms * sizeof(Term))
             feature = n_features + n_combinations
             n_combinations += 1
-        out.tests[n_splits] = 2U * feature + record.missing_right
+        out.tests[n_splits] = test_of(feature, record.missing_right)
         out.thresholds[n_splits] = threshold_of(&search.table, record)
         n_splits += 1
     return n_combinations

@@ -12,20 +12,21 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .common cimport (
-    BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Matrix, NarrowNode, Term, WideNode,
-    check_interrupt, data_of, goes_right, matrix_of, node_t, on_a_line, output_of, parts,
-    stored_value, value_t,
+from ..arrays cimport (
+    Matrix, check_interrupt, data_of, matrix_of, on_a_line, output_of, parts, stored_value, value_t,
 )
-from .nodes cimport Nodes, Query, leaf_below, left_child, node_at, nodes_of
-from .simd cimport (
+from ..nodes cimport (
+    BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, NarrowNode, Nodes, Query, Splits, WideNode,
+    feature_of, goes_right, leaf_below, left_child, node_at, node_t, splits_of,
+)
+from ..tallies cimport Tallies, tallies_of
+from ..vectors.simd cimport (
     HAS_WORDS, INT_LANES, MAX_CURSORS, REAL_LANES, ROW_BITS, WORD_LANES, Descent, Reals, Singles,
     Steps, add_if_above, add_terms, counting_from, move_reals, move_singles, prefetch, read_nodes,
     spread, spread_int, spread_single, store_ints, take_steps, truncated,
 )
-from .tallies cimport Tallies, tallies_of
 
-from .nodes import WIDE
+from ..nodes import WIDE
 
 cnp.import_array()
 
@@ -45,9 +46,7 @@ include "tiles.pxi"
 include "trunk.pxi"
 
 cdef struct TreeView:
-    Nodes nodes
-    const Term* terms
-    int n_terms      # 0 without oblique splits
+    Splits splits
     LeafValues values
     Trunk trunks[2]  # for rows without and with missing values, once they are needed
 
@@ -111,49 +110,43 @@ cdef class Router:
     cdef bint is_oblique
     cdef list owned
 
-    def __init__(
-        self, nodes, terms, kinds, tallies=(), amounts=(), divisors=(), int n_classes=0,
-        bint pools=False,
-    ):
-        """Take a list of each kind of array, with an item for each tree. If it `pools`, a row's
-        sums have a second half, of the amounts undivided."""
-        cdef TreeView* tree
+    def __init__(self, splits, kinds, values=(), int n_columns=0, bint pools=False):
+        """Take each tree's splits and leaf values. If it `pools`, a row's sums have a second half,
+        of the amounts undivided."""
         cdef Py_ssize_t i
-        self.n_trees, self.n_features = len(nodes), len(kinds)
-        self.width = n_classes * (1 + pools)
+        self.n_trees, self.n_features = len(splits), len(kinds)
+        self.width = n_columns * (1 + pools)
         self.stride = padded(self.width)
         self.kinds = <uint8_t*> data_of(kinds, cnp.NPY_UINT8, self.n_features)
         for i in range(self.n_features):
             self.has_categories |= self.kinds[i] != NUMERIC
-        self.narrow = all([tree_nodes.itemsize == sizeof(NarrowNode) for tree_nodes in nodes])
+        self.narrow = all([tree.nodes.itemsize == sizeof(NarrowNode) for tree in splits])
         if not self.narrow:
-            nodes = [tree_nodes.astype(WIDE, copy=False) for tree_nodes in nodes]
+            splits = [tree._replace(nodes=tree.nodes.astype(WIDE, copy=False)) for tree in splits]
         views = np.zeros(self.n_trees * sizeof(TreeView), np.uint8)
-        self.owned = [views, kinds, *nodes, *terms, *tallies, *amounts, *divisors]
+        self.owned = [views, kinds, *splits, *values]
         self.trees = <TreeView*> cnp.PyArray_DATA(views)
         for i in range(self.n_trees):
-            tree = &self.trees[i]
-            tree.nodes = nodes_of(nodes[i])
-            self.largest = max(self.largest, tree.nodes.size)
-            if len(terms[i]):
-                tree.terms = <Term*> data_of(terms[i], cnp.NPY_VOID, terms[i].size)
-                tree.n_terms, self.is_oblique = terms[i].shape[1], True
-        if n_classes:
-            self.read_values(tallies, amounts, divisors, n_classes * pools)
+            self.trees[i].splits = splits_of(splits[i], kinds)
+            self.largest = max(self.largest, self.trees[i].splits.nodes.size)
+            self.is_oblique |= len(splits[i].terms) > 0
+        if n_columns:
+            self.read_values(values, n_columns * pools)
 
     cdef double* own_zeros(self, Py_ssize_t size) except NULL:
         zeros = np.zeros(size + 8)
         self.owned.append(zeros)
         return <double*> on_a_line(zeros)
 
-    cdef read_values(self, tallies, amounts, divisors, int pooled_at):
+    cdef read_values(self, all_values, int pooled_at):
+        tallies, amounts, divisors = zip(*all_values)
         cdef LeafValues* values
         cdef Py_ssize_t i, n_tallies, size = self.stride * sum([len(x.totals) for x in tallies])
         cdef bint is_dense = self.width <= DENSE_WIDTH and 8 * size <= DENSE_BYTES
         cdef double* zeros = self.own_zeros(size) if is_dense else NULL
         for i in range(self.n_trees):
             values, n_tallies = &self.trees[i].values, len(tallies[i].totals)
-            values.tallies = tallies_of(tallies[i], amounts[i], self.trees[i].nodes.size)
+            values.tallies = tallies_of(tallies[i], amounts[i], self.trees[i].splits.nodes.size)
             values.totals = <double*> data_of(tallies[i].totals, cnp.NPY_FLOAT64, n_tallies)
             values.shares, values.pooled_at = values.tallies.amounts, pooled_at
             if divisors[i] is not None:
@@ -174,8 +167,8 @@ cdef class Router:
         cdef Py_ssize_t i
         for i in range(self.n_trees):
             tree = &self.trees[i]
-            find_covers(&tree.nodes, &tree.values, &covers[0])
-            trunk = lay_trunk(&tree.nodes, &covers[0], self.kinds, has_missing, hops)
+            find_covers(&tree.splits.nodes, &tree.values, &covers[0])
+            trunk = lay_trunk(&tree.splits.nodes, &covers[0], self.kinds, has_missing, hops)
             copy = (<char*> hops)[:trunk.n_hops * sizeof(Hop)]
             self.owned.append(copy)
             trunk.hops = <const Hop*> <char*> copy
@@ -192,29 +185,29 @@ cdef class Router:
         cdef Py_ssize_t tree, i, row_bytes = block.n_features * (4 if block.single else 8)
         cdef const char* values = <const char*> block.values
         cdef size_t root, node_shift = not self.narrow
-        cdef Query query = Query(block, self.kinds, 0, -1, 0)
+        cdef Query query = Query(block, 0, -1, 0)
         cdef const TreeView* view
         if self.is_oblique:
             for i in range(n_trees * n_rows):
                 view, query.row = &trees[i // n_rows], rows[i % n_rows]
-                leaves[i] = leaf_below(&view.nodes, view.terms, view.n_terms, 0, &query)
+                leaves[i] = leaf_below(&view.splits, 0, &query)
             return
         if fills_lanes(block, rows, n_rows, self.largest):
             for tree in range(n_trees):
                 descend_rows(
-                    &trees[tree].nodes, block, rows, n_rows, self.kinds, job.mode,
+                    &trees[tree].splits.nodes, block, rows, n_rows, self.kinds, job.mode,
                     leaves + tree * n_rows,
                 )
             return
         for tree in range(n_trees):
-            root = place_of(trees[tree].nodes.data)
+            root = place_of(trees[tree].splits.nodes.data)
             for i in range(n_rows):
                 cursors.nodes[tree * n_rows + i] = root
                 cursors.rows[tree * n_rows + i] = values + rows[i] * row_bytes
         cursors.count = n_trees * n_rows
         descend(&cursors, places, self.kinds, job.mode, self.narrow, block.single)
         for tree in range(n_trees):
-            root = place_of(trees[tree].nodes.data)
+            root = place_of(trees[tree].splits.nodes.data)
             for i in range(tree * n_rows, (tree + 1) * n_rows):
                 leaves[i] = (places[i] - root) >> node_shift
 
@@ -242,11 +235,11 @@ cdef class Router:
         if 2 * n_rows <= CURSORS:
             return self.n_trees
         while end < self.n_trees:
-            tree, size = &self.trees[end], self.trees[end].nodes.size
+            tree, size = &self.trees[end], self.trees[end].splits.nodes.size
             if end > first and n_nodes + size >= GROUP_NODES:
                 break
             if size < 16 * n_rows:
-                prefetch_bytes(tree.nodes.data, size * (8 if self.narrow else 16))
+                prefetch_bytes(tree.splits.nodes.data, size * (8 if self.narrow else 16))
                 if self.width:
                     prefetch_bytes(tree.values.tallies.of_node, size * sizeof(int32_t))
                     prefetch_bytes(tree.values.table, tree.values.table_size * sizeof(double))
@@ -280,14 +273,14 @@ cdef class Router:
         for i in range(tree, end_tree):
             view = &self.trees[i]
             route_tile(
-                &view.nodes, &view.trunks[job.has_missing], tile, n_rows, self.kinds, job.mode,
-                leaves,
+                &view.splits.nodes, &view.trunks[job.has_missing], tile, n_rows, self.kinds,
+                job.mode, leaves,
             )
             self.report(job, 0, rows, n_rows, i, leaves)
 
     cdef int run_block(
         self, const Job* job, const Matrix* block, Py_ssize_t first_row, int32_t* rows,
-        Py_ssize_t* steps, void* stop,
+        Py_ssize_t* steps, void* cancel,
     ) except -1 nogil:
         cdef Py_ssize_t end_tree, tree = 0
         cdef const int32_t* some
@@ -308,7 +301,7 @@ cdef class Router:
                 if steps[0] > STEPS_BETWEEN_POLLS:
                     steps[0] = 0
                     with gil:
-                        check_interrupt(<object> stop)
+                        check_interrupt(<object> cancel)
             tree = end_tree
         return 0
 
@@ -318,7 +311,7 @@ cdef class Router:
             and self.n_features <= min(FEATURES_PER_TREE * self.n_trees, BLOCK_BYTES // TILE // 8)
         )
 
-    cdef run(self, Job* job, Py_ssize_t start, Py_ssize_t end, stop):
+    cdef run(self, Job* job, Py_ssize_t start, Py_ssize_t end, cancel):
         cdef Matrix block = job.X
         if block.n_features != self.n_features or not 0 <= start <= end <= block.n_rows:
             raise ValueError("The rows do not fit these trees.")
@@ -360,7 +353,7 @@ cdef class Router:
                     copy_rows(job.sums, self.stride, sums, self.width, block.n_rows, self.width)
                 self.run_block(
                     job, &block, start - first, <int32_t*> (memory + sums_bytes), &steps,
-                    <void*> stop,
+                    <void*> cancel,
                 )
                 if sums:
                     copy_rows(sums, self.width, job.sums, self.stride, block.n_rows, self.width)
@@ -369,22 +362,24 @@ cdef class Router:
                     scatter(&job.X, start, start + block.n_rows, dense, True)
                 start += block.n_rows
 
-    def add_leaves(self, X, bint has_missing, sums, Py_ssize_t start, Py_ssize_t end, stop=None):
+    def add_leaves(self, X, bint has_missing, sums, Py_ssize_t start, Py_ssize_t end, cancel=None):
         cdef Job job = Job(matrix_of(X), has_missing, PLAIN, NULL, NULL, NULL, NULL)
         if not self.width:
             raise ValueError("This router has no leaf values.")
         job.sums = <double*> output_of(sums, cnp.NPY_FLOAT64, (end - start) * self.width)
-        self.run(&job, start, end, stop)
+        self.run(&job, start, end, cancel)
 
-    def find_leaves(self, X, bint has_missing, leaves, Py_ssize_t start, Py_ssize_t end, stop=None):
+    def find_leaves(
+        self, X, bint has_missing, leaves, Py_ssize_t start, Py_ssize_t end, cancel=None
+    ):
         cdef Job job = Job(matrix_of(X), has_missing, PLAIN, NULL, NULL, NULL, NULL)
         size = (end - start) * self.n_trees
         job.all_leaves = <cnp.npy_intp*> output_of(leaves, cnp.NPY_INTP, size)
-        self.run(&job, start, end, stop)
+        self.run(&job, start, end, cancel)
 
-    def complete_leaves(self, X, bint has_missing, leaves, stop=None):
+    def complete_leaves(self, X, bint has_missing, leaves, cancel=None):
         cdef Job job = Job(matrix_of(X), has_missing, PLAIN, NULL, NULL, NULL, NULL)
         if self.n_trees != 1:
             raise ValueError("Leaves are completed one tree at a time.")
         job.leaves = <int32_t*> output_of(leaves, cnp.NPY_INT32, job.X.n_rows)
-        self.run(&job, 0, job.X.n_rows, stop)
+        self.run(&job, 0, job.X.n_rows, cancel)

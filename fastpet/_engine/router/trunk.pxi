@@ -1,9 +1,11 @@
 # A tree's trunk is the splits that many rows pass. For these it is cheaper to compare all of a
 # tile's rows, a vector at a time, than to look up each row's own node.
 #
-# A split becomes hops: "rows at `source` whose value is above `threshold` move to `target`". Rows
-# that make no hop end in one of the split's children; so a node of the trunk goes by the number of
-# the node outside it where such rows end, and they never have to be moved.
+# Each row carries a node's number. A split becomes a hop: "rows at `source` whose value is above
+# `threshold` move to `target`". The other rows need not be touched, because a node of the trunk
+# borrows the number of the node, just outside the trunk, that a row reaches from it by no hop at
+# all. If the root's left child is outside, for example, rows start with that child's number, and
+# one hop moves those that belong on the right. A split of categories may take several hops.
 
 cdef enum:
     MAX_HOPS = 256
@@ -29,7 +31,7 @@ cdef int find_cuts(
     cdef double candidates[MAX_CUTS]
     cdef double above
     cdef int i, n_candidates = 2, count = 0
-    cdef bint side, missing_right = node.test & 1
+    cdef bint side
     candidates[0], candidates[1] = -INFINITY, node.threshold
     if kind == BY_SUBSET:
         n_candidates = MAX_SUBSET_LEVELS
@@ -44,9 +46,9 @@ cdef int find_cuts(
         else:
             above = max(candidates[i] + 1, 0)
         if i == 0:
-            side = goes_right(NAN if has_missing else above, node.threshold, kind, missing_right)
+            side = goes_right(node, kind, NAN if has_missing else above)
             starts_right[0] = side
-        if goes_right(above, node.threshold, kind, missing_right) != side:
+        if goes_right(node, kind, above) != side:
             cuts[count], side = candidates[i], not side
             count += 1
     return count
@@ -78,12 +80,14 @@ cdef Trunk lay_trunk(
     while member < n_members:
         node, stays_in[member], n_cuts = node_at(tree, members[member]), 0, 0
         if node.offset:
-            n_cuts = find_cuts(node, kinds[node.test >> 1], has_missing, cuts, &starts_right)
+            n_cuts = find_cuts(node, kinds[feature_of(node)], has_missing, cuts, &starts_right)
         if 0 < n_cuts <= MAX_HOPS - n_hops and covers[members[member]] > n_cuts * hop_cost:
             stays_in[member] = n_members + starts_right
             for i in range(n_cuts):
                 side = (starts_right + i) & 1
-                hops[n_hops] = Hop(cuts[i], node.test >> 1, n_members + side, n_members + 1 - side)
+                hops[n_hops] = Hop(
+                    cuts[i], feature_of(node), n_members + side, n_members + 1 - side
+                )
                 n_hops += 1
             members[n_members] = members[member] + node.offset
             members[n_members + 1] = members[n_members] + 1

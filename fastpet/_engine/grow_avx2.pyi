@@ -1,1 +1,0 @@
-from .grow_baseline import Grower as Grower

@@ -1,1 +1,0 @@
-include "grower/grower.pxi"

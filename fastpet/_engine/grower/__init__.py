@@ -1,0 +1,1 @@
+"""The grower, compiled once for each instruction set. grower.pxi lists its parts."""

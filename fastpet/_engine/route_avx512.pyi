@@ -1,1 +1,0 @@
-from .route_baseline import Router as Router

@@ -1,0 +1,74 @@
+/* Keep some lanes of a vector of 32-bit words, and close up the gaps. It needs AVX2 or AVX-512. */
+#ifndef FASTPET_COMPRESS_H
+#define FASTPET_COMPRESS_H
+
+#include "simd.h"
+
+#define HAS_WORDS (INT_LANES == 8)
+#define WORD_LANES (2 * REAL_LANES)
+
+#if HAS_WORDS
+
+typedef uint32_t Words VECTOR(4 * WORD_LANES);
+
+#define words_at(address) (*(Words *)(address))
+
+/* A bit for each of the first `count` lanes; it may be more than there are. */
+INLINE int first_lanes(int count) { return _bzhi_u32(-1, count < WORD_LANES ? count : WORD_LANES); }
+
+/* `lanes_set` gives a bit for each lane of a comparison. `close_up` moves those lanes to the front.
+ * `every_other` takes the low (0) or high (1) word of each 64-bit item of two vectors. */
+
+#if HAS_AVX512
+
+static const Words COUNTING = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+
+#define lanes_set(x) ((int)_mm512_movepi32_mask((__m512i)(x)))
+#define close_up(x, lanes) ((Words)_mm512_maskz_compress_epi32(lanes, (__m512i)(x)))
+#define every_other(a, b, half) \
+    ((Words)_mm512_permutex2var_epi32((__m512i)(a), (__m512i)(2 * COUNTING + half), (__m512i)(b)))
+
+INLINE Singles fetch_singles(const float *values, const uint32_t *places) {
+    return (Singles)_mm512_i32gather_ps((__m512i)words_at(places), values, 4);
+}
+
+#else
+
+/* For each set of lanes, their numbers in order, a byte each. */
+#define LISTED_AT(set, lane) \
+    ((uint64_t)((set) >> lane & 1) * lane << 8 * __builtin_popcount((set) & ((1 << lane) - 1)))
+#define LIST_1(set) \
+    LISTED_AT(set, 1) | LISTED_AT(set, 2) | LISTED_AT(set, 3) | LISTED_AT(set, 4) | \
+        LISTED_AT(set, 5) | LISTED_AT(set, 6) | LISTED_AT(set, 7)
+#define LIST_4(set) LIST_1(set), LIST_1(set + 1), LIST_1(set + 2), LIST_1(set + 3)
+#define LIST_16(set) LIST_4(set), LIST_4(set + 4), LIST_4(set + 8), LIST_4(set + 12)
+#define LIST_64(set) LIST_16(set), LIST_16(set + 16), LIST_16(set + 32), LIST_16(set + 48)
+static const uint64_t LANE_LISTS[256] = {LIST_64(0), LIST_64(64), LIST_64(128), LIST_64(192)};
+
+#define lanes_set(x) _mm256_movemask_ps((__m256)(x))
+#define every_other(a, b, half) ((Words)_mm256_permute4x64_pd( \
+    (__m256d)_mm256_shuffle_ps((__m256)(a), (__m256)(b), half ? 0xDD : 0x88), 0xD8))
+
+INLINE Words close_up(Words x, int lanes) {
+    __m256i list = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i *)(LANE_LISTS + lanes)));
+    return (Words)_mm256_permutevar8x32_epi32((__m256i)x, list);
+}
+
+/* Eight loads are faster than AVX2's gather. */
+INLINE Singles fetch_singles(const float *values, const uint32_t *places) {
+    Singles x = {0};
+    for (int lane = 0; lane < WORD_LANES; lane++) x[lane] = values[places[lane]];
+    return x;
+}
+
+#endif
+
+/* Write these lanes of x one after another, and count them. It may write a whole vector. */
+INLINE int store_lanes(void *address, Words x, int lanes) {
+    words_at(address) = close_up(x, lanes);
+    return __builtin_popcount(lanes);
+}
+
+#endif
+
+#endif

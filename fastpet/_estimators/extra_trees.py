@@ -1,0 +1,224 @@
+"""Extremely randomised trees, with scikit-learn's parameters and defaults."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._types import Seed
+from .ensemble import EnsembleClassifier, EnsembleRegressor, IndependentTrees
+
+
+class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
+    """Extremely randomised trees: each drawn feature offers one random threshold.
+
+    A categorical feature offers one random subset or level. The attributes are those of
+    `RandomForestClassifier`.
+
+    Parameters
+    ----------
+    n_estimators : int from 1 to 1,000,000, default=100
+        The number of trees.
+    criterion : {'gini', 'entropy', 'log_loss'}, default='gini'
+        The impurity that splits lower. The last two agree.
+    max_depth : int >= 1 or None, default=None
+        The most splits on a path.
+    min_samples_split : int >= 2 or float in (0, 1], default=2
+        The fewest distinct rows in a node that may split; a float is a share of all rows.
+    min_samples_leaf : int >= 1 or float in (0, 1], default=1
+        The fewest distinct rows that a split may leave on a side; a float is a share.
+    min_weight_fraction_leaf : float in [0, 0.5], default=0.0
+        The least share of the tree's weight that a split may leave on a side.
+    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default='sqrt'
+        How many features are drawn; a float is a share, and None is all. A node counts only those
+        that vary in it.
+    max_leaf_nodes : int >= 2 or None, default=None
+        Make the best splits first, up to so many leaves.
+    min_impurity_decrease : float >= 0, default=0.0
+        The least decrease in impurity, times the node's share of the weight, worth a split.
+    ccp_alpha : float >= 0, default=0.0
+        The cost of a leaf in minimal cost-complexity pruning.
+    monotonic_cst : None, default=None
+        Monotonic constraints are not offered yet.
+    categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
+            default='from_dtype'
+        The columns to split as unordered levels. 'from_dtype' takes category, enum and text
+        columns.
+    bootstrap : bool, default=False
+        Grow each tree on rows drawn with replacement.
+    max_samples : int >= 1, float > 0 or None, default=None
+        The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.
+    oob_score : bool or callable, default=False
+        Predict each training row from the trees that never drew it, and score that by accuracy, R
+        squared or `metric(y_true, y_pred)`.
+    class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
+        A factor on the weight of each class's rows. Several outputs take a dict each, and their
+        factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
+        as 'balanced' does.
+    estimate : {'frequency', 'vote', 'laplace', 'm', 'calibrated'}, default='frequency'
+        How leaf counts become probabilities. It can change after fitting, except that 'calibrated'
+        must have been learned, by `fit` or `calibrate`.
+    m : float >= 0 or 'n_classes', default=2.0
+        The weight that the m-estimate gives to the class shares of the counted rows.
+    estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='all'
+        Whose labels a tree's leaves count: every training row once, the rows and weights that it
+        grew on, or the rows that it never drew.
+    warm_start : bool, default=False
+        Keep the fitted trees and add to them, on the same rows.
+    n_jobs : non-zero int or None, default=None
+        The number of workers, as in joblib: -1 uses every CPU.
+    verbose : int >= 0 or bool, default=0
+        Show a progress bar in `fit`.
+    random_state : int in [0, 2**32), RandomState or None, default=None
+        One seed gives one model, whatever `n_jobs` is.
+    """
+
+    splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        bootstrap: bool = False,
+        max_samples: float | None = None,
+        oob_score: bool | Callable[[Any, Any], float] = False,
+        class_weight: Any = None,
+        estimate: str = "frequency",
+        m: float | str = 2.0,
+        estimation_set: str = "all",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
+        self.categorical_features = categorical_features
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.class_weight = class_weight
+        self.estimate = estimate
+        self.m = m
+        self.estimation_set = estimation_set
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state
+
+
+class ExtraTreesRegressor(IndependentTrees, EnsembleRegressor):
+    """Extremely randomised regression trees: each drawn feature offers one random threshold.
+
+    The attributes are those of `RandomForestRegressor`.
+
+    Parameters
+    ----------
+    n_estimators : int from 1 to 1,000,000, default=100
+        The number of trees.
+    criterion : {'squared_error', 'absolute_error', 'poisson', 'friedman_mse'}, \
+            default='squared_error'
+        The loss that splits lower. Under 'absolute_error' leaves keep medians. 'poisson' is for
+        counts and rates. 'friedman_mse' is another name for 'squared_error'.
+    max_depth : int >= 1 or None, default=None
+        The most splits on a path.
+    min_samples_split : int >= 2 or float in (0, 1], default=2
+        The fewest distinct rows in a node that may split; a float is a share of all rows.
+    min_samples_leaf : int >= 1 or float in (0, 1], default=1
+        The fewest distinct rows that a split may leave on a side; a float is a share.
+    min_weight_fraction_leaf : float in [0, 0.5], default=0.0
+        The least share of the tree's weight that a split may leave on a side.
+    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=1.0
+        How many features are drawn; a float is a share, and None is all. A node counts only those
+        that vary in it.
+    max_leaf_nodes : int >= 2 or None, default=None
+        Make the best splits first, up to so many leaves.
+    min_impurity_decrease : float >= 0, default=0.0
+        The least decrease in impurity, times the node's share of the weight, worth a split.
+    ccp_alpha : float >= 0, default=0.0
+        The cost of a leaf in minimal cost-complexity pruning.
+    monotonic_cst : None, default=None
+        Monotonic constraints are not offered yet.
+    categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
+            default='from_dtype'
+        The columns to split as unordered levels. 'from_dtype' takes category, enum and text
+        columns.
+    bootstrap : bool, default=False
+        Grow each tree on rows drawn with replacement.
+    max_samples : int >= 1, float > 0 or None, default=None
+        The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.
+    oob_score : bool or callable, default=False
+        Predict each training row from the trees that never drew it, and score that by accuracy, R
+        squared or `metric(y_true, y_pred)`.
+    warm_start : bool, default=False
+        Keep the fitted trees and add to them, on the same rows.
+    n_jobs : non-zero int or None, default=None
+        The number of workers, as in joblib: -1 uses every CPU.
+    verbose : int >= 0 or bool, default=0
+        Show a progress bar in `fit`.
+    random_state : int in [0, 2**32), RandomState or None, default=None
+        One seed gives one model, whatever `n_jobs` is.
+    """
+
+    splitter = "random"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        bootstrap: bool = False,
+        max_samples: float | None = None,
+        oob_score: bool | Callable[[Any, Any], float] = False,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
+        self.categorical_features = categorical_features
+        self.bootstrap = bootstrap
+        self.max_samples = max_samples
+        self.oob_score = oob_score
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.random_state = random_state

@@ -1,0 +1,246 @@
+"""What every estimator made of trees shares."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import Tags
+
+from .._data import vectors
+from .._data.schema import Table, learn_table
+from .._engine import nodes
+from .._model.readouts import Readout
+from .._tasks.task import Target, Task
+from .._training.fit import fit
+from .._training.fitted import Fitted
+from .._training.recipe import NO_LIMIT, Recipe, Rules
+from .._types import Array, Data, Floats, Rows, Seed, State
+from .base import Estimator
+
+# The parameters that shape one tree. A fit records them, and its trees show them.
+TREE_PARAMETERS = (
+    "criterion",
+    "splitter",
+    "max_depth",
+    "min_samples_split",
+    "min_samples_leaf",
+    "min_weight_fraction_leaf",
+    "max_features",
+    "max_leaf_nodes",
+    "min_impurity_decrease",
+    "ccp_alpha",
+)
+
+
+def count_features(max_features: Any, n_features: int) -> int:
+    if isinstance(max_features, Integral):
+        return min(int(max_features), n_features)
+    if isinstance(max_features, str):
+        return max(int((math.sqrt if max_features == "sqrt" else math.log2)(n_features)), 1)
+    return max(int((max_features or 1) * n_features), 1)
+
+
+def count_rows(amount: Any, n_rows: int) -> int:
+    return (
+        min(int(amount), NO_LIMIT) if isinstance(amount, Integral) else math.ceil(amount * n_rows)
+    )
+
+
+class TreeModel(Estimator[Fitted]):
+    """An estimator made of trees. A subclass names its task, and how its recipe differs."""
+
+    # What each parameter is for an estimator that does not take it.
+    criterion: str
+    n_estimators: int = 1
+    splitter: str = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+    categorical_features: Any = "from_dtype"
+    random_state: Seed = None
+    bootstrap: bool = False
+    max_samples: float | None = None
+    oob_score: bool | Callable[[Any, Any], float] = False
+    warm_start: bool = False
+    n_jobs: int | None = 1
+    verbose: int = 0
+
+    _task_class: ClassVar[type[Task]]
+    # With scikit-learn's metadata routing on, searches pass `groups` along without being asked.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+        """Grow the trees and fill their leaves. If this fails, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
+            Numbers, booleans, text, categories, dates or durations; any cell may be missing.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            Labels, or targets.
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight 2 counts as two rows; one of weight 0 is never drawn or counted.
+        groups : array-like of shape (n_rows,), optional
+            Rows that repeat a subject. Bags draw whole groups, and out-of-bag results leave out
+            the whole group. It has no effect where every tree takes all rows. `GridSearchCV`
+            passes it on only after `sklearn.set_config(enable_metadata_routing=True)`.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        table, target = self._read(X, y, sample_weight, groups)
+        self._learned = self._fit_table(table, target)
+        return self
+
+    def _read(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> tuple[Table, Target]:
+        table = learn_table(X, self.categorical_features)
+        weights = vectors.read_weights(sample_weight, table.rows.size)
+        task, numbers = self._learn_task(y, weights)
+        target = task.target(numbers, weights, vectors.read_groups(groups, table.rows.size))
+        vectors.warn_if_too_uneven(target.weights)
+        return table, target
+
+    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
+        raise NotImplementedError
+
+    def _fit_table(self, table: Table, target: Target) -> Fitted:
+        fitted = self._train(self._recipe(table, target), table, target)
+        return replace(fitted, settings={name: getattr(self, name) for name in TREE_PARAMETERS})
+
+    def _rules(self, table: Table) -> Rules:
+        n_rows = table.rows.size
+        return Rules(
+            criterion=self.criterion,
+            max_features=count_features(self.max_features, table.schema.n_features),
+            random_thresholds=self.splitter == "random",
+            max_depth=min(self.max_depth or NO_LIMIT, NO_LIMIT),
+            max_leaves=min(self.max_leaf_nodes or 0, NO_LIMIT),
+            min_split_rows=count_rows(self.min_samples_split, n_rows),
+            min_leaf_rows=count_rows(self.min_samples_leaf, n_rows),
+            min_leaf_share=self.min_weight_fraction_leaf,
+            min_decrease=self.min_impurity_decrease,
+            ccp_alpha=self.ccp_alpha,
+        )
+
+    def _recipe(self, table: Table, target: Target) -> Recipe:
+        if self.max_samples is not None and not self.bootstrap:
+            raise ValueError(
+                "`max_sample` cannot be set if `bootstrap=False`. Either switch to "
+                "`bootstrap=True` or set `max_sample=None`."
+            )
+        return Recipe(
+            self._rules(table),
+            self.n_estimators,
+            self.random_state,
+            "bootstrap" if self.bootstrap else "all",
+            self.max_samples,
+            oob_score=self.oob_score,
+            n_jobs=self.n_jobs,
+            progress=type(self).__name__ if self.verbose else None,
+        )
+
+    def _train(self, recipe: Recipe, table: Table, target: Target) -> Fitted:
+        grows_on = self.warm_start and self.__sklearn_is_fitted__()
+        return fit(recipe, table, target, self._fitted if grows_on else None)
+
+    def _from_state(self, state: State) -> Fitted:
+        fitted = Fitted.from_state(state)
+        if not isinstance(fitted.task, self._task_class):
+            raise ValueError("its task is not that of its class")
+        return fitted
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    @property
+    def _leaves_rows_out(self) -> bool:
+        """Whether, as it is set, its trees have rows whose targets played no part in them."""
+        return bool(self.bootstrap)
+
+    def _readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
+        """What `predict` would use, given these arguments."""
+        if estimate is not None or m is not None:
+            raise ValueError("This model predicts numbers: estimate and m are for classifiers.")
+        return self._fitted.task.readout()
+
+    def _usable_readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
+        """The same, but it raises if the model cannot give it."""
+        return self._readout(estimate, m)
+
+    def _encode(self, X: Data) -> Rows:
+        return self._fitted.schema.encode(X, type(self).__name__)
+
+    def _paths(self, X: Data) -> list[sp.csr_matrix]:
+        forest, matrices = self._fitted.forest, []
+        all_leaves = forest.leaves(self._encode(X), self.n_jobs)
+        for tree, column in zip(forest.trees, all_leaves.T, strict=True):
+            leaves = column.astype(np.int32)
+            starts = np.append(0, np.cumsum(tree.splits.depths[leaves] + 1, dtype=np.int64))
+            visited = nodes.paths(tree.splits.nodes, leaves, starts)
+            shape = len(leaves), tree.splits.n_nodes
+            matrices.append(sp.csr_matrix((np.ones(len(visited), np.intp), visited, starts), shape))
+        return matrices
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of columns of y."""
+        return self._fitted.task.n_outputs
+
+    @property
+    def is_categorical_(self) -> Array:
+        """A mask of the columns that split as unordered levels."""
+        return self._schema.kinds != 0
+
+    @property
+    def categories_(self) -> list[Array | None]:
+        """For each column, its sorted levels, or None if it is not categorical."""
+        schema = self._schema
+        return [
+            np.array(schema.column(index).levels, object) if kind else None
+            for index, kind in enumerate(schema.kinds)
+        ]
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each feature's share of the decrease in impurity."""
+        return self._fitted.forest.importances()
+
+    @property
+    def tree_(self) -> None:
+        raise AttributeError(
+            "tree_ is not offered yet. See fastpet.inspection.tree_text, apply and decision_path."
+        )
+
+
+def fitted_trees(model: Any, purpose: str, several_outputs: bool = False) -> Fitted:
+    """The fitted state of an estimator made of trees, for the tool named `purpose`."""
+    if not isinstance(model, TreeModel):
+        raise TypeError(
+            f"{purpose} needs one of fastpet's trees or ensembles of trees, not "
+            f"{type(model).__name__}. Pass a stack's members, or a pipeline's last step, instead."
+        )
+    if model.n_outputs_ > 1 and not several_outputs:
+        raise ValueError(
+            f"{purpose} cannot take a model of several outputs, and this one has "
+            f"{model.n_outputs_}. Fit a model for each output."
+        )
+    return model._fitted
+
+
+def refuse_oblique(fitted: Fitted, why: str) -> None:
+    if fitted.forest.is_oblique:
+        raise ValueError(f"This model has oblique splits, on sums of several features, and {why}.")

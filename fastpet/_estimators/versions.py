@@ -1,0 +1,30 @@
+"""The version of what is saved or pickled, and the migrations from earlier ones."""
+
+from .._types import State
+
+FORMAT_VERSION = 2
+
+
+def check_version(version: object) -> None:
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+        raise ValueError(
+            f"The model has format version {version!r}, and this fastpet reads versions up to "
+            f"{FORMAT_VERSION}. If it comes from a newer fastpet, upgrade."
+        )
+
+
+def upgrade(fitted: State, version: int) -> State:
+    """A fitted state of any version, as the present one would have it."""
+    return _from_version_1(fitted) if version == 1 else fitted
+
+
+def _from_version_1(fitted: State) -> State:
+    if "forest" not in fitted:  # a stack
+        return fitted
+    if fitted["classes"] is None:
+        task = {"name": "regression", "n_targets": 1}
+    else:
+        output = {"classes": fitted["classes"], "factors": fitted["class_factors"]}
+        task = {"name": "classification", "outputs": [output]}
+    forest = {**fitted["forest"], "outputs": [fitted["forest"]]}
+    return {**fitted, "task": task, "forest": forest, "settings": {}}

@@ -1,0 +1,79 @@
+"""The forest as a whole."""
+
+import numpy as np
+
+from ..._types import Array, State
+from ..calibration import SLOPE_PENALTIES, Calibration
+from ..forest import Forest
+from ..readouts import Output
+from ..tree import Leaves, Tree
+from .arrays import cut, joined, read_indices, read_reals, read_sizes, require, sizes_of
+from .leaves import tallies_from_state, tallies_to_state
+from .splits import splits_from_state, splits_to_state
+
+
+def forest_to_state(forest: Forest) -> State:
+    trees = forest.trees
+    splits = [tree.splits for tree in trees]
+    outputs = [
+        {
+            **tallies_to_state(splits, [tree.leaves.tallies[index] for tree in trees]),
+            "class_totals": output.totals,
+            "calibration": output.calibration and output.calibration._asdict(),
+        }
+        for index, output in enumerate(forest.outputs)
+    ]
+    return {
+        **splits_to_state(splits),
+        "outputs": outputs,
+        "n_used_features": sizes_of(tree.features for tree in trees),
+        "features": joined(tree.features for tree in trees),
+        "decreases": joined(tree.decreases for tree in trees),
+        "seeds": np.array([tree.seed for tree in trees], np.uint64),
+        "row_digests": np.array([tree.rows_digest for tree in trees], np.uint64),
+        "tree_weights": forest.tree_weights,
+        "divisor": float(forest.divisor),
+        "n_counted": forest.n_counted,
+    }
+
+
+def _read_output(state: State, width: int) -> Output:
+    totals = read_reals(state, "class_totals", (width,), low=0)
+    require(totals.any(), "totals")
+    if state["calibration"] is None:
+        return Output(totals)
+    slopes = read_reals(state["calibration"], "slopes", (len(SLOPE_PENALTIES),))
+    return Output(
+        totals, Calibration(slopes, read_reals(state["calibration"], "offsets", (width,)))
+    )
+
+
+def forest_from_state(state: State, kinds: Array, widths: tuple[int, ...], counts: bool) -> Forest:
+    """Each output has so many columns, and its leaves hold `counts` of rows or else numbers."""
+    seeds = read_indices(state, "seeds", None, 2**53)
+    n_trees = len(seeds)
+    require(n_trees > 0, "seeds")
+    splits = splits_from_state(state, n_trees, kinds)
+    stored = list(zip(state["outputs"], widths, strict=True))
+    tallies = [tallies_from_state(part, splits, width, counts) for part, width in stored]
+    outputs = tuple(_read_output(*pair) for pair in stored)
+    require(len({output.calibration is None for output in outputs}) == 1, "calibrations")
+
+    n_used = read_sizes(state, "n_used_features", n_trees)
+    features = read_indices(state, "features", int(n_used.sum()), len(kinds)).astype(np.intp)
+    trees = map(
+        Tree,
+        splits,
+        map(Leaves, zip(*tallies, strict=True)),
+        cut(features, n_used),
+        cut(read_reals(state, "decreases", features.shape, low=5e-324), n_used),
+        seeds.tolist(),
+        read_indices(state, "row_digests", n_trees, 2**64).tolist(),
+    )
+
+    divisor, n_counted = state["divisor"], state["n_counted"]
+    require(type(n_counted) is int and 0 < n_counted < 2**63, "totals")
+    require(type(divisor) is float and 1e-100 < divisor < 1e100, "tree_weights")
+    tree_weights = read_reals(state, "tree_weights", (n_trees,), low=1e-100)
+    require(not counts or divisor == np.cumsum(tree_weights)[-1], "tree_weights")
+    return Forest(tuple(trees), kinds, outputs, n_counted, tree_weights, divisor)

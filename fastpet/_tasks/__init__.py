@@ -1,0 +1,1 @@
+"""One file for each task: it reads y, feeds the criterion, fills leaves, and scores predictions."""

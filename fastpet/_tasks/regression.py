@@ -1,0 +1,112 @@
+"""Numbers: a leaf keeps the mean of its rows' targets, or under absolute error their median."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.metrics import r2_score
+
+from .._data.vectors import finite_numbers, read_columns
+from .._engine.averaging import leaf_means, node_medians
+from .._model.splits import Splits
+from .._model.state.arrays import require
+from .._model.tallies import Labels, Tallies
+from .._model.tree import Leaves
+from .._types import Array, Data, Floats, State
+from .task import Target, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Regression(Task):
+    n_targets: int
+
+    name = "regression"
+
+    @classmethod
+    def learn(cls, y: Data, weights: Floats) -> tuple[Self, Array]:
+        """The task, and y as `read` would give it."""
+        columns = read_columns(y, len(weights))
+        task = cls(len(columns))
+        return task, task._numbers(columns)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return (1,) * self.n_targets
+
+    def _numbers(self, columns: list[Array]) -> Floats:
+        return np.array([finite_numbers(column, "y") for column in columns])
+
+    def read(self, y: Data, n_rows: int) -> Array:
+        return self._numbers(read_columns(y, n_rows, self.n_targets))
+
+    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
+        return Target(self, y, sample_weights, sample_weights, groups, values=y)
+
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
+        found = [leaf_means(splits.nodes, leaves, values, weights) for values in target.y]
+        of_node, _, totals, *_ = found[0]
+        return Leaves(tuple(Tallies.of_numbers(of_node, means, totals) for _, means, *_ in found))
+
+    def score(
+        self, y: Array, predictions: Floats, metric: Callable[[Any, Any], float] | None
+    ) -> float:
+        return float((metric or r2_score)(self.answer(y.T), self.answer(predictions)))
+
+    def to_state(self) -> State:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        require(type(state["n_targets"]) is int and 0 < state["n_targets"] < 2**20, "outputs")
+        return cls(state["n_targets"])
+
+
+class PoissonRegression(Regression):
+    """Counts and rates."""
+
+    name = "poisson regression"
+
+    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
+        counted = y[:, sample_weights > 0]
+        if (counted < 0).any():
+            raise ValueError(
+                "Some value(s) of y are negative which is not allowed for Poisson regression. "
+                "Use another criterion."
+            )
+        if not counted.any():
+            raise ValueError("Sum of y is not positive which is necessary for Poisson regression.")
+        return super().target(y, sample_weights, groups)
+
+
+class MedianRegression(Regression):
+    name = "median regression"
+    number = "median"
+
+    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
+        ranked = tuple(map(rank_values, y))
+        ranks = np.array([labels.of_row for labels in ranked])
+        return Target(self, y, sample_weights, sample_weights, groups, y, ranks, None, ranked)
+
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
+        means, tallies = super().fill(splits, leaves, target, weights).tallies[0], []
+        for values, ranks in zip(target.y, target.classes, strict=True):
+            rows = ranks.order[weights[ranks.order] > 0]
+            medians, _ = node_medians(splits.nodes, leaves[rows], values[rows], weights[rows])
+            tallies.append(means._replace(amounts=medians[splits.is_leaf]))
+        return Leaves(tuple(tallies))
+
+
+def rank_values(values: Floats) -> Labels:
+    distinct, ranks = np.unique(values, return_inverse=True)
+    return Labels.of(ranks, len(distinct))
+
+
+# The task that goes with each criterion, and the criterion's name in the grower. Friedman's
+# improvement is the decrease in squared error, by another formula.
+BY_CRITERION = {
+    "squared_error": (Regression, "squared_error"),
+    "friedman_mse": (Regression, "squared_error"),
+    "poisson": (PoissonRegression, "poisson"),
+    "absolute_error": (MedianRegression, "absolute_error"),
+}

@@ -1,0 +1,138 @@
+"""What training and the tools need of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._data.vectors import finite_numbers
+from .._model.readouts import MEAN, Readout
+from .._model.splits import Splits
+from .._model.tallies import Labels
+from .._model.tree import Leaves, Tree
+from .._types import Array, Data, Floats, State
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """What trees are to predict for some rows, and how much each row matters."""
+
+    task: "Task"
+    y: Array  # as the task reads it, with the rows along the last axis
+    sample_weights: Floats
+    weights: Floats  # those, times the factors of the rows' classes
+    groups: Array | None
+
+    # What a criterion reads. _engine/grower/state.pxi explains them.
+    values: Floats | None = None
+    labels: Array | None = None
+    order: Array | None = None
+
+    classes: tuple[Labels, ...] = ()  # what leaves count, or the ranks of what they average
+
+
+class LeftOut(NamedTuple):
+    """The training rows that one tree never drew."""
+
+    rows: Array
+    leaves: Array  # of every training row
+    counted: str  # whose targets the tree's leaves hold, as `estimation_set` names them
+
+
+class Task(ABC):
+    """A kind of target, with all that was learned of it before any tree grew.
+
+    The defaults are those of a task whose leaves hold one number for each output.
+    """
+
+    name: ClassVar[str]  # in saved models
+    number: ClassVar[str] = "mean"  # what a leaf's number is
+    has_counts: ClassVar[bool] = False  # whether leaves count rows by class
+
+    @property
+    @abstractmethod
+    def widths(self) -> tuple[int, ...]:
+        """How many columns each output has in a forest's predictions."""
+
+    @abstractmethod
+    def read(self, y: Data, n_rows: int) -> Array:
+        """Check a user's y, and turn it into numbers."""
+
+    @abstractmethod
+    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
+        """Prepare what `read` gave for growing trees."""
+
+    @abstractmethod
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
+        """What the leaves keep of the rows of positive weight."""
+
+    @abstractmethod
+    def score(
+        self, y: Array, predictions: Floats, metric: Callable[[Any, Any], float] | None
+    ) -> float:
+        """Higher is better, unless a user's `metric` has it otherwise."""
+
+    @abstractmethod
+    def to_state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, state: State) -> Self: ...
+
+    @classmethod
+    def condense(cls, column: Array) -> tuple[Array, Floats]:
+        """A few values of y, with weights, from which the same task would be learned."""
+        return np.max(finite_numbers(column, "y"), keepdims=True), np.array([len(column)], float)
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.widths)
+
+    def mismatch(self, other: "Task") -> str:
+        """Why trees of the two cannot predict together; empty if they can."""
+        if self.widths == other.widths:
+            return ""
+        return f"different numbers of outputs: {self.n_outputs} and {other.n_outputs}"
+
+    def readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
+        return MEAN
+
+    def totals(self, target: Target) -> list[Floats]:
+        """For each output, the rows' weight in each of its columns."""
+        return [target.weights.sum(keepdims=True)] * self.n_outputs
+
+    def balanced(self, target: Target, weights: Floats) -> Floats:
+        """The weights, with every class brought to the same total."""
+        return weights
+
+    def answer(self, predictions: Floats) -> Array:
+        """What `predict` returns."""
+        return predictions[:, 0] if self.n_outputs == 1 else predictions
+
+    def describe(self, tallies: sp.csr_array, totals: Floats) -> str:
+        """Some leaves' tallies together, in words."""
+        mean = np.average(tallies.toarray()[:, 0], weights=totals)
+        return f"{self.number} {mean:.10g}, weight {totals.sum():g}"
+
+    def by_output(self, predictions: Floats) -> list[Floats]:
+        if len(self.widths) == 1:
+            return [predictions]
+        return np.hsplit(predictions, np.cumsum(self.widths[:-1], dtype=int))
+
+    def add_left_out(
+        self,
+        sums: list[tuple[Floats, Floats | None]],
+        tree: Tree,
+        left_out: LeftOut,
+        target: Target,
+        readout: Readout,
+        weight: float,
+    ) -> None:
+        """Add a tree's predictions of rows that it never drew to each output's sums, and its
+        counts to the pooled ones. No row's own target may have a part in them."""
+        leaves = left_out.leaves[left_out.rows]
+        for (numbers, _), tallies in zip(sums, tree.leaves.tallies, strict=True):
+            numbers[left_out.rows, 0] += weight * tallies.numbers_at(leaves)

@@ -1,0 +1,81 @@
+"""Grow independent trees in threads, or on the workers of a joblib backend."""
+
+from collections.abc import Generator, Iterator
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import joblib
+import numpy as np
+import scipy.sparse as sp
+from joblib.parallel import ThreadingBackend, get_active_backend
+
+from .._threads import Cancel, local_threads, stream_in_threads
+from .growth import Grown, Plan, Planter
+
+MAX_TASK_TREES = 16
+# Rows x candidates x trees, each some tens of nanoseconds. Below it, threads wait for the GIL.
+MIN_THREAD_WORK = 1 << 18
+
+
+def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Generator[Grown, None, None]:
+    """Yield the seeds' trees in order, as they are finished. Closing it stops the workers."""
+    backend, _ = get_active_backend(prefer="threads")
+    if type(backend) is ThreadingBackend or joblib.effective_n_jobs(n_jobs) == 1:
+        # joblib's own threads would add 10 ms to every fit, as it polls for their results.
+        batches = _in_threads(plan, seeds, local_threads(n_jobs))
+    else:
+        batches = _on_workers(plan, seeds, joblib.effective_n_jobs(n_jobs), backend)
+    for batch in batches:
+        yield from batch
+
+
+def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
+    """Tasks shrink towards the end, so that the workers finish together."""
+    while seeds:
+        size = min(max(len(seeds) // (2 * n_workers), 1), MAX_TASK_TREES)
+        yield seeds[:size]
+        seeds = seeds[size:]
+
+
+def _in_threads(plan: Plan, seeds: list[int], n_threads: int) -> Iterator[list[Grown]]:
+    idle: list[Planter] = []  # passed on, as fresh scratch memory costs page faults
+
+    def grow(task: list[int], cancel: Cancel | None) -> list[Grown]:
+        try:
+            planter = idle.pop()
+        except IndexError:
+            planter = Planter(plan, cancel)
+        grown = [planter.grow(seed) for seed in task]
+        idle.append(planter)
+        return grown
+
+    work = plan.bagging.n_rows * plan.rules.max_features * len(seeds)
+    return stream_in_threads(
+        grow, [[seed] for seed in seeds], n_threads if work >= MIN_THREAD_WORK else 1
+    )
+
+
+def _on_workers(
+    plan: Plan, seeds: list[int], n_workers: int, backend: Any
+) -> Iterator[list[Grown]]:
+    return_as = "generator" if backend.supports_return_generator else "list"
+    parallel = joblib.Parallel(n_workers, batch_size=1, return_as=return_as)
+    calls = (joblib.delayed(_grow_remotely)(plan, task) for task in _tasks(seeds, n_workers))
+    return ([_aligned(grown) for grown in batch] for batch in parallel(calls))
+
+
+def _grow_remotely(plan: Plan, seeds: list[int]) -> list[Grown]:
+    return list(map(Planter(_aligned(plan)).grow, seeds))
+
+
+def _aligned(value: Any) -> Any:
+    """Dask delivers arrays at any address, and the kernels need them aligned."""
+    if isinstance(value, np.ndarray):
+        return value.copy() if value.ctypes.data % 8 else value
+    if sp.issparse(value):
+        return type(value)(_aligned((value.data, value.indices, value.indptr)), value.shape)
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{x.name: _aligned(getattr(value, x.name)) for x in fields(value)})
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), map(_aligned, value))
+    return value
