@@ -14,7 +14,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
-from ._data.schema import Schema, Table, join_schemas, learn_table
+from ._data.learning import learn_table
+from ._data.schema import Schema, Table, join_schemas
 from ._data.sources import take_rows
 from ._data.vectors import read_columns
 from ._estimators.ensemble import require_independent_trees

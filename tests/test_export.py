@@ -48,6 +48,7 @@ RUNTIMES = pytest.mark.parametrize("run", [run_onnx, run_treelite])
 
 
 @RUNTIMES
+@pytest.mark.filterwarnings("ignore:Column .* never saw")
 @pytest.mark.parametrize("cls", AXIS_MODELS)
 def test_every_model_agrees_on_a_mixed_table(run, cls, mixed):
     model = fit_small(cls, mixed[0][:300], mixed[1][:300])
@@ -138,3 +139,25 @@ def test_what_cannot_be_exported_says_why(export, data):
 def test_an_input_may_not_be_named_as_an_output(mixed):
     with pytest.raises(ValueError, match="'label'"):
         to_onnx(fit_small(RandomForestClassifier, mixed[0].assign(label=1), mixed[1]))
+
+
+@RUNTIMES
+@pytest.mark.filterwarnings("ignore:Column .* never saw")
+def test_merged_forests_and_ordered_categories_agree(run, mixed):
+    X, y = mixed
+    X = X.assign(member=pd.Categorical(np.where(X.member, "yes", "no"), ["yes", "?", "no"], True))
+    other = X.replace({"trial": "gift", "town a": "town z"})
+    merged = fastpet.merge(fit_small(RandomForestClassifier, table, y) for table in (X, other))
+    both = pd.concat([X, other, X.assign(member="?")])
+    np.testing.assert_allclose(run(merged, both), merged.predict_proba(both), atol=1e-12)
+
+
+def test_float_inputs_let_a_column_of_integers_have_a_gap(mixed):
+    runtime = pytest.importorskip("onnxruntime")
+    X, y = mixed[0][["visits", "member"]], mixed[1]
+    forest, gappy = fit_small(RandomForestClassifier, X, y), X.astype(float).mask(X > 3)
+    exported = to_onnx(forest, float_inputs=True)
+    assert len({node.name for node in exported.graph.node}) == len(exported.graph.node)
+    session = runtime.InferenceSession(exported.SerializeToString())
+    (found,) = session.run(["probabilities"], {name: gappy[[name]].to_numpy() for name in X})
+    np.testing.assert_allclose(found, forest.predict_proba(gappy), atol=1e-12)

@@ -8,6 +8,7 @@ from twins import (
     LEAF_ESTIMATES,
     TREE_MODELS,
     child,
+    column_at,
     counts_for,
     encoded,
     fit_small,
@@ -103,10 +104,10 @@ def test_shap_values_match_the_definition(mixed, seed, chosen, recounts):
     covers = counted * 1 @ mask
 
     def expectation(known, nodes=(0,)):
-        _, test, offset = tree.splits.nodes[node := nodes[-1]].tolist()
+        offset = int(tree.splits.nodes["offset"][node := nodes[-1]])
         if not offset:
             return leaf_estimate(counts_for(nodes, mask, y, counted, 3), *chosen, prior)
-        if test // 2 in known or not covers[node]:
+        if column_at(tree, 5, node) in known or not covers[node]:
             return expectation(known, (*nodes, child(tree, kinds, node, X[row])))
         sides = (node + offset, node + offset + 1)
         return (

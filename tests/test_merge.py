@@ -37,7 +37,6 @@ def test_merging_drops_out_of_bag_results_and_calibration(data):
         (lambda X, y: (X, y), "repeat a seed"),
         (lambda X, y: (X[y != "top"], y[y != "top"]), "different classes.*top"),
         (lambda X, y: (X.rename(columns={"age": "years"}), y), "years"),
-        (lambda X, y: (X.replace("trial", "gift"), y), "'plan'.*'gift', 'trial'"),
         (lambda X, y: (X.assign(age=X.plan), y), "'age' held numbers and categories"),
     ],
 )

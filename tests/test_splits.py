@@ -151,7 +151,8 @@ def test_bounds_lose_no_split_in_a_large_table(
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 @given(problem=problems(40), min_leaf=st.sampled_from([1, 4]))
-def test_each_node_takes_the_best_split_of_categories(criterion, problem, min_leaf):
+def test_each_node_takes_the_best_split_of_categories(monkeypatch, criterion, problem, min_leaf):
+    monkeypatch.setattr("fastpet._training.growth.order_levels", lambda *_: None)
     X, y, weights = problem
     X = np.abs(X[:, :3]) % np.array([7, 15, 15])[: X.shape[1]]
     X[:, -1] %= 15 if len(np.unique(X[:, -1])) > 11 else 6  # ten levels have too many subsets

@@ -28,7 +28,7 @@ FRAME_FORMS = {
     "shuffled index": lambda X: X.set_axis(np.arange(len(X))[::-1]),
     "polars": pl.from_pandas,
     "polars categories": lambda X: pl.from_pandas(X).cast(
-        {"town": pl.Categorical, "plan": pl.Enum(["trial", "pro", "plus", "basic"])}
+        {"town": pl.Categorical, "plan": pl.Categorical}
     ),
     "polars with NaN": lambda X: pl.from_pandas(X).with_columns(pl.col("age").fill_null(np.nan)),
     "arrow": lambda X: pa.Table.from_pandas(X, preserve_index=False),
@@ -182,21 +182,13 @@ def test_decimals_dates_and_durations_are_numbers(column, library):
 
 def test_a_new_level_is_missing_and_an_absent_one_follows_the_weight(mixed):
     X, forest = mixed[0], fit_small(RandomForestClassifier, *mixed)
-    np.testing.assert_array_equal(
-        forest.predict_proba(X.assign(plan="new", town="newer")),
-        forest.predict_proba(X.assign(plan=None, town=np.nan)),
-    )
+    with pytest.warns(UserWarning, match="never saw"):
+        as_new = forest.predict_proba(X.assign(plan="new", town="newer"))
+    np.testing.assert_array_equal(as_new, forest.predict_proba(X.assign(plan=None, town=np.nan)))
     levels = pd.DataFrame({"level": list("abbc")})
     for weights, heavier in (([5, 1, 1, 0], 0), ([1, 1, 1, 0], 1)):
         tree = DecisionTreeClassifier().fit(levels, [0, 1, 1, 0], weights)
         assert tree.predict(levels[3:]) == heavier
-
-
-@pytest.mark.parametrize(("n_levels", "n_leaves"), [(10, 2), (12, 7)])
-def test_few_levels_split_by_subset_and_many_one_at_a_time(n_levels, n_leaves):
-    X = np.arange(n_levels).repeat(3)[:, np.newaxis]
-    tree = DecisionTreeClassifier(categorical_features=[0]).fit(X, X[:, 0] % 2)
-    assert tree.get_n_leaves() == n_leaves
 
 
 @pytest.mark.parametrize(
@@ -220,8 +212,7 @@ def test_a_wrong_categorical_features_is_named(mixed, chosen, message):
     ("change", "message"),
     [
         (lambda X: X.drop(columns="town"), "town"),
-        (lambda X: X.assign(extra=1), "extra"),
-        (lambda X: X[X.columns[::-1]], "same order"),
+        (lambda X: pd.concat([X, X.age], axis=1), "repeat.*age"),
         (lambda X: X.assign(age="old"), "'age'"),
         (lambda X: X.assign(age=np.inf), "'age'.*infinity"),
         (lambda X: X.assign(age=EPOCH), "'age'"),
@@ -334,11 +325,6 @@ def test_levels_that_change_type_are_matched_or_refused(repeats):
 def test_missing_targets_are_refused(y):
     with pytest.raises(ValueError, match="missing"):
         fastpet.DecisionTreeRegressor().fit([[0], [1]], y)
-
-
-def test_records_are_not_a_table():
-    with pytest.raises(TypeError, match="data frame"):
-        DecisionTreeClassifier().fit([{"a": 1}, {"a": 2}], [0, 1])
 
 
 @given(st.lists(st.none() | st.text("ab é$\n", max_size=3), min_size=2, max_size=40))

@@ -54,6 +54,11 @@ def encoded(model, X):
 def child(tree, kinds, node, row):
     threshold, test, offset = tree.splits.nodes[node].tolist()
     feature, missing_right = divmod(test, 2)
+    kinds, row = list(kinds), list(row)
+    for column, kind, start, size in tree.splits.recodings.tolist():
+        level = size - 1 if math.isnan(row[column]) else int(row[column])
+        kinds.append(kind)
+        row.append(float(tree.splits.recoded[start + level]))
     if feature >= len(kinds):
         total = 0.0
         for coefficient, centre, index, is_level in tree.splits.terms[
@@ -69,6 +74,11 @@ def child(tree, kinds, node, row):
     else:
         right = row[feature] != threshold if kinds[feature] == 2 else row[feature] > threshold
     return node + offset + int(right)
+
+
+def column_at(tree, n_columns, node):
+    feature = tree.splits.nodes["test"][node] // 2
+    return feature if feature < n_columns else tree.splits.recodings["column"][feature - n_columns]
 
 
 def path(tree, kinds, row):

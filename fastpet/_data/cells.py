@@ -32,6 +32,7 @@ DESCRIPTIONS = {
 Level = str | int | float
 
 _EPOCH = dt.datetime(1970, 1, 1)
+_WORDS = {"": None, "true": True, "false": False}
 _MICROSECOND = dt.timedelta(microseconds=1)
 
 
@@ -65,9 +66,9 @@ def read_cell(cell: Any) -> tuple[str, Any]:
     if isinstance(cell, dt.time):
         return DURATION, read_cell(dt.datetime.combine(_EPOCH, cell, None))[1]
     if isinstance(cell, dt.datetime):
-        if cell.tzinfo is None:
-            return DATE, (cell - _EPOCH) // _MICROSECOND / 1e6
-        return INSTANT, (cell - _EPOCH.replace(tzinfo=dt.UTC)) // _MICROSECOND / 1e6
+        kind, zone = (DATE, None) if cell.tzinfo is None else (INSTANT, dt.UTC)
+        # Not the subtraction of pandas' subclass, which overflows for far dates.
+        return kind, dt.datetime.__sub__(cell, _EPOCH.replace(tzinfo=zone)) // _MICROSECOND / 1e6
     if isinstance(cell, dt.date):
         return DATE, (cell - _EPOCH.date()) // _MICROSECOND / 1e6
     # Intervals from pandas.cut, periods, UUIDs and the like are known by how they print.
@@ -77,7 +78,8 @@ def read_cell(cell: Any) -> tuple[str, Any]:
 def as_level(kind: str, value: Any) -> Level:
     """The plain value by which a cell from `read_cell` is matched as a category."""
     if kind in (DATE, INSTANT):
-        return (_EPOCH + dt.timedelta(seconds=value)).isoformat().removesuffix("T00:00:00")
+        moment = min(dt.timedelta(seconds=value), dt.datetime.max - _EPOCH)  # 9999's end rounds up
+        return (_EPOCH + moment).isoformat().removesuffix("T00:00:00")
     if kind == CATEGORY:
         return str(value)
     if isinstance(value, bool | np.bool_):
@@ -86,10 +88,14 @@ def as_level(kind: str, value: Any) -> Level:
 
 
 def parse_text(text: str) -> tuple[str, Any]:
-    """Read text as a number or an ISO date where it is one, as `read_cell` would."""
-    for parse in (float, dt.datetime.fromisoformat):
+    """Read text as a number, a boolean or an ISO date or time where it is one, as `read_cell`
+    would. A blank is missing."""
+    bare = text.strip()
+    if bare.lower() in _WORDS:
+        return read_cell(_WORDS[bare.lower()])
+    for parse in (int, float, dt.datetime.fromisoformat, *[dt.time.fromisoformat] * (":" in bare)):
         try:
-            return read_cell(parse(text))
+            return read_cell(parse(bare))
         except ValueError:
             continue
     return CATEGORY, text

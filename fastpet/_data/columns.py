@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,16 +12,17 @@ import numpy as np
 from .._types import Array
 from .cells import (
     CATEGORY,
-    DATE,
     DESCRIPTIONS,
+    DURATION,
     EMPTY,
-    INSTANT,
     NUMBER,
     Level,
     as_level,
+    is_missing,
     parse_text,
     read_cell,
 )
+from .levels import UNSEEN, LevelFinder
 from .sources import Cells, Numbers
 
 MAX_LEVELS = 2**24  # float32 holds every level's number exactly
@@ -34,90 +35,82 @@ _NUMBER_OR_DATE = re.compile(
 
 @dataclass(frozen=True)
 class Column:
-    """What a column held in training."""
+    """What a column held in training. Two are equal if they encode every value alike."""
 
     kind: str = NUMBER
-    dtype: str = "float64"  # of the input that an exported model takes for it, unless that is text
-    levels: tuple[Level, ...] = ()  # of a category, sorted
+    # Of the input that an exported model takes for it, unless that is text.
+    dtype: str = field(default="float64", compare=False)
+    levels: tuple[Level, ...] = ()  # of a category: sorted, unless their order was declared
+    is_ordered: bool = False
+    is_identifier: bool = field(default=False, compare=False)  # most rows had a level of their own
+    largest: float = field(default=0.0, compare=False)  # in seconds, of dates and durations
+
+    @cached_property
+    def _finder(self) -> LevelFinder:
+        return LevelFinder(self.levels)
 
     @property
     def has_text(self) -> bool:
-        return bool(self.levels) and isinstance(self.levels[-1], str)  # text sorts last
+        return self._finder.has_text
 
-    @cached_property
-    def _numbers(self) -> dict[Level, int]:
-        return {level: number for number, level in enumerate(self.levels)}
+    def encode(self, raw: Numbers | Cells, is_bare: bool = False) -> Array:
+        """Numbers, with NaN for a missing cell and UNSEEN for a new level.
 
-    @cached_property
-    def _numbers_by_reading(self) -> dict[Level, list[int]]:
-        """The levels that read as each number, so that 7 finds "7", "07" or "7.0"."""
-        found: dict[Level, list[int]] = {}
-        for number, level in enumerate(self.levels):
-            kind, value = parse_text(level) if isinstance(level, str) else (NUMBER, level)
-            if kind == NUMBER:
-                found.setdefault(value, []).append(number)
-        return found
-
-    @cached_property
-    def _has_dates(self) -> bool:
-        """Whether any level is spelled as a date is when it becomes one."""
-        readings = ((x, parse_text(x)) for x in self.levels if isinstance(x, str))
-        return any(kind == DATE and as_level(kind, value) == x for x, (kind, value) in readings)
-
-    def encode_cell(self, cell: Any, strict: bool) -> float:
-        """Unless `strict`, any column takes numbers: bare arrays have no other way to say."""
-        kind, value = read_cell(cell)
-        if EMPTY in (kind, self.kind):
-            return math.nan
+        A column `is_bare` if it is of an array of numbers, which cannot hold text or dates.
+        """
         if self.kind == CATEGORY:
-            if kind in (DATE, INSTANT) and self.levels and not self._has_dates:
-                raise ValueError(f"its categories should be text or numbers, but it has {cell!r}")
-            return self._find_level(as_level(kind, value), strict)
+            return self._encode_levels(_as_cells(raw), is_bare)
+        if isinstance(raw, Cells):
+            return raw.spread([self._encode_cell(cell) for cell in raw.distinct])
+        if raw.kind == self.kind:
+            return raw.values
+        if self.kind == EMPTY or np.isnan(raw.values).all():
+            return np.full(len(raw.values), np.nan)
+        if is_bare and self._could_be_seconds(raw.values):
+            return raw.values
+        raise ValueError(
+            f"it should hold {DESCRIPTIONS[self.kind]}, but has {DESCRIPTIONS[raw.kind]}"
+            + " that are not of the size of its seconds. Pass the frame" * is_bare
+        )
+
+    def _encode_levels(self, raw: Cells, is_bare: bool) -> Array:
+        finder = self._finder
+        known = finder.numbers
+        numbers = [
+            known[x] if type(x) is str and x in known else finder.find(x) for x in raw.distinct
+        ]
+        is_doubtful = is_bare and finder.has_text and not np.isnan(numbers).all()
+        if is_doubtful and (UNSEEN in numbers or not finder.all_read_as_numbers):
+            raise ValueError("its categories are text, but it has numbers. Pass levels, not codes")
+        return raw.spread(numbers)
+
+    def _encode_cell(self, cell: Any) -> float:
+        kind, value = read_cell(cell)
         if kind == CATEGORY:
             kind, value = parse_text(value)
-        if kind not in (self.kind, EMPTY) and (strict or kind != NUMBER):
+        if EMPTY in (kind, self.kind):
+            return math.nan
+        if kind != self.kind and not (
+            kind == NUMBER and self._could_be_seconds(np.array(float(value)))
+        ):
             raise ValueError(f"it should hold {DESCRIPTIONS[self.kind]}, but has {cell!r}")
         return float(value)
 
-    def _find_level(self, level: Level, strict: bool) -> float:
-        if level in self._numbers or not self.levels:
-            return self._numbers.get(level, math.nan)
-        if isinstance(level, str):
-            if isinstance(self.levels[0], str):
-                return math.nan
-            # Training had numbers or booleans, so this may be one that arrived as text.
-            value = {"true": 1, "false": 0}.get(level.lower(), parse_text(level)[1])
-            if isinstance(value, str) and strict and not self.has_text:
-                raise ValueError(f"its categories should be numbers, but it has {level!r}")
-            return self._numbers.get(value, math.nan)
-        matches = self._numbers_by_reading.get(level, [])
-        if len(matches) > 1 or (strict and not self._numbers_by_reading):
-            raise ValueError(f"its categories should be text, but it has the number {level!r}")
-        return matches[0] if matches else math.nan
-
-    def encode(self, raw: Numbers | Cells, strict: bool) -> Array:
-        if isinstance(raw, Numbers):
-            if raw.kind == self.kind:
-                return raw.values
-            if self.kind == CATEGORY and (raw.kind not in (DATE, INSTANT) or self._has_dates):
-                raw = _as_cells(raw)
-            elif self.kind == EMPTY or np.isnan(raw.values).all():
-                return np.full(len(raw.values), np.nan)
-            elif raw.kind == NUMBER and not strict:
-                return raw.values
-            else:
-                raise ValueError(
-                    f"it should hold {DESCRIPTIONS[self.kind]}, but has {DESCRIPTIONS[raw.kind]}"
-                )
-        numbers = [self.encode_cell(cell, strict) for cell in raw.distinct]
-        return np.array([*numbers, math.nan])[raw.places]
+    def _could_be_seconds(self, values: Array) -> bool:
+        """A frame that becomes an array gives days, or thousandths of seconds or less."""
+        sizes = np.abs(values.astype(np.float64))
+        least = self.largest / 100 if self.kind != DURATION and self.largest > 1e8 else 0
+        return not ((sizes < least) | (sizes > 100 * self.largest)).any()
 
 
-def _as_cells(raw: Numbers) -> Cells:
+def _as_cells(raw: Numbers | Cells) -> Cells:
+    if isinstance(raw, Cells):
+        return raw
     distinct, places = np.unique(raw.values, return_inverse=True)
-    if np.isinf(distinct).any():
-        raise ValueError("it contains infinity")
-    return Cells([x if x != x else as_level(raw.kind, x) for x in distinct.tolist()], places)
+    if raw.kind == NUMBER:  # narrow floats keep their type, which says how they were rounded
+        return Cells(list(distinct) if distinct.dtype.char in "ef" else distinct.tolist(), places)
+    unit = "m8[us]" if raw.kind == DURATION else "M8[us]"
+    return Cells(list(np.round(distinct * 1e6).astype(unit)), places)
 
 
 def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
@@ -130,28 +123,39 @@ def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
     return ordered
 
 
-def _category(levels: Iterable[Level]) -> Column:
-    ordered = sorted_levels(levels)
-    is_huge = any(isinstance(level, int) and abs(level) > 2**53 for level in ordered)
-    return Column(CATEGORY, "int64" if is_huge else "float64", ordered)
+def _category(levels: Iterable[Level], is_ordered: bool, is_identifier: bool) -> Column:
+    listed = tuple(dict.fromkeys(levels))
+    in_order = sorted_levels(listed)
+    is_huge = any(isinstance(level, int) and abs(level) > 2**53 for level in listed)
+    dtype = "int64" if is_huge else "float64"
+    return Column(CATEGORY, dtype, listed if is_ordered else in_order, is_ordered, is_identifier)
+
+
+def _quantity(kind: str, dtype: str, values: Array) -> Column:
+    largest = np.fmax.reduce(np.abs(values), initial=0) if kind not in (NUMBER, EMPTY) else 0
+    return Column(kind, dtype, largest=float(largest))
 
 
 def learn_column(raw: Numbers | Cells, categorical: bool | None) -> Column:
     """`categorical` is what the user said of this column; None leaves it to the column's type."""
-    if isinstance(raw, Numbers):
-        if not categorical:
-            kind = EMPTY if np.isnan(raw.values).all() else raw.kind
-            return Column(kind, raw.values.dtype.name)
-        raw = _as_cells(raw)
+    if isinstance(raw, Numbers) and not categorical:
+        kind = EMPTY if np.isnan(raw.values).all() else raw.kind
+        return _quantity(kind, raw.values.dtype.name, raw.values)
 
+    raw = _as_cells(raw)
+    declared = [read_cell(cell) for cell in raw.order()] if raw.order and not categorical else []
+    # Ordered numbers that the user does not call categorical are plain numbers.
+    if declared and (categorical is None or any(kind == CATEGORY for kind, _ in declared)):
+        return _category((as_level(*cell) for cell in declared), True, False)
     cells = [cell for cell in map(read_cell, raw.distinct) if cell[0] != EMPTY]
     kinds = {kind for kind, _ in cells}
     if categorical or (categorical is None and (raw.declared or CATEGORY in kinds)):
-        return _category(as_level(*cell) for cell in cells)
+        levels = {as_level(*cell) for cell in cells}
+        n_present = np.count_nonzero(raw.spread([not is_missing(x) for x in raw.distinct]) > 0)
+        return _category(levels, False, bool(2 * len(levels) > n_present))
 
-    readings = dict(
-        parse_text(value) if kind == CATEGORY else (kind, value) for kind, value in cells
-    )
+    parsed = [parse_text(value) if kind == CATEGORY else (kind, value) for kind, value in cells]
+    readings = dict(parsed)
     if CATEGORY in readings:
         raise ValueError(
             f"it has text such as {readings[CATEGORY]!r}, but categorical_features leaves it out"
@@ -159,7 +163,8 @@ def learn_column(raw: Numbers | Cells, categorical: bool | None) -> Column:
     kinds = set(readings) - {EMPTY}
     if len(kinds) > 1:
         raise ValueError("it mixes " + " with ".join(DESCRIPTIONS[kind] for kind in sorted(kinds)))
-    return Column(kinds.pop() if kinds else EMPTY)
+    values = np.array([value for _, value in parsed], np.float64)
+    return _quantity(kinds.pop() if kinds else EMPTY, "float64", values)
 
 
 def join_columns(parts: list[Column]) -> Column:
@@ -169,8 +174,13 @@ def join_columns(parts: list[Column]) -> Column:
     if len(kinds) > 1:
         raise ValueError("its parts mix " + " with ".join(DESCRIPTIONS[kind] for kind in kinds))
     if kinds == [CATEGORY]:
-        return _category(level for part in filled for level in part.levels)
-    return Column(kinds[0], np.result_type(*(part.dtype for part in parts)).name)
+        is_ordered = any(part.is_ordered for part in filled)
+        if is_ordered and len(set(filled)) > 1:
+            raise ValueError("its parts declare different orders of categories")
+        levels = (level for part in filled for level in part.levels)
+        return _category(levels, is_ordered, all(part.is_identifier for part in filled))
+    dtype = np.result_type(*(part.dtype for part in parts)).name
+    return Column(kinds[0], dtype, largest=max(part.largest for part in parts))
 
 
 def reads_as_numbers(raw: Numbers | Cells) -> bool:
@@ -178,9 +188,9 @@ def reads_as_numbers(raw: Numbers | Cells) -> bool:
     if isinstance(raw, Numbers) or raw.declared:
         return False
     kinds = list(map(read_cell, raw.distinct))
-    present = np.array([kind != EMPTY for kind, _ in kinds] + [False])
-    numeric = [kind != CATEGORY or bool(_NUMBER_OR_DATE.fullmatch(value)) for kind, value in kinds]
-    if not any(numeric):
-        return False
-    numeric_rows = (np.array([*numeric, False]) & present)[raw.places]
-    return bool(2 * numeric_rows.sum() > present[raw.places].sum())
+    present = [kind != EMPTY for kind, _ in kinds]
+    numeric = [
+        kind != EMPTY and (kind != CATEGORY or bool(_NUMBER_OR_DATE.fullmatch(value)))
+        for kind, value in kinds
+    ]
+    return bool(2 * np.nansum(raw.spread(numeric)) > np.nansum(raw.spread(present)))

@@ -1,8 +1,9 @@
 """Take the tables that users bring apart into columns, whatever library they come from."""
 
+import datetime as dt
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -15,6 +16,7 @@ from .cells import DATE, DURATION, INSTANT, NUMBER, seconds
 MAX_ROWS = 2**30 - 1  # a tree's nodes are numbered in 31 bits
 MAX_FEATURES = 2**28
 MAX_STORED = 2**31 - 1
+FEW_ROWS = 8  # up to here, finding repeats among cells would take longer than it saves
 
 
 class Numbers(NamedTuple):
@@ -25,17 +27,34 @@ class Numbers(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """A column of arbitrary objects, each listed once."""
+    """A column of arbitrary objects. Listing each just once only saves time."""
 
     distinct: list[Any]
-    places: Array  # of each row's cell in `distinct`; -1 if missing
+    places: Array | None = (
+        None  # of each row's cell in `distinct`, or -1; None if they are the rows
+    )
     declared: bool = False  # by its type, as a category
+    order: Callable[[], Iterable[Any]] | None = None  # lists the levels of an ordered category
+
+    def spread(self, numbers: list[Any]) -> Array:
+        """From a number for each distinct cell, to one for each row."""
+        if self.places is None:
+            return np.array(numbers, np.float64)
+        return np.array([*numbers, np.nan])[self.places]
 
 
-def factorize(cells: list[Any], declared: bool = False) -> Cells:
+def factorize(cells: list[Any]) -> tuple[list[Any], Array]:
     places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-    found = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
-    return Cells(list(places), found, declared)
+    return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+
+
+def _objects(cells: list[Any]) -> Cells:
+    types = set(map(type, cells)) - {str, type(None)}
+    if len(types) <= 1 and not any(issubclass(kind, dt.datetime) for kind in types):
+        return Cells(*factorize(cells))
+    # Equal objects may mean different things: 1 and True, or a daylight-saving hour and its repeat.
+    keys, places = factorize([(x, type(x), getattr(x, "fold", 0)) for x in cells])
+    return Cells([cell for cell, *_ in keys], places)
 
 
 def _numpy_column(values: Array) -> Numbers | Cells:
@@ -43,7 +62,7 @@ def _numpy_column(values: Array) -> Numbers | Cells:
         return Numbers(NUMBER, values)
     if values.dtype.kind in "mM":
         return Numbers(DATE if values.dtype.kind == "M" else DURATION, seconds(values))
-    return factorize(values.tolist())
+    return _objects(values.tolist())
 
 
 def _may_be_rounded(integers: Array) -> bool:
@@ -52,80 +71,157 @@ def _may_be_rounded(integers: Array) -> bool:
 
 
 class Source:
-    """A table of any origin. This class reads NumPy arrays; its subclasses read frames."""
+    """A table of any origin. This class reads NumPy arrays; its subclasses read named columns."""
 
-    is_frame = False
+    def __init__(self, table: Any, headings: Iterable[Any] = (), shape: Any = None) -> None:
+        self.table, self.headings = table, tuple(headings)
+        self.shape: tuple[int, int] = shape or table.shape
+        for size, limit, what in zip(
+            self.shape, (MAX_ROWS, MAX_FEATURES), ("samples", "features"), strict=True
+        ):
+            if size > limit:
+                raise ValueError(f"X has {size:,} {what}; the limit is {limit:,}.")
 
-    def __init__(self, table: Any, names: list[Any] | None = None) -> None:
-        self.table = table
-        self.shape: tuple[int, int] = table.shape
-        self.names = _feature_names(names or [])
-        _check_shape(self.shape)
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return _feature_names(self.headings)
 
-    def numeric(self) -> Any:
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is an array of numbers, which has no way to hold text or dates."""
+        return type(self) is Source and self.table.dtype.kind in "biuf"
+
+    def numeric(self, of_one_type: bool = False) -> Any:
         """The whole table as one numeric array, if that is what it is; otherwise None."""
-        return self.table if self.table.dtype.kind in "biuf" else None
+        return self.table if self.is_bare else None
 
-    def column(self, index: int) -> Numbers | Cells:
-        return _numpy_column(self.table[:, index])
+    def raw_columns(self) -> Iterable[Any]:
+        return self.table.T
 
-    def rows(self) -> Iterator[Any]:
-        """Rows of cells: for a few rows, quicker than columns."""
-        return iter(self.table)
+    def read(self, column: Any) -> Numbers | Cells:
+        return _numpy_column(column)
+
+    def take_rows(self, rows: Array) -> Data:
+        return (self.table.tocsr() if sp.issparse(self.table) else self.table)[rows]
+
+    def take_columns(self, places: list[int]) -> Data:
+        return self.table[:, places]
+
+
+class _Records(Source):
+    """A list of dicts. A key that only some of them have is a missing cell in the others."""
+
+    def __init__(self, records: Sequence[Mapping[Any, Any]]) -> None:
+        keys = dict.fromkeys(key for record in records for key in record)
+        super().__init__(records, keys, (len(records), len(keys)))
+
+    def raw_columns(self) -> Iterable[Any]:
+        return ([record.get(key) for record in self.table] for key in self.headings)
+
+    def read(self, column: Any) -> Numbers | Cells:
+        return _objects(column)
+
+    def take_rows(self, rows: Array) -> Data:
+        return [{key: self.table[row].get(key) for key in self.headings} for row in rows]
+
+    def take_columns(self, places: list[int]) -> Data:
+        keys = [self.headings[place] for place in places]
+        return [{key: record.get(key) for key in keys} for record in self.table]
 
 
 class _PandasSource(Source):
     """pandas is read directly, as narwhals takes several times longer for each column."""
 
-    is_frame = True
-
-    def numeric(self) -> Any:
-        dtypes = set(self.table.dtypes)
-        if len(dtypes) > 1 or not isinstance(dtype := dtypes.pop(), np.dtype):
+    def numeric(self, of_one_type: bool = False) -> Any:
+        dtypes = set(self.table.dtypes.tolist())
+        if not all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
             return None
-        return self.table.to_numpy() if dtype.kind in "biuf" else None
+        if len(dtypes) == 1:
+            return self.table.to_numpy()
+        return None if of_one_type else self.table.to_numpy(np.float64)
 
-    def column(self, index: int) -> Numbers | Cells:
-        series = self.table.iloc[:, index]
-        dtype = series.dtype
-        if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
-            return _numpy_column(series.to_numpy())
-        if dtype.kind in "biuf":
-            values = series.to_numpy(np.float64, na_value=np.nan)
+    def raw_columns(self) -> Iterable[Any]:
+        return (series for _, series in self.table.items())
+
+    def read(self, column: Any) -> Numbers | Cells:
+        dtype = column.dtype
+        if isinstance(dtype, np.dtype):
+            return _numpy_column(column.to_numpy())
+        if dtype.kind in "iuf":
+            is_single = dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4
+            values = column.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
             if dtype.kind == "f" or not _may_be_rounded(values):
                 return Numbers(NUMBER, values)
         if getattr(dtype, "tz", None) is not None:
-            return Numbers(INSTANT, seconds(series.dt.tz_convert(None).to_numpy()))
-        places, distinct = series.array.factorize()
-        declared = dtype.name == "category" or dtype.name.startswith("dictionary")
-        return Cells(distinct.tolist(), places, declared)
+            return Numbers(INSTANT, seconds(column.dt.tz_convert(None).to_numpy()))
+        array = column.array
+        if dtype.name == "category":
+            return _pandas_categories(array)
+        arrow_type = getattr(dtype, "pyarrow_dtype", None)
+        if arrow_type is not None:  # pandas cannot convert some of Arrow's types
+            native = array.__arrow_array__()
+            return _read_series(nw.from_native(native, series_only=True))
+        if len(array) <= FEW_ROWS:
+            return Cells([array[row] for row in range(len(array))])
+        places, distinct = array.factorize()
+        return Cells(distinct.tolist(), places)
 
-    def rows(self) -> Iterator[Any]:
-        return iter(self.table.to_numpy(object).tolist())
+    def take_rows(self, rows: Array) -> Data:
+        return self.table.iloc[rows]
+
+    def take_columns(self, places: list[int]) -> Data:
+        return self.table.iloc[:, places]
+
+
+def _pandas_categories(array: Any) -> Cells:
+    """Only the levels in use are read. They come from the categories themselves, as pandas turns
+    whole numbers among them into floats wherever it converts a column that has a gap."""
+    levels, codes, places = array.categories, array.codes, None
+    if len(codes) > FEW_ROWS:
+        is_used = np.bincount(codes.astype(np.intp) + 1) > 0
+        codes, places = (
+            np.flatnonzero(is_used) - 1,
+            (np.cumsum(is_used) - 1)[codes.astype(np.intp) + 1],
+        )
+    cells = [levels[code] if code >= 0 else None for code in codes.tolist()]
+    return Cells(cells, places, True, levels.tolist if array.ordered else None)
+
+
+def _read_series(series: Any) -> Numbers | Cells:
+    dtype = series.dtype
+    if dtype.is_float() or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
+        values = series.to_numpy()
+        if dtype.is_float() or not _may_be_rounded(values):
+            is_exact = dtype.is_float() or values.dtype.kind != "f"
+            return _numpy_column(values if is_exact else values.astype(np.float64))
+    if dtype == nw.Datetime and dtype.time_zone is not None:
+        utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        return Numbers(INSTANT, seconds(utc.to_numpy()))
+    if dtype in (nw.Datetime, nw.Duration):
+        return _numpy_column(series.to_numpy())
+    cells = _objects(series.to_list())
+    if dtype == nw.Enum:
+        return cells._replace(declared=True, order=lambda: dtype.categories)
+    if dtype == nw.Categorical and series.implementation.is_pyarrow():
+        native = series.to_native()
+        listing = lambda: native.combine_chunks().dictionary.to_pylist()  # noqa: E731
+        return cells._replace(declared=True, order=listing if native.type.ordered else None)
+    return cells._replace(declared=dtype == nw.Categorical)
 
 
 class _NarwhalsSource(Source):
-    is_frame = True
+    def raw_columns(self) -> Iterable[Any]:
+        columns: Iterator[Any] = self.table.iter_columns()
+        return columns
 
-    def numeric(self) -> Any:
-        return None
+    def read(self, column: Any) -> Numbers | Cells:
+        return _read_series(column)
 
-    def column(self, index: int) -> Numbers | Cells:
-        series = self.table.get_column(self.table.columns[index])
-        dtype = series.dtype
-        if dtype.is_float() or (dtype.is_integer() and dtype != nw.Int128):
-            values = series.to_numpy()
-            if dtype.is_float() or not _may_be_rounded(values):
-                return _numpy_column(values)
-        if dtype == nw.Datetime and dtype.time_zone is not None:
-            utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-            return Numbers(INSTANT, seconds(utc.to_numpy()))
-        if dtype in (nw.Datetime, nw.Duration):
-            return _numpy_column(series.to_numpy())
-        return factorize(series.to_list(), dtype in (nw.Categorical, nw.Enum))
+    def take_rows(self, rows: Array) -> Data:
+        return self.table[rows].to_native()
 
-    def rows(self) -> Iterator[Any]:
-        return iter(self.table.rows())
+    def take_columns(self, places: list[int]) -> Data:
+        return self.table.select([self.headings[place] for place in places]).to_native()
 
 
 def open_source(X: Data) -> Source:
@@ -137,6 +233,8 @@ def open_source(X: Data) -> Source:
     if isinstance(X, np.ma.MaskedArray):
         X = X.astype(np.result_type(X, np.float32) if X.dtype.kind in "biuf" else object)
         return Source(_checked(np.asarray(X.filled(np.nan))))
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        return _Records(X)
     if not isinstance(X, np.ndarray | list | tuple):
         frame = nw.from_native(X, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
@@ -144,19 +242,14 @@ def open_source(X: Data) -> Source:
         if isinstance(frame, nw.DataFrame):
             return _NarwhalsSource(frame, frame.columns)
     array = np.asarray(X)
-    if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
-        array = np.asarray(X, object)  # or the numbers beside the text would become text too
+    if not isinstance(X, np.ndarray) and (array.dtype.kind in "US" or _may_be_rounded(array)):
+        array = np.asarray(X, object)  # or numbers would become text, or lose digits
     return Source(_checked(array))
 
 
 def take_rows(X: Data, rows: Array) -> Data:
     """Some rows of a table, as a table of the same kind."""
-    source = open_source(X)
-    if isinstance(source, _PandasSource):
-        return X.iloc[rows]
-    if isinstance(source, _NarwhalsSource):
-        return source.table[rows].to_native()
-    return (source.table.tocsr() if sp.issparse(X) else source.table)[rows]
+    return open_source(X).take_rows(rows)
 
 
 def _checked(table: Any) -> Any:
@@ -165,7 +258,7 @@ def _checked(table: Any) -> Any:
     if table.ndim != 2 and (
         table.dtype.names or (table.size and isinstance(next(iter(table.reshape(-1))), dict))
     ):
-        raise TypeError("X is a dict or a list of records. Make a data frame of it.")
+        raise TypeError("X is a dict or a record array. Pass a list of dicts, or a data frame.")
     if table.ndim != 2:
         raise ValueError(
             f"Expected a 2D table, got {table.ndim}D input of shape {table.shape}. Reshape your "
@@ -176,19 +269,7 @@ def _checked(table: Any) -> Any:
     return table
 
 
-def _check_shape(shape: tuple[int, int]) -> None:
-    for size, limit, what in zip(
-        shape, (MAX_ROWS, MAX_FEATURES), ("sample", "feature"), strict=True
-    ):
-        if size == 0:
-            raise ValueError(
-                f"Found array with 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
-            )
-        if size > limit:
-            raise ValueError(f"X has {size:,} {what}s; the limit is {limit:,}.")
-
-
-def _feature_names(names: list[Any]) -> tuple[str, ...] | None:
+def _feature_names(names: tuple[Any, ...]) -> tuple[str, ...] | None:
     others = [name for name in names if not isinstance(name, str)]
     if len(others) == len(names):
         return None

@@ -76,7 +76,7 @@ def distinct_values(vector: Array, name: str) -> tuple[Array, Array]:
     """A vector's sorted distinct values, and each item's place among them."""
     if vector.dtype.kind in "OUST":
         # Sorting every row's text would take longer than a small fit.
-        cells, places, *_ = factorize(vector.tolist())
+        cells, places = factorize(vector.tolist())
     else:
         distinct = np.unique(vector)
         cells, places = list(distinct), np.searchsorted(distinct, vector)

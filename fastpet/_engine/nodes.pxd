@@ -42,18 +42,29 @@ cdef struct Nodes:
     Py_ssize_t size
     bint narrow
 
-# All that decides a row's way down one tree. Features past the table's are linear combinations.
+# A feature that looks a categorical column's level up in a table of the tree's own.
+cdef struct Recoding:
+    int32_t column
+    int32_t kind
+    int32_t start  # of its table, whose last value is for a missing level
+    int32_t size
+
+# All that decides a row's way down one tree. Its features are the table's columns, then its
+# recodings, and then its linear combinations.
 cdef struct Splits:
     Nodes nodes
-    const uint8_t* kinds
+    const uint8_t* kinds  # of the columns and the recodings
+    const Recoding* recodings
+    const float* recoded
+    int n_recodings
     const Term* terms
-    int n_terms  # in each combination
+    int n_terms           # in each combination
 
-# A row of a table, in which one feature may take its value from another row.
+# A row of a table, in which one column may take its value from another row.
 cdef struct Query:
     const Matrix* X
     Py_ssize_t row
-    Py_ssize_t swapped  # that feature, or -1
+    Py_ssize_t swapped  # that column, or -1
     Py_ssize_t donor
 
 cdef Nodes nodes_of(cnp.ndarray array) except *
@@ -99,15 +110,33 @@ cdef inline double term_value(const Term* term, double x) noexcept nogil:
     return term.coefficient * (x - term.centre)
 
 
-cdef inline double query_value(const Query* query, Py_ssize_t feature) noexcept nogil:
-    return value_at(query.X, query.donor if feature == query.swapped else query.row, feature)
+cdef inline float recode(const Splits* tree, const Recoding* recoding, double x) noexcept nogil:
+    cdef int32_t last = recoding.size - 1
+    return tree.recoded[recoding.start + (<int32_t> x if 0 <= x < last else last)]
+
+
+cdef inline Py_ssize_t column_of(
+    const Splits* tree, Py_ssize_t feature, const Matrix* X
+) noexcept nogil:
+    return feature if feature < X.n_features else tree.recodings[feature - X.n_features].column
+
+
+cdef inline double query_value(
+    const Splits* tree, Py_ssize_t feature, const Query* query
+) noexcept nogil:
+    """Of a column or a recoding."""
+    cdef Py_ssize_t column = column_of(tree, feature, query.X)
+    cdef double x = value_at(query.X, query.donor if column == query.swapped else query.row, column)
+    if column == feature:
+        return x
+    return recode(tree, &tree.recodings[feature - query.X.n_features], x)
 
 
 cdef inline const Term* terms_at(
     const Splits* tree, Py_ssize_t feature, const Query* query
 ) noexcept nogil:
     """The terms of a feature that is a combination, and otherwise NULL."""
-    feature -= query.X.n_features
+    feature -= query.X.n_features + tree.n_recodings
     return tree.terms + feature * tree.n_terms if feature >= 0 else NULL
 
 
@@ -121,9 +150,9 @@ cdef inline Py_ssize_t next_node(
     cdef double x = 0
     index += node.offset
     if terms == NULL:
-        return index + goes_right(node, tree.kinds[feature], query_value(query, feature))
+        return index + goes_right(node, tree.kinds[feature], query_value(tree, feature, query))
     for i in range(tree.n_terms):
-        x += term_value(&terms[i], query_value(query, terms[i].feature))
+        x += term_value(&terms[i], query_value(tree, terms[i].feature, query))
     return index + (x > node.threshold)
 
 

@@ -19,6 +19,7 @@ WIDE = np.dtype([("threshold", "f8"), ("test", "u4"), ("offset", "u4")], align=T
 TERM = np.dtype(
     [("coefficient", "f8"), ("centre", "f8"), ("feature", "i4"), ("is_level", "i4")], align=True
 )
+RECODING = np.dtype([("column", "i4"), ("kind", "i4"), ("start", "i4"), ("size", "i4")])
 
 
 cdef Nodes nodes_of(cnp.ndarray array) except *:
@@ -29,10 +30,14 @@ cdef Nodes nodes_of(cnp.ndarray array) except *:
 
 
 cdef Splits splits_of(splits, kinds) except *:
-    """View a tree's splits, as _model/splits.py holds them. The caller keeps both alive."""
+    """View a tree's splits, as _model/splits.py holds them, with its `feature_kinds`. The caller
+    keeps both alive."""
     return Splits(
         nodes_of(splits.nodes),
         <uint8_t*> data_of(kinds, cnp.NPY_UINT8, len(kinds)),
+        <Recoding*> data_of(splits.recodings, cnp.NPY_VOID, len(splits.recodings)),
+        <float*> data_of(splits.recoded, cnp.NPY_FLOAT32, len(splits.recoded)),
+        len(splits.recodings),
         <Term*> data_of(splits.terms, cnp.NPY_VOID, splits.terms.size),
         splits.terms.shape[1],
     )
@@ -159,18 +164,28 @@ def leaf_spans(nodes):
     return firsts, firsts + sizes
 
 
-def paths(nodes, const int32_t[::1] leaves, const cnp.int64_t[::1] starts):
-    """The nodes from the root to each leaf, end to end. `starts` adds up the paths' lengths."""
+def clip_in_order(nodes, directions, values):
+    """The nodes' values, kept within bounds that pass down the tree. Where a split's direction is
+    1, nothing on its left may exceed the mean of its children, and nothing on its right fall
+    short of it; where it is -1, the reverse."""
     cdef Nodes tree = nodes_of(nodes)
-    cdef int32_t[::1] parent = parents(nodes)
-    cdef Py_ssize_t node, row, place
-    if not np.array_equal(np.cumsum(np.r_[0, depths(nodes).take(leaves) + 1]), starts):
-        raise ValueError("The starts do not match the leaves' depths.")
-    result = np.empty(starts[leaves.shape[0]], np.int32)
-    cdef int32_t[::1] out = result
-    for row in range(leaves.shape[0]):
-        node = leaves[row] % tree.size
-        for place in reversed(range(starts[row], starts[row + 1])):
-            out[place] = node
-            node = parent[node]
+    cdef const cnp.int8_t* direction = <cnp.int8_t*> data_of(directions, cnp.NPY_INT8, tree.size)
+    result = np.array(values, np.float64)
+    cdef double* value = <double*> output_of(result, cnp.NPY_FLOAT64, tree.size)
+    cdef double[::1] low = np.full(tree.size, -np.inf), high = np.full(tree.size, np.inf)
+    cdef Py_ssize_t node, child, side
+    cdef double middle
+    with nogil:
+        for node in range(tree.size):
+            value[node] = min(max(value[node], low[node]), high[node])
+            child = left_child(&tree, node)
+            if child == node:
+                continue
+            middle = 0
+            for side in range(child, child + 2):
+                low[side], high[side] = low[node], high[node]
+                middle += min(max(value[side], low[node]), high[node])
+            if direction[node]:
+                high[child + (direction[node] < 0)] = middle / 2
+                low[child + (direction[node] > 0)] = middle / 2
     return result

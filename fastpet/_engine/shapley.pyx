@@ -13,12 +13,15 @@ points integrates exactly. No factor is negative, so no digits cancel however de
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t
 
 import numpy as np
 
-from .arrays cimport Matrix, check_interrupt, data_of, matrix_of, output_of, value_at
-from .nodes cimport Nodes, WideNode, feature_of, goes_right, node_at, nodes_of
+from .arrays cimport Matrix, check_interrupt, data_of, matrix_of, output_of
+from .nodes cimport (
+    Nodes, Query, Splits, WideNode, column_of, feature_of, goes_right, node_at, query_value,
+    splits_of,
+)
 from .tallies cimport Tallies, tallies_of
 
 from .nodes import depths
@@ -55,9 +58,9 @@ cdef struct Path:
 cdef class Explainer:
     """One tree, checked and ready to explain rows. Any number of threads may share one."""
 
+    cdef Splits splits
     cdef Nodes nodes
     cdef Tallies tallies
-    cdef const uint8_t* kinds
     cdef const double* covers
     cdef const double* points
     cdef const double* weights
@@ -68,12 +71,12 @@ cdef class Explainer:
         """`amounts` are the values of the tallies' entries. The rule is Gauss's, on [0, 1]."""
         if len(splits.terms):
             raise ValueError("Oblique splits have no single feature.")
-        self.owned = splits, tallies, amounts, covers, kinds, points, weights
-        self.nodes = nodes_of(splits.nodes)
+        self.owned = splits.feature_kinds(kinds), splits, tallies, amounts, covers, points, weights
+        self.splits = splits_of(splits, self.owned[0])
+        self.nodes = self.splits.nodes
         self.tallies = tallies_of(tallies, amounts, self.nodes.size)
         self.n_points, self.n_features, self.n_classes = len(points), len(kinds), n_classes
         self.depth = depths(splits.nodes).max()
-        self.kinds = <uint8_t*> data_of(kinds, cnp.NPY_UINT8, self.n_features)
         self.covers = <double*> data_of(covers, cnp.NPY_FLOAT64, self.nodes.size)
         self.points = <double*> data_of(points, cnp.NPY_FLOAT64, self.n_points)
         self.weights = <double*> data_of(weights, cnp.NPY_FLOAT64, self.n_points)
@@ -85,7 +88,7 @@ cdef class Explainer:
         cdef WideNode split = node_at(&self.nodes, visit.parent)
         cdef bint is_right = visit.node != visit.parent + <Py_ssize_t> split.offset
         cdef Edge* edge = &path.edges[visit.depth]
-        edge.feature = feature_of(split)
+        edge.feature = column_of(&self.splits, feature_of(split), X)
         edge.earlier = path.last_depth[edge.feature]
         path.last_depth[edge.feature] = visit.depth
         path.features[path.n_features] = edge.feature
@@ -96,11 +99,13 @@ cdef class Explainer:
         cdef double share = self.covers[visit.node] / cover if cover > 0 else 0.5
         cdef double o[ROWS]
         cdef Py_ssize_t point, row
+        cdef Query query = Query(X, 0, -1, 0)
         edge.z = before.z * share
         for row in range(ROWS):
+            query.row = min(start + row, X.n_rows - 1)
             edge.o[row] = o[row] = before.o[row] * (is_right == goes_right(
-                split, self.kinds[edge.feature],
-                value_at(X, min(start + row, X.n_rows - 1), edge.feature),
+                split, self.splits.kinds[feature_of(split)],
+                query_value(&self.splits, feature_of(split), &query),
             ))
 
         cdef double* product = path.products + visit.depth * self.n_points * ROWS

@@ -15,6 +15,7 @@ from .._model.forest import Forest
 from .._model.readouts import CALIBRATED, ESTIMATES, Readout
 from .._tasks.classification import Classification
 from .._tasks.task import Target
+from .._training.fingerprints import Fingerprint, are_mostly_in, fingerprint
 from .._training.fit import calibrated
 from .._training.fitted import Fitted
 from .._training.recipe import Recipe, Rules
@@ -33,6 +34,21 @@ def _warn_if_flattened(readout: Readout, forest: Forest) -> None:
         warn(
             f"Weights count as rows, and these average {mean:.2g}, so estimate={readout.name!r} "
             "is mostly its prior. Rescale the weights to average 1."
+        )
+
+
+def _refuse_training_rows(fitted: Fitted, found: Fingerprint, weights: Floats) -> None:
+    forest = fitted.forest
+    are_the_same = forest.n_counted >= len(weights) and any(
+        tree.rows_digest == found.digest for tree in forest.trees
+    )
+    if are_the_same or (
+        fitted.sketch is not None and are_mostly_in(fitted.sketch, found.hashes[weights > 0])
+    ):
+        raise ValueError(
+            "These are training rows, on which the model is far surer than it should be, so they "
+            "would make its probabilities worse. Use held-out rows, or fit with "
+            "estimate='calibrated', which uses the out-of-bag ones."
         )
 
 
@@ -206,6 +222,7 @@ class Classifier(ClassifierMixin, TreeModel):
         fitted, rows = self._fitted, self._encode(X)
         labels, weights = fitted.task.read(y, rows.size), read_weights(sample_weight, rows.size)
         forest = fitted.forest
+        _refuse_training_rows(fitted, fingerprint(rows.X, labels, 1), weights)
         sums = forest.sums(rows, CALIBRATED, self.n_jobs, np.asarray)
         means = forest.means(sums, CALIBRATED, forest.divisor)
         forest = calibrated(forest, means, labels, weights, self.n_jobs)

@@ -58,8 +58,7 @@ class Ensemble(TreeModel):
         n_nodes_ptr : ndarray of shape (n_trees + 1,)
             Tree `i` has the columns from `n_nodes_ptr[i]` to before `n_nodes_ptr[i + 1]`.
         """
-        paths = self._paths(X)
-        return sp.hstack(paths, format="csr"), np.cumsum([0] + [path.shape[1] for path in paths])
+        return self._paths(X)
 
     def _view(self) -> SingleTree:
         """An unfitted estimator to show one of the trees through."""
@@ -101,7 +100,7 @@ class Ensemble(TreeModel):
         fitted = self._fitted
         result = fitted.out_of_bag.get(self._readout())
         if result is not None:
-            return result
+            return result._replace(predictions=result.predictions.copy())
         if fitted.changed_by:
             why = f"{fitted.changed_by} leaves no out-of-bag results"
         elif fitted.out_of_bag:

@@ -11,7 +11,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._data import vectors
 from .._data.labels import read_labels
-from .._data.sources import open_source, take_rows
+from .._data.learning import open_for_training
+from .._data.sources import take_rows
 from .._engine.draws import uniforms
 from .._types import Array, Data, Floats
 
@@ -20,7 +21,7 @@ class LabelledTable:
     """A user's table with its checked vectors, for fitting any classifier on any of its rows."""
 
     def __init__(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> None:
-        self.X, self.source = X, open_source(X)
+        self.X, self.source = X, open_for_training(X)
         self.n_rows = n_rows = self.source.shape[0]
         self.classes, self.labels = read_labels(y, n_rows)
         self.groups, self._given_groups = vectors.read_groups(groups, n_rows), groups

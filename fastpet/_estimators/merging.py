@@ -6,11 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from .._data.cells import DESCRIPTIONS
+from .._data.cells import DESCRIPTIONS, EMPTY
 from .._data.schema import Schema, describe_mismatch, join_schemas
 from .._model.forest import Forest
 from .._model.readouts import Output
+from .._model.splits import Splits
+from .._model.tree import Tree
 from .._training.fitted import Fitted
+from .._types import Array
 from .ensemble import IndependentTrees, require_independent_trees
 from .tree_model import fitted_trees
 
@@ -26,12 +29,9 @@ def _column_mismatch(first: Schema, other: Schema) -> str:
         return "Only one has column names."
     for index in sorted({*first.special, *other.special}):
         a, b = first.column(index), other.column(index)
-        if (a.kind, a.levels) != (b.kind, b.levels):
+        if a.kind != b.kind and EMPTY not in (a.kind, b.kind):
             name = first.feature_names()[index]
-            if a.kind != b.kind:
-                return f"Column {name!r} held {DESCRIPTIONS[a.kind]} and {DESCRIPTIONS[b.kind]}."
-            apart = sorted(set(a.levels) ^ set(b.levels), key=str)[:5]
-            return f"Column {name!r} has categories that only one of them saw, such as {apart}."
+            return f"Column {name!r} held {DESCRIPTIONS[a.kind]} and {DESCRIPTIONS[b.kind]}."
     return ""
 
 
@@ -42,13 +42,45 @@ def _check_match(first: Fitted, other: Fitted, place: int) -> None:
         raise ValueError(f"Forests 0 and {place} have different columns. {mismatch}")
 
 
+def _trees_under(schema: Schema, part: Fitted) -> list[Tree]:
+    """A forest's trees, for a table whose columns have more levels than it saw."""
+    old_numbers = {}
+    for index, old in part.schema.categories.items():
+        if old.levels and old.levels != (levels := schema.column(index).levels):
+            known = {level: number for number, level in enumerate(old.levels)}
+            old_numbers[index] = np.array([known.get(level, -1) for level in levels] + [-1])
+    if not old_numbers:
+        return list(part.forest.trees)
+    return [
+        tree._replace(splits=_translated(tree.splits, part.schema, old_numbers))
+        for tree in part.forest.trees
+    ]
+
+
+def _translated(splits: Splits, old: Schema, old_numbers: dict[int, Array]) -> Splits:
+    """Each changed column is read through a recoding, to which a new level is a missing one."""
+    recodings, terms = splits.list_recodings(), splits.terms.copy()
+    first_combination = old.n_features + len(recodings)
+    numbers = np.arange(first_combination + len(terms))
+    for column in old_numbers:
+        numbers[column] = old.n_features + len(recodings)
+        recodings.append(splits.recoding_of(column, old.kinds, old.n_levels[column]))
+    numbers[first_combination:] += len(old_numbers)
+    terms["feature"] = numbers[terms["feature"]]
+    recodings = [
+        x._replace(table=x.table[old_numbers.get(x.column, slice(None))]) for x in recodings
+    ]
+    return splits.renumbered(numbers)._replace(terms=terms).with_recodings(recodings)
+
+
 def join_fitted(parts: list[Fitted], changed_by: str) -> Fitted:
     forests = [part.forest for part in parts]
-    trees = tuple(tree for forest in forests for tree in forest.trees)
+    schema = join_schemas([part.schema for part in parts])
+    trees = tuple(tree for part in parts for tree in _trees_under(schema, part))
     outputs = zip(*(forest.outputs for forest in forests), strict=True)
     forest = Forest(
         trees,
-        forests[0].kinds,
+        schema.kinds,
         outputs=tuple(Output(np.sum([x.totals for x in same], axis=0)) for same in outputs),
         n_counted=sum(forest.n_counted for forest in forests),
         tree_weights=np.ones(len(trees)),
@@ -56,7 +88,7 @@ def join_fitted(parts: list[Fitted], changed_by: str) -> Fitted:
     )
     return replace(
         parts[0],
-        schema=join_schemas([part.schema for part in parts]),
+        schema=schema,
         forest=forest,
         origin=None,
         out_of_bag={},
@@ -70,7 +102,8 @@ def merge(forests: Iterable[Model]) -> Model:
     Parameters
     ----------
     forests : iterable of fitted ensembles of independent trees
-        Of one type, with the same classes, columns and categories. They are not changed.
+        Of one type, with the same classes and columns. They are not changed. To each forest's
+        trees, a level that only the others saw is missing.
 
     Returns
     -------

@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._data.labels import accuracy
 from .._data.schema import Schema
-from .._data.sources import take_rows
+from .._data.sources import open_source, take_rows
 from .._model.calibration import softmax
 from .._model.state.arrays import read_reals, require
 from .._tasks.classification import classes_from_state, classes_to_state
@@ -59,6 +59,9 @@ class FittedStack:
     classes: Array
     members: dict[str, Any]
     final: Any
+
+    def __post_init__(self) -> None:
+        self.classes.flags.writeable = False
 
     def to_state(self) -> State:
         return {
@@ -268,6 +271,14 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
             The columns follow `classes_`.
         """
         stack = self._fitted
+        if isinstance(X, list | tuple) and not X:
+            return np.empty((0, len(stack.classes)))
+        source = open_source(X)
+        if stack.schema.names and any(isinstance(name, str) for name in source.headings):
+            source = stack.schema.in_training_order(source, type(self).__name__)
+            X = source.take_columns(list(range(source.shape[1])))
+        if not source.shape[0]:  # other libraries' members refuse that
+            return np.empty((0, len(stack.classes)))
         inputs = np.hstack([member.predict_proba(X) for member in stack.members.values()])
         known = getattr(stack.final, "classes_", stack.classes)
         return in_columns(stack.final.predict_proba(inputs), known, stack.classes)

@@ -11,10 +11,12 @@ import scipy.sparse as sp
 from sklearn.utils import Tags
 
 from .._data import vectors
-from .._data.schema import Table, learn_table
-from .._engine import nodes
+from .._data.learning import learn_table
+from .._data.schema import Table
+from .._engine import paths
 from .._model.readouts import Readout
 from .._tasks.task import Target, Task
+from .._threads import Cancel, local_threads, map_in_threads, ranges
 from .._training.fit import fit
 from .._training.fitted import Fitted
 from .._training.recipe import NO_LIMIT, Recipe, Rules
@@ -184,16 +186,27 @@ class TreeModel(Estimator[Fitted]):
     def _encode(self, X: Data) -> Rows:
         return self._fitted.schema.encode(X, type(self).__name__)
 
-    def _paths(self, X: Data) -> list[sp.csr_matrix]:
-        forest, matrices = self._fitted.forest, []
-        all_leaves = forest.leaves(self._encode(X), self.n_jobs)
-        for tree, column in zip(forest.trees, all_leaves.T, strict=True):
-            leaves = column.astype(np.int32)
-            starts = np.append(0, np.cumsum(tree.splits.depths[leaves] + 1, dtype=np.int64))
-            visited = nodes.paths(tree.splits.nodes, leaves, starts)
-            shape = len(leaves), tree.splits.n_nodes
-            matrices.append(sp.csr_matrix((np.ones(len(visited), np.intp), visited, starts), shape))
-        return matrices
+    def _paths(self, X: Data) -> tuple[sp.csr_matrix, Array]:
+        forest = self._fitted.forest
+        leaves, trees = (
+            forest.leaves(self._encode(X), self.n_jobs),
+            [x.splits.nodes for x in forest.trees],
+        )
+        starts = np.append(0, np.cumsum(paths.lengths(trees, leaves)))
+        firsts = np.cumsum([0, *map(len, trees)], dtype=np.int64)
+        index_type = np.int32 if max(starts[-1], firsts[-1]) < 2**31 else np.int64
+        visited, ones = np.empty(starts[-1], index_type), np.empty(starts[-1], np.intp)
+
+        def write(rows: tuple[int, int], _: Cancel | None) -> None:
+            span = slice(*starts[list(rows)])
+            paths.write(trees, leaves[slice(*rows)], visited[span])
+            ones[span] = 1
+
+        n_threads = local_threads(self.n_jobs)
+        map_in_threads(write, ranges(len(leaves), n_threads, len(leaves)), n_threads)
+        return sp.csr_matrix(
+            (ones, visited, starts.astype(index_type)), (len(leaves), firsts[-1])
+        ), firsts
 
     @property
     def n_outputs_(self) -> int:
@@ -202,16 +215,16 @@ class TreeModel(Estimator[Fitted]):
 
     @property
     def is_categorical_(self) -> Array:
-        """A mask of the columns that split as unordered levels."""
-        return self._schema.kinds != 0
+        """A mask of the columns that hold categories, ordered or not."""
+        return np.isin(np.arange(self.n_features_in_), list(self._schema.categories))
 
     @property
     def categories_(self) -> list[Array | None]:
-        """For each column, its sorted levels, or None if it is not categorical."""
+        """For each column, its levels in declared or else sorted order; None if it has none."""
         schema = self._schema
         return [
-            np.array(schema.column(index).levels, object) if kind else None
-            for index, kind in enumerate(schema.kinds)
+            np.array(schema.column(index).levels, object) if index in schema.categories else None
+            for index in range(schema.n_features)
         ]
 
     @property

@@ -1,9 +1,13 @@
 """Single trees, and the views through which an ensemble shows its own."""
 
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import scipy.sparse as sp
 
+from .._data.schema import Table
+from .._tasks.task import Target
+from .._training.recipe import Recipe
 from .._types import Array, Data, Seed
 from .classifier import Classifier
 from .regressor import Regressor
@@ -11,6 +15,9 @@ from .tree_model import TreeModel, count_features
 
 
 class SingleTree(TreeModel):
+    def _recipe(self, table: Table, target: Target) -> Recipe:
+        return replace(super()._recipe(table, target), is_one_tree=True)
+
     def apply(self, X: Data) -> Array:
         """Find the leaf that each row reaches.
 

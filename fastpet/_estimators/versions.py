@@ -19,6 +19,20 @@ def upgrade(fitted: State, version: int) -> State:
 
 
 def _from_version_1(fitted: State) -> State:
+    # Its dates were of our era, and its durations of any size.
+    columns = [
+        {
+            **x,
+            "is_ordered": False,
+            "is_identifier": False,
+            "largest": 1e300 if x["kind"] == "duration" else 2e9,
+        }
+        for x in fitted["schema"]["special"]
+    ]
+    fitted = {
+        **fitted,
+        "schema": {**fitted["schema"], "special": columns, "rounds_to_float32": False},
+    }
     if "forest" not in fitted:  # a stack
         return fitted
     if fitted["classes"] is None:
@@ -26,5 +40,5 @@ def _from_version_1(fitted: State) -> State:
     else:
         output = {"classes": fitted["classes"], "factors": fitted["class_factors"]}
         task = {"name": "classification", "outputs": [output]}
-    forest = {**fitted["forest"], "outputs": [fitted["forest"]]}
-    return {**fitted, "task": task, "forest": forest, "settings": {}}
+    forest = {**fitted["forest"], "outputs": [fitted["forest"]], "recodings": None}
+    return {**fitted, "task": task, "forest": forest, "settings": {}, "sketch": None}

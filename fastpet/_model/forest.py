@@ -140,7 +140,8 @@ class Forest:
 
     @cached_property
     def _leaf_finder(self) -> Router:
-        return router_class()([tree.splits for tree in self.trees], self.kinds)
+        values = [LeafValues(tree.tallies, tree.tallies.amounts) for tree in self.trees]
+        return router_class()([tree.splits for tree in self.trees], self.kinds, values)
 
     def leaves(
         self, rows: Rows, n_jobs: int | None, then: Callable[[Array], Array] = np.asarray

@@ -4,16 +4,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, nodes, router_class
+from .._engine import BY_SUBSET, NUMERIC, router_class
+from .._engine.nodes import RECODING, TERM, depths, pack
 from .._threads import Cancel
 from .._types import Array, Floats, Rows
+
+
+class Recoding(NamedTuple):
+    """A feature that looks up a categorical column's level."""
+
+    column: int
+    kind: int  # how it splits
+    table: Array  # a value for each level, and last for a missing one
 
 
 class Splits(NamedTuple):
     """Nodes lie in breadth-first order; _engine/nodes.pxd has their layout and meaning."""
 
     nodes: Array
-    terms: Array  # of each oblique split's combination
+    terms: Array = np.empty((0, 0), TERM)  # of each oblique split's combination
+    recodings: Array = np.empty(0, RECODING)
+    recoded: Array = np.empty(0, np.float32)  # their tables, end to end
+
+    def with_recodings(self, recodings: list["Recoding"]) -> "Splits":
+        sizes = [len(recoding.table) for recoding in recodings]
+        starts = np.cumsum([0, *sizes]).tolist()
+        fields = [(*x[:2], *span) for x, *span in zip(recodings, starts, sizes, strict=False)]
+        tables = np.concatenate([[], *(recoding.table for recoding in recodings)])
+        return self._replace(
+            recodings=np.array(fields, RECODING), recoded=tables.astype(np.float32)
+        )
+
+    def list_recodings(self) -> list["Recoding"]:
+        return [self.recoding_of(number, np.empty(0)) for number in range(len(self.recodings))]
+
+    def renumbered(self, numbers: Array) -> "Splits":
+        """The same splits, where feature f is now known as `numbers[f]`."""
+        is_split = ~self.is_leaf
+        tests = 2 * numbers[self.features[is_split]] + self.missing_goes_right[is_split]
+        return self._replace(
+            nodes=pack(is_split, tests.astype(np.uint32), self.thresholds[is_split])
+        )
 
     @property
     def n_nodes(self) -> int:
@@ -34,7 +65,8 @@ class Splits(NamedTuple):
 
     @property
     def features(self) -> Array:
-        """What each node tests. Those past the table's columns are the tree's combinations."""
+        """What each node tests: the table's columns come first, then the tree's recodings, and
+        then its combinations."""
         return (self.nodes["test"] >> 1).astype(np.intp)
 
     @property
@@ -47,7 +79,7 @@ class Splits(NamedTuple):
 
     @property
     def depths(self) -> Array:
-        return nodes.depths(self.nodes)
+        return depths(self.nodes)
 
     @property
     def depth(self) -> int:
@@ -59,8 +91,19 @@ class Splits(NamedTuple):
         return list(zip(*(column.tolist() for column in columns), strict=True))
 
     def feature_kinds(self, kinds: Array) -> Array:
-        """How each of the tree's features splits, given how the table's columns do."""
-        return np.append(kinds, np.full(len(self.terms), NUMERIC, np.uint8))
+        """How the table's columns and the tree's recodings split, given how the columns do."""
+        return (
+            np.append(kinds, self.recodings["kind"].astype(np.uint8))
+            if len(self.recodings)
+            else kinds
+        )
+
+    def recoding_of(self, feature: int, kinds: Array, n_levels: int = 0) -> Recoding:
+        """Any feature but a combination, as one. A categorical column recodes to itself."""
+        if feature < len(kinds):
+            return Recoding(feature, kinds[feature], np.append(np.arange(n_levels), np.nan))
+        column, kind, start, size = self.recodings[feature - len(kinds)].tolist()
+        return Recoding(column, kind, self.recoded[start : start + size])
 
     def leaves_of(
         self, rows: Rows, kinds: Array, cancel: Cancel | None = None, known: Array | None = None
@@ -71,8 +114,10 @@ class Splits(NamedTuple):
         return leaves
 
 
-def left_levels(kind: int, threshold: float) -> list[int]:
-    """The levels that a categorical split sends left. Some may be past the column's last."""
+def go_right(values: Array, kind: int, threshold: float, missing_goes_right: bool) -> Array:
+    """`goes_right` of _engine/nodes.pxd, for many values."""
     if kind == BY_SUBSET:
-        return [level for level in range(MAX_SUBSET_LEVELS) if int(threshold) >> level & 1]
-    return [int(threshold)] if threshold >= 0 else []
+        right = int(threshold) >> np.nan_to_num(values).astype(np.intp) & 1 == 0
+    else:
+        right = values > threshold if kind == NUMERIC else values != threshold
+    return np.where(np.isnan(values), missing_goes_right, right)

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from .._data import labels as reading
 from .._data.vectors import read_columns
+from .._engine.draws import uniforms
 from .._engine.leaf_estimates import add_left_out
 from .._model.readouts import ESTIMATES, Readout, Vote
 from .._model.splits import Splits
@@ -29,6 +30,10 @@ class Classification(Task):
 
     name = "classification"
     has_counts = True
+
+    def __post_init__(self) -> None:
+        for classes in self.classes:  # users get them as `classes_`
+            classes.flags.writeable = False
 
     @classmethod
     def learn(cls, y: Data, weights: Floats, class_weight: Any) -> tuple[Self, Array]:
@@ -90,6 +95,18 @@ class Classification(Task):
 
     def totals(self, target: Target) -> list[Floats]:
         return [np.bincount(x.of_row, target.weights, x.n_classes) for x in target.classes]
+
+    def responses(self, target: Target, most: int, seed: int) -> list[Floats]:
+        """Each class against the rest or, if they are too many, random scores for the classes."""
+        parts = [range(width == 2, width) for width in self.widths]
+        if sum(map(len, parts)) <= most:
+            return [
+                (y == k).astype(float)
+                for y, part in zip(target.y, parts, strict=True)
+                for k in part
+            ]
+        outputs = np.resize(np.argsort(uniforms(seed, self.n_outputs)), most).tolist()
+        return [uniforms(seed + 1 + i, self.widths[x])[target.y[x]] for i, x in enumerate(outputs)]
 
     def balanced(self, target: Target, weights: Floats) -> Floats:
         factors = [reading.balancing_factors(np.bincount(x, weights))[x] for x in target.y]

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.vectors import finite_numbers
+from .._engine.draws import uniforms
 from .._model.readouts import MEAN, Readout
 from .._model.splits import Splits
 from .._model.tallies import Labels
@@ -103,6 +104,11 @@ class Task(ABC):
     def totals(self, target: Target) -> list[Floats]:
         """For each output, the rows' weight in each of its columns."""
         return [target.weights.sum(keepdims=True)] * self.n_outputs
+
+    def responses(self, target: Target, most: int, seed: int) -> list[Floats]:
+        """Numbers for each row, by whose means a category's levels can be put in order."""
+        chosen = np.argsort(uniforms(seed, len(target.y)))[:most]
+        return [target.y[output] for output in np.sort(chosen)]
 
     def balanced(self, target: Target, weights: Floats) -> Floats:
         """The weights, with every class brought to the same total."""

@@ -19,12 +19,13 @@ from .._threads import local_threads
 from .._types import Array, Floats
 from .._warnings import warn
 from .bags import Bagging, draw_seed, tree_seeds
+from .fingerprints import digest_vectors, fingerprint, sketch_of
 from .fitted import Fitted, Origin, OutOfBag
 from .growth import Grown, Plan, replay
 from .out_of_bag import OutOfBagSums
 from .parallel import grow_trees
 from .recipe import Recipe
-from .table import digest_rows, digest_vectors, rank_table
+from .table import rank_table
 
 History = dict[str, Array]
 Growing = Generator[tuple[Grown, float], None, None]
@@ -40,17 +41,20 @@ def make_plan(recipe: Recipe, table: Table, target: Target) -> Plan:
     if not bagging.leaves_rows_out:
         _refuse_out_of_bag(recipe)
     n_threads = local_threads(recipe.n_jobs)
-    ranked = rank_table(table.rows, table.schema.kinds, n_threads)
+    ranked = rank_table(table, n_threads)
+    digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
     return Plan(
         ranked.standardised(target.weights > 0) if recipe.rules.n_terms else ranked,
         target,
         recipe.rules,
         bagging,
-        digest_rows(table.rows.X, target.y, n_threads),
+        digest,
         recipe.estimation_set,
         recipe.subspace_size,
         recipe.balances_each_tree,
         reports_leaves=recipe.needs_out_of_bag,
+        is_one_tree=recipe.is_one_tree,
+        sketch=sketch_of(hashes, target.weights) if target.task.has_counts else None,
     )
 
 
@@ -118,7 +122,7 @@ def _grow(
                 sums.add(grown, tree_weight)
 
     forest = assemble(trees, np.array(tree_weights), plan)
-    fitted = Fitted(table.schema, forest, plan.target.task, history=history)
+    fitted = Fitted(table.schema, forest, plan.target.task, history=history, sketch=plan.sketch)
     if sums and recipe.readout.pools:
         weights = plan.target.sample_weights * sums.covered
         if not weights.any():

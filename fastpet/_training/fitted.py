@@ -47,6 +47,7 @@ class Fitted:
     changed_by: str | None = None  # what made the counts other than a plain fit's
     history: dict[str, Array] = field(default_factory=dict)  # of a sequential fit
     settings: dict[str, Any] = field(default_factory=dict)  # the parameters that its trees grew by
+    sketch: Array | None = None  # of the training rows; see fingerprints.py
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # made on demand
 
     def to_state(self) -> State:
@@ -63,13 +64,14 @@ class Fitted:
             "changed_by": self.changed_by,
             "history": dict(self.history),
             "settings": dict(self.settings),
+            "sketch": self.sketch,
         }
 
     @classmethod
     def from_state(cls, state: State) -> "Fitted":
         schema = Schema.from_state(state["schema"])
         task = {task.name: task for task in TASKS}[state["task"]["name"]].from_state(state["task"])
-        forest = forest_from_state(state["forest"], schema.kinds, task.widths, task.has_counts)
+        forest = forest_from_state(state["forest"], schema, task.widths, task.has_counts)
         out_of_bag = {}
         for item in state["out_of_bag"]:
             predictions = item["predictions"].astype(np.float64)
@@ -86,6 +88,7 @@ class Fitted:
             state["changed_by"],
             {name: values.copy() for name, values in state["history"].items()},
             dict(state["settings"]),
+            None if state["sketch"] is None else read_indices(state, "sketch", None, 2**64).copy(),
         )
 
 

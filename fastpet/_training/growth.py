@@ -12,6 +12,7 @@ from .._tasks.task import Target
 from .._threads import Cancel
 from .._types import Array, Floats
 from .bags import Bagging, draw_subspace
+from .level_orders import order_levels
 from .recipe import Rules
 from .table import RankedTable
 
@@ -29,6 +30,8 @@ class Plan:
     subspace_size: int | None = None
     balances_each_tree: bool = False
     reports_leaves: bool = False
+    is_one_tree: bool = False
+    sketch: Array | None = None
 
     def __sizeof__(self) -> int:
         # joblib's Dask backend sends an argument just once if it reports a large size.
@@ -57,8 +60,11 @@ class Planter:
         weights = target.task.balanced(target, in_bag) if plan.balances_each_tree else in_bag
         size = plan.subspace_size
         features = draw_subspace(seed, len(table.kinds), size) if size else None
-        *shape, terms, decreases, leaves = self.grower.grow(weights, seed, features)
+        orders = order_levels(table, target, weights, seed, plan.is_one_tree)
+        *shape, terms, decreases, leaves = self.grower.grow(weights, seed, features, orders)
         splits = Splits(nodes.pack(*shape), terms.copy())
+        if orders:
+            splits = orders.attach(splits, len(table.kinds))
 
         if plan.estimation_set != "in_bag" or plan.reports_leaves:
             splits.leaves_of(table.rows, table.kinds, self.cancel, leaves)

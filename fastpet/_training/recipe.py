@@ -44,6 +44,7 @@ class Recipe:
     readout: Readout = MEAN
     oob_score: bool | Callable[[Any, Any], float] = False
 
+    is_one_tree: bool = False  # and not an ensemble, of however few
     n_jobs: int | None = 1
     progress: str | None = None  # the title of a progress bar
 

@@ -2,18 +2,27 @@
 
 import mmap
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine import NUMERIC, ranks, table_checks
+from .._data.schema import Table
+from .._engine import BY_LEVEL, NUMERIC, ranks
 from .._threads import Cancel, map_in_threads, ranges
 from .._types import Array, Floats, Rows
 
 LINE = 64  # bytes in a cache line
 BLOCK_CELLS = 1 << 18  # ranked at a time: a block and its sorted copy stay in cache
 MIN_THREAD_CELLS = 1 << 16
+
+
+class ManyLevels(NamedTuple):
+    """A categorical column with too many levels to try their subsets."""
+
+    column: int
+    of_row: Array  # the last number stands for a missing level
+    size: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +36,8 @@ class RankedTable:
     fields: Array | None = None  # of a dense table; see _engine/arrays.pxd
     values: Floats | None = None  # of a sparse table's codes, from 1
     zero_code: int = 0  # of its zeros
+    directions: Array | None = None  # of the columns' monotonic constraints
+    levels: tuple[ManyLevels, ...] = ()
     centres: Floats | None = None  # each feature's mean and deviation, for oblique splits
     scales: Floats | None = None
 
@@ -62,8 +73,8 @@ class RankedTable:
         return replace(self, centres=centres, scales=np.where(scales > 1e-150, scales, 1))
 
 
-def rank_table(rows: Rows, kinds: Array, n_threads: int) -> RankedTable:
-    X = rows.X
+def rank_table(table: Table, n_threads: int) -> RankedTable:
+    rows, kinds, X = table.rows, table.schema.kinds, table.rows.X
     n_rows, n_features = X.shape
     if sp.issparse(X):
         # Codes need only sort, so all columns can share one ranking.
@@ -88,7 +99,13 @@ def rank_table(rows: Rows, kinds: Array, n_threads: int) -> RankedTable:
     blocks = ranges(n_features, n_threads, BLOCK_CELLS // n_rows)
     ranked, *parts = zip(*map_in_threads(rank_block, blocks, n_threads), strict=True)
     fields, row_bytes = _lay_out(*map(np.concatenate, parts))
-    return RankedTable(*rows, kinds, _pack(ranked, fields, row_bytes, n_threads), fields)
+    packed, levels = _pack(ranked, fields, row_bytes, n_threads), []
+    for column in np.flatnonzero(kinds == BY_LEVEL).tolist():
+        size = int(table.schema.n_levels[column])
+        levels.append(
+            ManyLevels(column, np.nan_to_num(X[:, column], nan=size).astype(np.int32), size + 1)
+        )
+    return RankedTable(*rows, kinds, packed, fields, levels=tuple(levels))
 
 
 def _off_the_heap(codes: Array) -> Array:
@@ -129,19 +146,3 @@ def _pack(blocks: tuple[Array, ...], fields: Array, row_bytes: int, n_threads: i
     parts = ranges(n_rows, n_threads, max(BLOCK_CELLS // row_bytes, 2048))
     map_in_threads(pack_rows, parts, n_threads)
     return packed
-
-
-def _digest(X: Any, n_threads: int) -> int:
-    parts = ranges(X.shape[0], min(n_threads, X.size // MIN_THREAD_CELLS + 1), X.shape[0])
-    return (
-        sum(map_in_threads(lambda part, _: table_checks.digest(X, *part), parts, n_threads)) % 2**64
-    )
-
-
-def digest_vectors(*vectors: Array) -> int:
-    return _digest(np.column_stack(vectors).astype(np.float64, copy=False), 1)
-
-
-def digest_rows(X: Any, y: Array, n_threads: int) -> int:
-    """A checksum by which a model knows its training rows again."""
-    return (_digest(X, n_threads) + 3 * digest_vectors(*y)) % 2**64

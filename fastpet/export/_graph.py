@@ -40,7 +40,11 @@ class Graph:
         """Add a node and return its output's name. An input that is not a name is a constant."""
         names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
         name = name or f"{self.prefix}{operator}{len(self.nodes)}"
-        self.nodes.append(self.onnx.helper.make_node(operator, names, [name], **attributes))
+        self.nodes.append(
+            self.onnx.helper.make_node(
+                operator, names, [name], f"node{len(self.nodes)}", **attributes
+            )
+        )
         return name
 
     def cast(self, value: str, dtype: Any) -> str:
@@ -53,8 +57,10 @@ class Graph:
         return name
 
 
-def _input_type(column: Column) -> Any:
-    return object if column.has_text else column.dtype
+def _input_type(column: Column, as_float: bool = False) -> Any:
+    if column.has_text:
+        return object
+    return np.float64 if as_float and column.kind != CATEGORY else column.dtype
 
 
 def _level_numbers(graph: Graph, cells: str, column: Column) -> str:
@@ -76,15 +82,21 @@ def _level_numbers(graph: Graph, cells: str, column: Column) -> str:
     )
 
 
-def read_inputs(graph: Graph, schema: Schema) -> tuple[str, dict[int, str]]:
+def read_inputs(graph: Graph, schema: Schema, as_float: bool) -> tuple[str, dict[int, str]]:
     """Declare the inputs. Return the table in float64, with NaN for missing and levels as their
     numbers; and for each categorical column, those numbers as indices."""
+
+    def as_read(cells: str) -> str:
+        rounded = graph.cast(cells, np.float32) if schema.rounds_to_float32 else cells
+        return graph.cast(rounded, np.float64)
+
     whole = ""
     if schema.names is None:
-        dtype = object if any(x.has_text for x in schema.categories.values()) else schema.dtype
+        dtype = "float64" if as_float else schema.dtype
+        dtype = "object" if any(x.has_text for x in schema.categories.values()) else dtype
         whole = graph.declare(graph.inputs, "X", dtype, schema.n_features)
         if not schema.categories:
-            return graph.cast(whole, np.float64), {}
+            return as_read(whole), {}
 
     columns, indices = [], {}
     for index in range(schema.n_features):
@@ -92,13 +104,15 @@ def read_inputs(graph: Graph, schema: Schema) -> tuple[str, dict[int, str]]:
         if schema.names is None:
             cells = graph.add("Gather", whole, [index], axis=1)
         else:
-            cells = graph.declare(graph.inputs, schema.names[index], _input_type(column), 1)
+            cells = graph.declare(
+                graph.inputs, schema.names[index], _input_type(column, as_float), 1
+            )
         if column.kind == CATEGORY and column.levels:
             indices[index] = _level_numbers(graph, cells, column)
             numbers = np.append(np.arange(len(column.levels)), np.nan)
             columns.append(graph.add("Gather", numbers, indices[index]))
         else:
-            columns.append(graph.cast(cells, np.float64))
+            columns.append(as_read(cells))
     return graph.add("Concat", *columns, axis=1), indices
 
 

@@ -10,6 +10,7 @@ from .._engine import BY_LEVEL, BY_SUBSET
 from .._model.calibration import SMOOTHING, Calibration
 from .._model.forest import Forest
 from .._model.readouts import Readout
+from .._model.splits import go_right
 from .._training.fitted import Fitted
 from .._types import Array, Floats
 from .._version import __version__
@@ -44,20 +45,21 @@ def _leaf_table(forest: Forest, readout: Readout) -> tuple[Floats, list[Array]]:
 
 
 def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
-    """All trees' splits and leaves, numbered apart as TreeEnsemble wants them."""
+    """All trees' splits and leaves, numbered apart as TreeEnsemble wants them. All trees'
+    recodings are numbered in one sequence, after the table's columns."""
     parts: list[dict[str, Array]] = []
-    n_splits = n_leaves = 0
+    n_splits = n_leaves = n_recodings = 0
     for number, (tree, rows) in enumerate(zip(forest.trees, leaf_rows, strict=True)):
         splits, is_leaf = tree.splits, tree.splits.is_leaf
         if splits.n_nodes == 1:  # the operator needs a split, so both sides get the lone leaf
             splits = splits._replace(nodes=splits.nodes.repeat(3))
             is_leaf, rows = np.array([False, True, True]), rows.repeat(3)
         ids = np.where(is_leaf, n_leaves + np.cumsum(is_leaf), n_splits + np.cumsum(~is_leaf)) - 1
-        size = splits.n_leaves - 1
+        size, features = splits.n_leaves - 1, splits.features[~is_leaf]
         parts.append(
             {
                 "tree_roots": ids[:1],
-                "nodes_featureids": splits.features[~is_leaf],
+                "nodes_featureids": features + n_recodings * (features >= len(forest.kinds)),
                 "nodes_missing_value_tracks_true": 1 - splits.missing_goes_right[~is_leaf],
                 "nodes_splits": splits.thresholds[~is_leaf],
                 "nodes_truenodeids": ids[1::2],
@@ -69,26 +71,43 @@ def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
             }
         )
         n_splits, n_leaves = n_splits + size, n_leaves + size + 1
+        n_recodings += len(splits.recodings)
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array]) -> str:
-    numbers, level_indices = read_inputs(graph, fitted.schema)
+def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array], float_inputs: bool) -> str:
+    numbers, level_indices = read_inputs(graph, fitted.schema, float_inputs)
     flat = _flatten(fitted.forest, leaf_rows)
     features, thresholds = flat["nodes_featureids"], flat.pop("nodes_splits")
-    kinds = fitted.forest.kinds[features] * np.isfinite(thresholds)
+    schema = fitted.schema
+    recodings = [x for tree in fitted.forest.trees for x in tree.splits.list_recodings()]
+    kinds = np.r_[schema.kinds, [x.kind for x in recodings]][features] * np.isfinite(thresholds)
 
-    # Each subset of levels becomes a column, 0 for left and 1 for right. ONNX Runtime would
-    # expand the operator's own test of membership by copying the subtree for each member.
-    columns, width = [numbers], fitted.schema.n_features
-    for feature in np.unique(features[kinds == BY_SUBSET]).tolist():
-        chosen = (features == feature) & (kinds == BY_SUBSET)
-        subsets, places = np.unique(thresholds[chosen].astype(np.int64), return_inverse=True)
-        levels = np.arange(len(fitted.schema.column(feature).levels))[:, np.newaxis]
-        sides = np.vstack([1 - (subsets >> levels & 1), np.full(len(subsets), np.nan)])
-        columns.append(graph.add("Flatten", graph.add("Gather", sides, level_indices[feature])))
-        features[chosen], thresholds[chosen] = width + places, 0.5
-        width += len(subsets)
+    # Each recoding becomes a column, and so does each subset of levels, as 0 for left and 1 for
+    # right. ONNX Runtime would expand the operator's own test of membership by copying the
+    # subtree for each member.
+    looked_up: dict[int, list[tuple[Array, list[int]]]] = {}  # by column: tables, and their splits
+    alike: dict[tuple[int, float], list[int]] = {}
+    for split in np.flatnonzero((kinds == BY_SUBSET) | (features >= schema.n_features)).tolist():
+        subset = thresholds[split] if kinds[split] == BY_SUBSET else 0
+        alike.setdefault((features[split], subset), []).append(split)
+    for (feature, _), chosen in alike.items():
+        if feature < schema.n_features:
+            column, table = feature, np.append(np.arange(schema.n_levels[feature]), np.nan)
+        else:
+            column, _, table = recodings[feature - schema.n_features]
+        if kinds[chosen[0]] == BY_SUBSET:
+            sides = go_right(table, BY_SUBSET, thresholds[chosen[0]], False)
+            table, thresholds[chosen] = np.where(np.isnan(table), np.nan, sides), 0.5
+        looked_up.setdefault(column, []).append((table, chosen))
+
+    columns, width = [numbers], schema.n_features
+    for column, pairs in looked_up.items():
+        tables = np.column_stack([table for table, _ in pairs]).astype(np.float32)
+        found = graph.add("Flatten", graph.add("Gather", tables, level_indices[column]))
+        columns.append(graph.cast(found, np.float64))
+        for _, chosen in pairs:
+            features[chosen], width = width, width + 1
 
     # Each leaf gives its own number: ONNX Runtime merges subtrees that give the same numbers, even
     # if they send missing values different ways.
@@ -116,10 +135,10 @@ def _calibrate(graph: Graph, calibration: Calibration, frequencies: str, pooled:
     return graph.add("Softmax", graph.add("Sum", calibration.offsets, *terms), axis=1)
 
 
-def _predict(graph: Graph, fitted: Fitted, readout: Readout) -> str:
+def _predict(graph: Graph, fitted: Fitted, readout: Readout, float_inputs: bool) -> str:
     forest = fitted.forest
     table, leaf_rows = _leaf_table(forest, readout)
-    terms = graph.add("Gather", table, _find_leaves(graph, fitted, leaf_rows))
+    terms = graph.add("Gather", table, _find_leaves(graph, fitted, leaf_rows, float_inputs))
     # A running sum adds the trees in fastpet's order, so that ties between classes fall alike.
     sums = graph.add("Gather", graph.add("CumSum", terms, 1), -1, axis=1)
     counted = graph.add("Slice", sums, [0], [forest.width], [1])
@@ -142,7 +161,13 @@ def _plain_labels(classes: Array) -> Array:
     )
 
 
-def to_onnx(model: Any, estimate: str | None = None, m: float | str | None = None) -> Any:
+def to_onnx(
+    model: Any,
+    estimate: str | None = None,
+    m: float | str | None = None,
+    *,
+    float_inputs: bool = False,
+) -> Any:
     """Convert a model to ONNX, with the same results in ONNX Runtime.
 
     A model fitted on an array takes one input, `X`, of that array's type. One fitted on a frame
@@ -155,6 +180,9 @@ def to_onnx(model: Any, estimate: str | None = None, m: float | str | None = Non
     model : fitted fastpet tree or ensemble of trees, without oblique splits
     estimate, m : optional
         As for `predict_proba`.
+    float_inputs : bool, default=False
+        Take every column of numbers as float64. An input of integers or booleans has no way to
+        say that a cell is missing, so set this if such a column may have gaps in service.
 
     Returns
     -------
@@ -168,7 +196,7 @@ def to_onnx(model: Any, estimate: str | None = None, m: float | str | None = Non
         raise ValueError(f"An ONNX input cannot be named as an output, or not at all: {clashes}.")
 
     graph = Graph(names)
-    result = _predict(graph, fitted, chosen)
+    result = _predict(graph, fitted, chosen, float_inputs)
     if "prediction" in outputs:
         graph.add(
             "Squeeze", result, [1], name=graph.declare(graph.outputs, "prediction", np.float64)

@@ -1,27 +1,29 @@
 """Treelite: trees on a table of numbers, with a vector in each leaf."""
 
+import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .._data.schema import Schema
-from .._engine import NUMERIC
 from .._extras import import_extra
 from .._model.readouts import add_prior
-from .._model.splits import left_levels
+from .._model.splits import Splits, go_right
+from .._types import Array
 from ._common import exportable
 
 MAX_CODE = 2**24  # float32 input holds every code exactly
 
 
-def _level_codes(schema: Schema) -> dict[int, list[int]]:
+def _level_codes(schema: Schema) -> dict[int, Array]:
     """The number that stands for each level in Treelite's input."""
     codes = {}
     for index, column in schema.categories.items():
         if column.has_text:
-            codes[index] = list(range(len(column.levels)))
+            codes[index] = np.arange(len(column.levels))
         elif all(isinstance(level, int) and 0 <= level < MAX_CODE for level in column.levels):
-            codes[index] = list(map(int, column.levels))
+            codes[index] = np.array(column.levels, np.int64)
         else:
             raise ValueError(
                 f"Treelite's categories are whole numbers from 0 to under {MAX_CODE:,}, and those "
@@ -30,23 +32,58 @@ def _level_codes(schema: Schema) -> dict[int, list[int]]:
     return codes
 
 
-def _add_split(
-    builder: Any, node: tuple[Any, ...], kinds: Any, codes: dict[int, list[int]]
+def _level_splits(splits: Splits, schema: Schema) -> Iterator[tuple[int, int, Array, bool]]:
+    """For each split of a category: its node and column, the levels that reach it and leave the
+    way of the missing values, and whether those go right. New levels then stay with them."""
+    reaching: dict[int, dict[int, Array]] = {0: {}}  # for each node, the levels left of each column
+    for node, (left, feature, threshold, missing_right) in enumerate(splits.as_tuples()):
+        levels = reaching.pop(node)
+        if left == node:
+            continue
+        reaching[left] = reaching[left + 1] = levels
+        if feature in schema.categories or feature >= schema.n_features:
+            n_levels = schema.n_levels[feature] if feature < schema.n_features else 0
+            column, kind, table = splits.recoding_of(feature, schema.kinds, n_levels)
+            here = levels.get(column, np.arange(len(table) - 1))
+            right = go_right(table[np.append(here, -1)], kind, threshold, missing_right)
+            for side in (0, 1):
+                reaching[left + side] = levels | {column: here[right[:-1] == side]}
+            yield node, column, here[right[:-1] != right[-1]], bool(right[-1])
+
+
+def _before_rounding(threshold: float) -> float:
+    """The greatest float64 that rounds to a float32 of at most the threshold."""
+    low = np.float32(threshold)
+    middle = (float(low) + float(np.nextafter(low, np.float32(np.inf)))) / 2
+    return middle if np.float32(middle) == low else math.nextafter(middle, -math.inf)
+
+
+def _add_tree(
+    builder: Any, splits: Splits, outputs: list[Any], schema: Schema, codes: dict[int, Array]
 ) -> None:
-    left, feature, threshold, missing_right = node
-    sides = {"default_left": not missing_right, "left_child_key": left, "right_child_key": left + 1}
-    if kinds[feature] == NUMERIC:
-        builder.numerical_test(feature, threshold, opname="<=", **sides)
-        return
-    # The levels listed are those that leave the missing values, so that new ones stay with them.
-    on_left = left_levels(kinds[feature], threshold)
-    if missing_right:
-        listed = [codes[feature][level] for level in on_left if level < len(codes[feature])]
-    else:
-        listed = [code for level, code in enumerate(codes[feature]) if level not in on_left]
-    builder.categorical_test(
-        feature, category_list=listed, category_list_right_child=not missing_right, **sides
-    )
+    of_levels = {found[0]: found[1:] for found in _level_splits(splits, schema)}
+    builder.start_tree()
+    for node, (left, feature, threshold, missing_right) in enumerate(splits.as_tuples()):
+        builder.start_node(node)
+        children = {"left_child_key": left, "right_child_key": left + 1}
+        if left == node:
+            builder.leaf(outputs[node])
+        elif node in of_levels:
+            column, listed, missing_right = of_levels[node]
+            builder.categorical_test(
+                column,
+                default_left=not missing_right,
+                category_list=codes[column][listed].tolist(),
+                category_list_right_child=not missing_right,
+                **children,
+            )
+        else:
+            threshold = _before_rounding(threshold) if schema.rounds_to_float32 else threshold
+            builder.numerical_test(
+                feature, threshold, default_left=not missing_right, opname="<=", **children
+            )
+        builder.end_node()
+    builder.end_tree()
 
 
 def to_treelite(model: Any, estimate: str | None = None, m: float | str | None = None) -> Any:
@@ -92,13 +129,6 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
         if forest.needs_prior(chosen):
             add_prior(values, chosen.prior(forest.outputs[0]))
         outputs = (weight * (values if n_classes > 1 else np.ravel(values))).tolist()
-        builder.start_tree()
-        for key, node in enumerate(tree.splits.as_tuples()):
-            builder.start_node(key)
-            if node[0] != key:
-                _add_split(builder, node, forest.kinds, codes)
-            else:
-                builder.leaf(outputs[added.tallies.of_node[key]])
-            builder.end_node()
-        builder.end_tree()
+        of_nodes = [outputs[tally] for tally in added.tallies.of_node.tolist()]
+        _add_tree(builder, tree.splits, of_nodes, fitted.schema, codes)
     return builder.commit()

@@ -8,7 +8,7 @@ import numpy as np
 from .._data import vectors
 from .._engine.draws import uniforms
 from .._engine.leaf_estimates import votes
-from .._engine.permutation import loss_growth
+from .._engine.permutation import detours
 from .._estimators.tree_model import fitted_trees
 from .._model.readouts import FREQUENCY
 from .._model.tallies import Tallies
@@ -16,8 +16,8 @@ from .._model.tree import Tree
 from .._printing import format_table
 from .._threads import Cancel, local_threads, map_in_threads
 from .._training.bags import Bagging, draw_seed
+from .._training.fingerprints import fingerprint
 from .._training.fitted import Fitted
-from .._training.table import digest_rows
 from .._types import Data, Floats
 
 
@@ -111,7 +111,7 @@ def oob_permutation_importance(
         raise ValueError(f"For this model, metric must be one of {metrics}, not {metric!r}.")
     rows, n_threads = forest._encode(X), local_threads(forest.n_jobs)
     truth = task.read(y, rows.size)
-    digest = digest_rows(rows.X, truth, n_threads)
+    digest = fingerprint(rows.X, truth, n_threads).digest
     if rows.size != bagging.n_rows or digest != fitted.forest.trees[0].rows_digest:
         raise ValueError(
             "These are not the training rows and labels, in their order, so the trees' out-of-bag "
@@ -134,20 +134,16 @@ def oob_permutation_importance(
             (tallies,) = task.fill(tree.splits, leaves, target, draws * target.weights).tallies
             amounts, bases = _loss_terms(tallies, metric, *task.widths)
         donors = left_out[np.argsort(uniforms(seed ^ tree.seed, len(left_out)))]
-        growth = loss_growth(
-            tree.splits,
-            tallies,
-            amounts,
-            bases,
-            kinds,
-            rows.X,
-            truth[0],
-            weights,
-            leaves,
-            left_out,
-            donors,
-            cancel,
-        )
+        moved, columns, ends = detours(tree.splits, kinds, rows.X, left_out, donors, cancel)
+
+        def losses(nodes: Any) -> Any:
+            held = tallies.of_node[nodes]
+            if bases is None:
+                return (amounts[held] - truth[0, moved]) ** 2
+            return bases[held] - tallies.as_sparse(task.widths[0], amounts)[held, truth[0, moved]]
+
+        changes = weights[moved] * (losses(ends) - losses(leaves[moved])) if len(moved) else None
+        growth = np.bincount(columns, changes, len(kinds))
         return growth / weights[left_out].sum()
 
     measured = [x for x in map_in_threads(measure, fitted.forest.trees, n_threads) if x is not None]

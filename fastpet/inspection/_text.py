@@ -9,14 +9,19 @@ from .._data.cells import DATE, DURATION, INSTANT
 from .._engine import NUMERIC
 from .._engine.nodes import leaf_spans
 from .._estimators.tree_model import fitted_trees
-from .._model.splits import left_levels
+from .._model.splits import Recoding, go_right
 from .._model.tree import Tree
 from .._printing import printable
 from .._training.fitted import Fitted
 from .._types import Array
 
 MAX_INDENT = 40  # levels; deeper lines give their depth as a number, or the text would be quadratic
-MAX_LISTED = 10  # of the levels on the right of a split
+MAX_LISTED = 10  # levels
+
+
+def _listing(levels: list[Any]) -> str:
+    more = len(levels) - MAX_LISTED
+    return f"{levels[:MAX_LISTED]}" + f" and {more} more" * (more > 0)
 
 
 class _Describer:
@@ -32,28 +37,39 @@ class _Describer:
     def sides(self, node: int) -> list[str]:
         """The conditions for going left and right."""
         _, feature, threshold, missing_side = self.nodes[node]
-        if feature >= len(self.names):
-            total = self._sum(self.tree.splits.terms[feature - len(self.names)])
+        splits, schema = self.tree.splits, self.schema
+        if (combination := feature - len(self.names) - len(splits.recodings)) >= 0:
+            total = self._sum(splits.terms[combination])
             return [f"{total} {sign} {threshold:.6g}" for sign in ("<=", ">")]
-        name, kind = self.names[feature], self.schema.kinds[feature]
-        if kind == NUMERIC:
+        column, kind, table = self._recoding(feature)
+        name, levels = self.names[column], schema.column(column).levels
+        if feature == column and kind == NUMERIC:
             has_values = [threshold > -math.inf, threshold < math.inf]
             value = self._value(feature, threshold) if all(has_values) else ""
             sides = [f"{name} <= {value}", f"{name} > {value}"]
         else:
-            levels, on_left = self.schema.column(feature).levels, left_levels(kind, threshold)
-            left = [levels[number] for number in on_left if number < len(levels)]
-            has_values = [len(left) > 0, len(left) < len(levels)]
-            sides = [f"{name} in {left}", f"{name} not in {left}"]
-            if len(levels) <= MAX_LISTED:
-                sides[1] = f"{name} in {[level for level in levels if level not in left]}"
+            *right, missing_side = go_right(table, kind, threshold, missing_side).tolist()
+            parts = [
+                [x for x, y in zip(levels, right, strict=True) if y == side] for side in (0, 1)
+            ]
+            has_values = [bool(part) for part in parts]
+            sides = [f"{name} in {_listing(part)}" for part in parts]
+            if len(levels) > MAX_LISTED:
+                longer = len(parts[1]) >= len(parts[0])
+                sides[longer] = f"{name} not in {_listing(parts[not longer])}"
         if not all(has_values):
             return [f"{name} is {'present' if has else 'missing'}" for has in has_values]
         sides[missing_side] += " or missing"
         return sides
 
+    def _recoding(self, feature: int) -> Recoding:
+        n_levels = len(self.schema.column(feature).levels)
+        return self.tree.splits.recoding_of(feature, self.schema.kinds, n_levels)
+
     def _value(self, feature: int, threshold: float) -> str:
         column = self.schema.column(feature)
+        if column.is_ordered:
+            return repr(column.levels[min(max(int(threshold), 0), len(column.levels) - 1)])
         if column.kind in (DATE, INSTANT):
             moment = np.datetime64(round(threshold * 1e6), "us")
             return np.datetime_as_string(moment, "auto") + " UTC" * (column.kind == INSTANT)
@@ -64,11 +80,13 @@ class _Describer:
     def _sum(self, terms: Array) -> str:
         parts = []
         for coefficient, centre, feature, is_level in terms[terms["coefficient"] != 0].tolist():
-            name, levels = self.names[feature], self.schema.column(feature).levels
+            column, _, table = self._recoding(feature)
+            name, levels = self.names[column], self.schema.column(column).levels
             if not is_level:
+                name = f"place of {name}" if levels else name
                 parts.append(f"{coefficient:+.4g} * ({name} {-centre:+.4g})")
-            elif 0 <= centre < len(levels):
-                parts.append(f"{coefficient:+.4g} * ({name} is {levels[int(centre)]!r})")
+            for number in np.flatnonzero(table[:-1] == centre) if is_level else ():
+                parts.append(f"{coefficient:+.4g} * ({name} is {levels[number]!r})")
         return " ".join(parts)
 
     def contents(self, node: int) -> str:

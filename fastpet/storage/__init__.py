@@ -1,9 +1,12 @@
 """Save and load models as plain arrays and JSON. docs/format.md specifies the file."""
 
+import json
 import os
 from typing import Any
 
 from .._estimators.base import Estimator
+from .._estimators.versions import FORMAT_VERSION
+from .._warnings import warn
 from ._container import read_file, write_file
 from ._encoding import Decoder, Encoder
 
@@ -29,6 +32,19 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     encoder = Encoder()
     header = encoder.estimator(model, "the model")
     model._fitted  # noqa: B018 - raises if it is not fitted
+    try:  # whatever saves must load
+        Decoder(memoryview(b"".join(encoder.chunks)), FORMAT_VERSION).value(
+            json.loads(json.dumps(header))
+        )
+    except _SENSELESS as error:
+        raise TypeError(
+            f"A fastpet file cannot hold this model, as {error}. Use pickle or joblib."
+        ) from None
+    if getattr(model, "estimate", None) == "calibrated" and not model._fitted.forest.is_calibrated:
+        warn(
+            "This model has estimate='calibrated' but no calibration, so once loaded it will not "
+            "predict until calibrate is called or another estimate is set."
+        )
     write_file(path, header, encoder.chunks)
 
 

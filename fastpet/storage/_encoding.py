@@ -11,6 +11,7 @@ from sklearn import model_selection
 
 from .._estimators.base import Estimator
 from .._types import Array, State
+from .._warnings import warn
 
 SPLITTERS = (
     "GroupKFold",
@@ -50,6 +51,8 @@ class Encoder:
             )
         model._check_parameters()
         parameters = model.get_params(deep=False)
+        if by_hand := sorted(x for x in vars(model).keys() - parameters if x[0] != "_"):
+            warn(f"The file cannot keep the attributes {by_hand}, set by hand. A pickle can.")
         fitted = model._to_state()
         return {
             "$type": "estimator",
@@ -62,7 +65,7 @@ class Encoder:
 
     def value(self, value: Any, where: str) -> Any:
         if isinstance(value, np.bool_ | np.integer | np.floating | np.str_):
-            value = value.item()
+            value = float(value) if isinstance(value, np.floating) else value.item()
         if isinstance(value, float) and not math.isfinite(value):
             return {"$type": "float", "value": repr(value)}
         if value is None or isinstance(value, str | int | float):
@@ -76,6 +79,11 @@ class Encoder:
                 return {key: self.value(item, where) for key, item in value.items()}
             return {"$type": "mapping", "items": self.value(list(value.items()), where)}
         if isinstance(value, np.random.RandomState):
+            if (name := value.get_state(legacy=False)["bit_generator"]) != "MT19937":
+                raise TypeError(
+                    f"A fastpet file cannot hold {where}, a RandomState on {name}. Set it to an "
+                    "int, or use pickle or joblib."
+                )
             return {"$type": "random", "state": self.value(value.get_state(), where)}
         if hasattr(value, "__array__"):
             return self._array(np.asarray(value), where)

@@ -9,5 +9,5 @@ class Grower:
         self, table: Any, target: Any, rules: Any, cancel: Event | None = None
     ) -> None: ...
     def grow(
-        self, weights: Floats, seed: int, features: Array | None = None
+        self, weights: Floats, seed: int, features: Array | None = None, orders: Any = None
     ) -> tuple[Array, Array, Floats, Array, Floats, Array]: ...

@@ -10,8 +10,8 @@ cimport numpy as cnp
 from cpython.bytearray cimport PyByteArray_FromStringAndSize
 from cpython.ref cimport PyObject
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY, NAN, ceil, fabs, floor, frexp, ldexp, log, nextafterf
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.math cimport INFINITY, NAN, ceil, fabs, floor, frexp, ldexp, log, nextafterf, sqrt
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -20,7 +20,7 @@ from ..arrays cimport (
     Field, Matrix, check_interrupt, data_of, find_sorted, matrix_of, on_a_line, parts, stored_value,
     value_at,
 )
-from ..nodes cimport BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Term, term_value, test_of
+from ..nodes cimport BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Term, term_value, test_of
 from ..splitmix cimport random_below, random_bits, random_unit, scramble
 from ..vectors.simd cimport (
     BATCH, CODE_ROWS, INT_LANES, MAX_BINS, PARTED_ROWS, REAL_LANES, SIFTED_SPARE, Codes, Ints,
@@ -37,6 +37,7 @@ from ..nodes import TERM
 include "state.pxi"
 
 include "criteria/criterion.pxi"
+include "criteria/monotonic.pxi"
 include "criteria/scan.pxi"
 include "criteria/logarithms.pxi"
 include "criteria/classes.pxi"
@@ -45,6 +46,7 @@ include "criteria/entropy.pxi"
 include "criteria/squared_error.pxi"
 include "criteria/poisson.pxi"
 include "criteria/absolute_error.pxi"
+include "criteria/log_rank.pxi"
 
 include "search/best.pxi"
 include "search/sweep.pxi"
@@ -52,6 +54,7 @@ include "search/histogram.pxi"
 include "search/random.pxi"
 include "search/categories.pxi"
 
+include "candidates/orders.pxi"
 include "candidates/dense.pxi"
 include "candidates/sparse.pxi"
 include "candidates/oblique.pxi"

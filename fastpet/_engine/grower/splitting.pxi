@@ -40,13 +40,19 @@ cdef int search_candidates(Search* search, Record* record) except -1 nogil:
         if search.best.n_kept:
             return 0
     # Combinations cannot tell a missing value from the mean, which a single feature can.
-    return search_sparse(search) if sparse else search_dense(search, record.n_varying)
+    if sparse:
+        return search_sparse(search)
+    search_dense(search, record.n_varying, search.orders.count > 0)
+    if search.best.n_kept or not search.orders.count:
+        return 0
+    # Levels that tie in every order can still be told apart one against the rest.
+    return search_dense(search, list_varying_dense(search, record.n_varying), False)
 
 
 cdef Chosen load_chosen(Search* search, Split* split) noexcept nogil:
     cdef bint is_drawn = split.threshold == split.threshold
     cdef int lane, found = -1
-    if split.feature >= search.table.matrix.n_features:
+    if split.feature >= first_combination(search):
         code_combination(search, terms_of(search, split.feature), 0)
         split.threshold = threshold_between(search, split.code)
         return Chosen(0, BATCH, split.code)
@@ -103,8 +109,8 @@ cdef inline bint is_left_heavier(const Node* node, int n_left) noexcept nogil:
 
 
 cdef void apply_split(Search* search, Record* record, Split* split) noexcept nogil:
-    cdef bint is_oblique = split.feature >= search.table.matrix.n_features
-    cdef int kind = NUMERIC if is_oblique else search.table.kinds[split.feature]
+    cdef bint is_oblique = split.feature >= first_combination(search)
+    cdef int kind = kind_of(search, split.feature)
     cdef Chosen chosen = load_chosen(search, split)
     cdef int32_t* codes = search.batch.codes + chosen.lane
     cdef bint has_missing = search.batch.least[chosen.lane] == 0

@@ -42,6 +42,7 @@ cdef struct Table:
     const int32_t* column_rows
     const double* values          # sparse: of each code, from 1
     int32_t zero_code
+    const int8_t* directions      # of each column's monotonic constraint; NULL if there is none
 
 # What the trees are to predict. Arrays are outputs by rows, and a criterion needs only some.
 cdef struct Target:
@@ -73,6 +74,11 @@ cdef struct Addend:
     int32_t slot
     int64_t amount
 
+# What monotonic constraints allow the means of a node's children to be.
+cdef struct Bounds:
+    double low
+    double high
+
 # splitting.pxi: the node being split. The criterion fills in the fields from `weight` on.
 cdef struct Node:
     Sample* samples
@@ -81,6 +87,8 @@ cdef struct Node:
     double min_leaf_weight
     uint64_t seed
     uint64_t random
+    bint is_constrained
+    Bounds bounds
 
     double weight
     Addend* addends         # n_addends by size
@@ -152,6 +160,14 @@ cdef struct Batch:
     int32_t least[BATCH]  # each lane's least and greatest code
     int32_t greatest[BATCH]
 
+# candidates/orders.pxi: this tree's orders of many-level columns. Each is a numeric feature,
+# numbered on from the table's columns.
+cdef struct Orders:
+    int count
+    const int32_t* columns  # ascending
+    const uint16_t* codes   # [order][row], from 1
+    const uint16_t* greatest
+
 # candidates/dense.pxi
 cdef struct PackedBits:
     uint64_t* differences  # the bits of a packed row that vary in the node
@@ -187,6 +203,7 @@ cdef struct Search:
     Drawn drawn
     LevelSums levels
     Batch batch
+    Orders orders
     PackedBits dense
     SparseIndex sparse
     Combinations oblique
@@ -227,6 +244,28 @@ cdef inline Entry entry_of(int32_t code, int32_t position) noexcept nogil:
 
 cdef inline bint is_sparse(const Table* table) noexcept nogil:
     return table.column_starts != NULL
+
+
+cdef inline int first_combination(const Search* search) noexcept nogil:
+    return search.table.matrix.n_features + search.orders.count
+
+
+cdef inline int kind_of(const Search* search, int feature) noexcept nogil:
+    return search.table.kinds[feature] if feature < search.table.matrix.n_features else NUMERIC
+
+
+cdef inline int direction_of(const Search* search, int feature) noexcept nogil:
+    if search.table.directions == NULL or feature >= search.table.matrix.n_features:
+        return 0
+    return search.table.directions[feature]
+
+
+cdef inline double cell_value(const Search* search, Py_ssize_t row, int feature) noexcept nogil:
+    """Of a column, or of an order, whose values are its codes."""
+    cdef const Matrix* matrix = &search.table.matrix
+    if feature < matrix.n_features:
+        return value_at(matrix, row, feature)
+    return search.orders.codes[(feature - matrix.n_features) * matrix.n_rows + row]
 
 
 cdef inline int poll(Search* search, Py_ssize_t work) except -1 nogil:

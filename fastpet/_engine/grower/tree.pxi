@@ -10,6 +10,7 @@ cdef struct Growth:
     int n_waiting
     Term* terms       # n_terms for each record, with oblique splits
     double* worth     # of each record's subtree, for pruning
+    Bounds* bounds    # of each record, under monotonic constraints
 
 
 cdef double unit_of(const double* weights, Py_ssize_t n_rows) noexcept nogil:
@@ -90,9 +91,11 @@ cdef int add_node(
     growth.n_records += 1
     record.start, record.stop, record.depth, record.child = start, stop, depth, 0
     record.n_varying, record.seed = n_varying, seed
+    if search.node.is_constrained:
+        search.node.bounds = growth.bounds[index]
     if split_node(search, record):
         push(growth, index, search.rules.max_leaves > 0)
-        if record.feature >= search.table.matrix.n_features:
+        if record.feature >= first_combination(search):
             memcpy(
                 growth.terms + <Py_ssize_t> index * n_terms, terms_of(search, record.feature),
                 n_terms * sizeof(Term),
@@ -100,15 +103,31 @@ cdef int add_node(
     return 0
 
 
+cdef void pass_bounds_down(const Search* search, Growth* growth, Record* parent) noexcept nogil:
+    """A constrained split parts its bounds midway between its children's means."""
+    cdef const Sample* samples = search.bag.samples
+    cdef Bounds* children = growth.bounds + parent.child
+    cdef int direction = direction_of(search, parent.feature)
+    children[0] = children[1] = growth.bounds[parent - growth.records]
+    if direction:
+        children[direction < 0].high = children[direction > 0].low = (
+            mean_of(&search.target, samples + parent.start, parent.middle - parent.start)
+            + mean_of(&search.target, samples + parent.middle, parent.stop - parent.middle)
+        ) / 2
+
+
 cdef int grow_records(Search* search, Growth* growth, uint64_t seed) except -1 nogil:
     """A node's seed comes from its parent's, so the order of growth changes no split."""
     cdef Py_ssize_t max_leaves = search.rules.max_leaves
     cdef Record* parent
     growth.n_records = growth.n_waiting = 0
+    growth.bounds[0] = Bounds(-INFINITY, INFINITY)
     add_node(search, growth, 0, search.bag.size, 0, search.bag.n_features, scramble(~seed))
     while growth.n_waiting and (max_leaves == 0 or (growth.n_records + 1) // 2 < max_leaves):
         parent = &growth.records[pop(growth, max_leaves > 0)]
         parent.child = growth.n_records
+        if search.node.is_constrained:
+            pass_bounds_down(search, growth, parent)
         add_node(
             search, growth, parent.start, parent.middle, parent.depth + 1, parent.n_varying,
             scramble(parent.seed - 1),
@@ -148,18 +167,26 @@ cdef int order_breadth_first(Growth* growth) noexcept nogil:
     return count
 
 
-cdef inline double threshold_of(const Table* table, const Record* record) noexcept nogil:
+cdef inline double threshold_of(const Search* search, const Record* record) noexcept nogil:
     """Halfway between the neighbouring values; infinite to part present from missing values."""
     if record.threshold == record.threshold:
         return record.threshold
-    cdef double low = value_at(&table.matrix, record.low_row, record.feature)
-    cdef double high = value_at(&table.matrix, record.high_row, record.feature)
+    cdef double low = cell_value(search, record.low_row, record.feature)
+    cdef double high = cell_value(search, record.high_row, record.feature)
     if high != high:
         return INFINITY
     if low != low:
         return -INFINITY
     cdef double middle = low / 2 + high / 2  # halved first: no overflow
-    return storable(middle, table) if low <= middle < high else low
+    if not low <= middle < high:
+        return low
+    if search.table.matrix.single:
+        return storable(middle, &search.table)
+    # A float32 makes nodes of half the size, so take the next one up if it is near the middle.
+    # Up, so that a value in the very middle goes left even for a tool that rounds it to float32.
+    cdef float near = <float> middle
+    near = nextafterf(near, INFINITY) if near < middle else near
+    return near if near - middle <= (high - middle) / 2 and near < high else middle
 
 
 cdef inline const char* cell_address(const Matrix* X, Py_ssize_t row, int feature) noexcept nogil:
@@ -205,10 +232,10 @@ cdef struct Output:
 cdef int write_tree(
     const Search* search, const Growth* growth, int n_nodes, Output* out
 ) noexcept nogil:
-    """Return the number of combinations, which are numbered in order from n_features."""
+    """Return the number of combinations, which are numbered in order from the first."""
     cdef const Record* record
     cdef const Term* terms
-    cdef int n_features = search.table.matrix.n_features, n_terms = search.rules.n_terms
+    cdef int n_features = first_combination(search), n_terms = search.rules.n_terms
     cdef int node, i, feature, n_splits = 0, n_combinations = 0
     for node in range(n_nodes):
         if node + 2 * NODES_AHEAD < n_nodes:
@@ -222,14 +249,14 @@ cdef int write_tree(
         feature = record.feature
         terms = growth.terms + <Py_ssize_t> growth.waiting[node] * n_terms
         if feature < n_features:
-            out.decreases[feature] += record.decrease
+            out.decreases[column_under(search, feature)] += record.decrease
         else:
             for i in range(n_terms):
-                out.decreases[terms[i].feature] += record.decrease / n_terms
+                out.decreases[column_under(search, terms[i].feature)] += record.decrease / n_terms
             memcpy(out.terms + <Py_ssize_t> n_combinations * n_terms, terms, n_terms * sizeof(Term))
             feature = n_features + n_combinations
             n_combinations += 1
         out.tests[n_splits] = test_of(feature, record.missing_right)
-        out.thresholds[n_splits] = threshold_of(&search.table, record)
+        out.thresholds[n_splits] = threshold_of(search, record)
         n_splits += 1
     return n_combinations

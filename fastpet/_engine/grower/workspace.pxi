@@ -1,5 +1,8 @@
 # The Python face of the grower: it checks its inputs and owns the scratch memory.
 
+cdef enum:
+    MAX_ORDERS = 8  # of one column
+
 
 @cython.final
 cdef class Grower:
@@ -11,11 +14,13 @@ cdef class Grower:
     cdef Scratch scratch
     cdef object all_features
     cdef tuple inputs
+    cdef Py_ssize_t max_orders
 
     def __init__(self, table, target, rules, cancel=None):
         self.all_features = np.arange(table.X.shape[1], dtype=np.int32)
         self.inputs, self.scratch = (table, target, cancel), Scratch()
         self.search.cancel, self.search.room = <PyObject*> cancel, &self.room
+        self.max_orders = MAX_ORDERS * np.count_nonzero(table.kinds == BY_LEVEL)
         self.read_rules(rules)
         self.read_table(table)
         self.read_target(target)
@@ -37,6 +42,9 @@ cdef class Grower:
         if self.search.rules.n_terms:
             table.centres = <double*> data_of(source.centres, cnp.NPY_FLOAT64, n_features)
             table.scales = <double*> data_of(source.scales, cnp.NPY_FLOAT64, n_features)
+        if source.directions is not None:
+            table.directions = <int8_t*> data_of(source.directions, cnp.NPY_INT8, n_features)
+            self.search.node.is_constrained = True
 
         codes = source.codes
         if table.matrix.row_starts == NULL:
@@ -73,6 +81,8 @@ cdef class Grower:
         rows, features = search.table.matrix.n_rows + 1, search.table.matrix.n_features + 1
         n_terms = search.rules.n_terms
         n_slots = search.criterion.prepare(&search.node, &self.room, &search.target, scratch)
+        if search.node.is_constrained and n_slots != 2:
+            raise ValueError("Monotonic constraints need one output, of numbers or two classes.")
         n_cells = max(MAX_CELLS, 2 * (n_slots + 2))
 
         search.bag.samples = <Sample*> scratch.take(rows + ROWS_AHEAD, sizeof(Sample))
@@ -91,7 +101,9 @@ cdef class Grower:
         search.drawn.missing.sums = <double*> scratch.take(n_slots, sizeof(double))
         search.levels.whole = <int64_t*> scratch.take(SUBSET_CODES * (n_slots + 2), sizeof(int64_t))
         search.levels.reals = <double*> scratch.take(SUBSET_CODES * n_slots, sizeof(double))
-        search.batch.pool = <int32_t*> scratch.take(features + SIFTED_SPARE, sizeof(int32_t))
+        search.batch.pool = <int32_t*> scratch.take(
+            features + self.max_orders + SIFTED_SPARE, sizeof(int32_t)
+        )
         search.batch.codes = <int32_t*> scratch.take(
             (rows + SIFTED_SPARE) * BATCH, sizeof(int32_t), 0 if n_terms else None
         )
@@ -108,8 +120,24 @@ cdef class Grower:
         self.growth.waiting = <int32_t*> scratch.take(2 * rows, sizeof(int32_t))
         self.growth.terms = <Term*> scratch.take(2 * rows * n_terms, sizeof(Term))
         self.growth.worth = <double*> scratch.take(2 * rows, sizeof(double))
+        self.growth.bounds = <Bounds*> scratch.take(
+            2 * rows * search.node.is_constrained + 1, sizeof(Bounds)
+        )
 
-    def grow(self, weights, uint64_t seed, features=None):
+    cdef read_orders(self, columns, codes, greatest):
+        cdef Orders* orders = &self.search.orders
+        if len(columns) > self.max_orders or is_sparse(&self.search.table):
+            raise ValueError("The table cannot have these orders of levels.")
+        self.all_features[columns.view(np.uint32)]  # refuses one that is out of range
+        orders.columns = <int32_t*> data_of(columns, cnp.NPY_INT32, len(columns))
+        orders.greatest = <uint16_t*> data_of(greatest, cnp.NPY_UINT16, len(columns))
+        orders.codes = <uint16_t*> data_of(
+            codes, cnp.NPY_UINT16, len(columns) * self.search.table.matrix.n_rows
+        )
+        orders.count = len(columns)
+
+    def grow(self, weights, uint64_t seed, features=None, orders=None):
+        """`orders` has the column of each, their codes for each row, and their greatest codes."""
         cdef Search* search = &self.search
         cdef Py_ssize_t n_rows = search.table.matrix.n_rows
         cdef const double* row_weights = <double*> data_of(weights, cnp.NPY_FLOAT64, n_rows)
@@ -119,6 +147,10 @@ cdef class Grower:
             raise ValueError("A tree's features must be columns of the table, in order.")
         search.bag.n_features = len(features)
         search.bag.features = <int32_t*> data_of(features, cnp.NPY_INT32, len(features))
+
+        search.orders.count = 0
+        if orders is not None:
+            self.read_orders(orders[0], orders[1], orders[2])
 
         cdef int n_nodes = 0
         cdef double unit

@@ -21,33 +21,51 @@ cdef inline float round_up(double x) noexcept nogil:
 
 
 cdef void turn_rows(
-    const value_t* rows, Py_ssize_t n_rows, Py_ssize_t n_features, cell_t* tiles
+    const value_t* values, Py_ssize_t n_features, const int32_t* rows, Py_ssize_t n_rows,
+    cell_t* tiles, Py_ssize_t tile_width,
 ) noexcept nogil:
-    cdef Py_ssize_t strip, first, size, feature, i
-    cdef const value_t* source
+    cdef Py_ssize_t strip, first, feature, i
+    cdef const value_t* sources[STRIP]
     cdef cell_t* column
     for strip in range(parts(n_rows, STRIP)):
-        first, size = strip * STRIP, min(n_rows - strip * STRIP, <Py_ssize_t> STRIP)
-        column = tiles + first // TILE * TILE * n_features + first % TILE
+        first = strip * STRIP
+        column = tiles + first // TILE * TILE * tile_width + first % TILE
+        for i in range(STRIP):
+            sources[i] = values + rows[min(first + i, n_rows - 1)] * n_features
         for feature in range(n_features):
-            source = rows + first * n_features + feature
-            for i in range(size):
+            for i in range(STRIP):
                 if value_t is double and cell_t is float:
-                    column[i] = round_up(source[i * n_features])
+                    column[i] = round_up(sources[i][feature])
                 else:
-                    column[i] = source[i * n_features]
+                    column[i] = sources[i][feature]
             column += TILE
 
 
-cdef void fill_tiles(const Matrix* block, void* tiles, bint narrow) noexcept nogil:
+cdef void fill_tiles(
+    const Matrix* block, const int32_t* rows, int n_rows, void* tiles, Py_ssize_t width, bint narrow
+) noexcept nogil:
+    cdef const float* singles = <const float*> block.values
+    cdef const double* doubles = <const double*> block.values
     if block.single and narrow:
-        turn_rows(<const float*> block.values, block.n_rows, block.n_features, <float*> tiles)
+        turn_rows(singles, block.n_features, rows, n_rows, <float*> tiles, width)
     elif block.single:
-        turn_rows(<const float*> block.values, block.n_rows, block.n_features, <double*> tiles)
+        turn_rows(singles, block.n_features, rows, n_rows, <double*> tiles, width)
     elif narrow:
-        turn_rows(<const double*> block.values, block.n_rows, block.n_features, <float*> tiles)
+        turn_rows(doubles, block.n_features, rows, n_rows, <float*> tiles, width)
     else:
-        turn_rows(<const double*> block.values, block.n_rows, block.n_features, <double*> tiles)
+        turn_rows(doubles, block.n_features, rows, n_rows, <double*> tiles, width)
+
+
+cdef inline void recode_tile(
+    const Splits* tree, cell_t* tile, Py_ssize_t n_columns, int size
+) noexcept nogil:
+    """Write a tree's recodings after the table's columns."""
+    cdef const cell_t* levels
+    cdef Py_ssize_t number, i
+    for number in range(tree.n_recodings):
+        levels = tile + tree.recodings[number].column * TILE
+        for i in range(size):
+            tile[(n_columns + number) * TILE + i] = recode(tree, &tree.recodings[number], levels[i])
 
 
 cdef void descend_tile(

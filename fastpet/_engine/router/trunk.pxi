@@ -139,12 +139,15 @@ cdef inline void cross_trunk(
 
 
 cdef void route_tile(
-    const Nodes* tree, const Trunk* trunk, const void* tile, int size, const uint8_t* kinds,
-    int mode, int32_t* leaves,
+    const Splits* tree, const Trunk* trunk, void* tile, Py_ssize_t n_columns, int size, int mode,
+    int32_t* leaves,
 ) noexcept nogil:
-    if tree.narrow:
+    cdef const void* nodes = tree.nodes.data
+    if tree.nodes.narrow:
+        recode_tile(tree, <float*> tile, n_columns, size)
         cross_trunk(trunk, <const float*> tile, size, leaves)
-        descend_tile(<const NarrowNode*> tree.data, <const float*> tile, size, kinds, mode, leaves)
+        descend_tile(<const NarrowNode*> nodes, <const float*> tile, size, tree.kinds, mode, leaves)
     else:
+        recode_tile(tree, <double*> tile, n_columns, size)
         cross_trunk(trunk, <const double*> tile, size, leaves)
-        descend_tile(<const WideNode*> tree.data, <const double*> tile, size, kinds, mode, leaves)
+        descend_tile(<const WideNode*> nodes, <const double*> tile, size, tree.kinds, mode, leaves)

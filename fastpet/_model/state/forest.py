@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..._types import Array, State
+from ..._data.schema import Schema
+from ..._types import State
 from ..calibration import SLOPE_PENALTIES, Calibration
 from ..forest import Forest
 from ..readouts import Output
@@ -48,12 +49,15 @@ def _read_output(state: State, width: int) -> Output:
     )
 
 
-def forest_from_state(state: State, kinds: Array, widths: tuple[int, ...], counts: bool) -> Forest:
+def forest_from_state(
+    state: State, schema: Schema, widths: tuple[int, ...], counts: bool
+) -> Forest:
     """Each output has so many columns, and its leaves hold `counts` of rows or else numbers."""
     seeds = read_indices(state, "seeds", None, 2**53)
     n_trees = len(seeds)
     require(n_trees > 0, "seeds")
-    splits = splits_from_state(state, n_trees, kinds)
+    kinds = schema.kinds
+    splits = splits_from_state(state, n_trees, kinds, schema.n_levels)
     stored = list(zip(state["outputs"], widths, strict=True))
     tallies = [tallies_from_state(part, splits, width, counts) for part, width in stored]
     outputs = tuple(_read_output(*pair) for pair in stored)

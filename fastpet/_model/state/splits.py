@@ -1,10 +1,12 @@
 """The trees' splits."""
 
+from itertools import islice
+
 import numpy as np
 
 from ..._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, nodes
 from ..._types import Array, State
-from ..splits import Splits
+from ..splits import Recoding, Splits
 from .arrays import (
     cut,
     joined,
@@ -32,46 +34,84 @@ def splits_to_state(trees: list[Splits]) -> State:
         "term_coefficients": terms["coefficient"].copy(),
         "term_centres": terms["centre"].copy(),
         "term_features": narrowest(terms["feature"]),
+        "recodings": {
+            "counts": sizes_of(tree.recodings for tree in trees),
+            "columns": joined(tree.recodings["column"] for tree in trees),
+            "kinds": joined(tree.recodings["kind"] for tree in trees),
+            "tables": joined(tree.recoded for tree in trees),
+        },
     }
 
 
-def splits_from_state(state: State, n_trees: int, kinds: Array) -> list[Splits]:
-    terms = _read_terms(state, n_trees, kinds)
-    packed = _read_nodes(state, read_sizes(state, "n_splits", n_trees), kinds, terms)
-    return list(map(Splits, packed, terms))
+def splits_from_state(state: State, n_trees: int, kinds: Array, n_levels: Array) -> list[Splits]:
+    trees = [Splits(np.empty(0))] * n_trees
+    if state["recodings"] is not None:
+        trees = list(
+            map(trees[0].with_recodings, _read_recodings(state["recodings"], n_trees, n_levels))
+        )
+    all_kinds = [tree.feature_kinds(kinds) for tree in trees]
+    terms = _read_terms(state, all_kinds)
+    packed = _read_nodes(state, read_sizes(state, "n_splits", n_trees), all_kinds, terms)
+    return [
+        tree._replace(nodes=x, terms=y) for tree, x, y in zip(trees, packed, terms, strict=True)
+    ]
 
 
-def _read_terms(state: State, n_trees: int, kinds: Array) -> list[Array]:
-    counts, widths = (read_sizes(state, name, n_trees) for name in ("n_combinations", "n_terms"))
+def _read_recodings(state: State, n_trees: int, n_levels: Array) -> list[list[Recoding]]:
+    counts = read_sizes(state, "counts", n_trees)
+    columns = read_indices(state, "columns", int(counts.sum()), len(n_levels))
+    kinds = read_indices(state, "kinds", len(columns), BY_LEVEL + 1)
+    sizes, values = n_levels[columns] + 1, state["tables"]
+    require(
+        values.dtype.kind in "uf" and values.shape == (sizes.sum(),) and (sizes > 1).all(),
+        "recodings",
+    )
+    bounds = np.where(kinds == BY_SUBSET, MAX_SUBSET_LEVELS, 2**24).repeat(sizes)
+    require(
+        (
+            np.isnan(values) | ((values >= 0) & (values < bounds) & (values == np.round(values)))
+        ).all(),
+        "recodings",
+    )
+    recodings = map(Recoding, columns.tolist(), kinds.tolist(), cut(values, sizes))
+    return [list(islice(recodings, count)) for count in counts.tolist()]
+
+
+def _read_terms(state: State, all_kinds: list[Array]) -> list[Array]:
+    counts, widths = (read_sizes(state, x, len(all_kinds)) for x in ("n_combinations", "n_terms"))
     size = sum(map(int, counts * widths))
     require((widths[counts > 0] > 0).all(), "combinations")
-    features = read_indices(state, "term_features", size, len(kinds))
+    features = read_indices(state, "term_features", size, 2**31)
     terms = np.empty(size, nodes.TERM)
-    terms["feature"], terms["is_level"] = features, kinds[features] != 0
+    terms["feature"] = features
     terms["coefficient"] = read_reals(state, "term_coefficients", (size,))
     require(state["term_centres"].dtype.kind == "f", "term_centres")
     terms["centre"] = state["term_centres"]  # NaN for a level that matches nothing
     parts = cut(terms, counts * widths)
+    for part, kinds in zip(parts, all_kinds, strict=True):
+        require((part["feature"] < len(kinds)).all(), "term_features")
+        part["is_level"] = kinds[part["feature"]] != 0
     return [part.reshape(shape) for part, *shape in zip(parts, counts, widths, strict=True)]
 
 
-def _read_nodes(state: State, n_splits: Array, kinds: Array, terms: list[Array]) -> list[Array]:
+def _read_nodes(
+    state: State, n_splits: Array, all_kinds: list[Array], terms: list[Array]
+) -> list[Array]:
     total = int(n_splits.sum())
-    n_nodes = 2 * total + len(n_splits)
-    tests = read_indices(state, "tests", total, 2**32).astype(np.uint32)
-    is_split = read_bits(state, "is_split", n_nodes)
+    tests = cut(read_indices(state, "tests", total, 2**32).astype(np.uint32), n_splits)
+    shapes = cut(read_bits(state, "is_split", 2 * total + len(n_splits)), 2 * n_splits + 1)
     require(state["thresholds"].dtype.kind in "uf", "thresholds")
     thresholds = state["thresholds"].astype(np.float64).reshape(total)
     require(not np.isnan(thresholds).any(), "thresholds")
 
-    features = tests >> 1
-    split_kinds = kinds.take(features, mode="clip") * (features < len(kinds))
+    split_kinds = []
+    for part, kinds, combinations in zip(tests, all_kinds, terms, strict=True):
+        features = part >> 1
+        require((features < len(kinds) + len(combinations)).all(), "tests")
+        split_kinds.append(kinds.take(features, mode="clip") * (features < len(kinds)))
     for kind, bound in ((BY_SUBSET, 2**MAX_SUBSET_LEVELS), (BY_LEVEL, 2**24)):
-        chosen = thresholds[split_kinds == kind]  # level -1 leaves only missing values on the left
+        chosen = thresholds[np.concatenate(split_kinds) == kind]
+        # Level -1 leaves only missing values on the left.
         require(((chosen >= -(kind == BY_LEVEL)) & (chosen < bound)).all(), "category splits")
         require((chosen == np.round(chosen)).all(), "category splits")
-    n_features = np.repeat([len(kinds) + len(part) for part in terms], n_splits)
-    require((features < n_features).all(), "tests")
-
-    shapes = cut(is_split, 2 * n_splits + 1)
-    return list(map(nodes.pack, shapes, cut(tests, n_splits), cut(thresholds, n_splits)))
+    return list(map(nodes.pack, shapes, tests, cut(thresholds, n_splits)))

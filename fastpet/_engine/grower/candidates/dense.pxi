@@ -104,7 +104,7 @@ cdef inline void gather_lanes(Search* search, int first_lane, int n_pieces) noex
     cdef const Field* field
     cdef Py_ssize_t i, row_bytes = search.table.row_bytes, first_byte = row_bytes, last_byte = 0
     for i in range(INT_LANES):
-        field = &search.table.fields[search.batch.features[first_lane + i]]
+        field = &search.table.fields[column_under(search, search.batch.features[first_lane + i])]
         offsets[i], shifts[i] = field.byte, field.shift
         masks[i], bases[i] = field.mask, field.least
         first_byte, last_byte = min(first_byte, field.byte), max(last_byte, field.byte + 3)
@@ -149,6 +149,9 @@ cdef void gather(Search* search, const int32_t* features, int count) noexcept no
             gather_lanes(search, part * INT_LANES, 4)
         else:
             gather_lanes(search, part * INT_LANES, 0)
+    for lane in range(count if search.orders.count else 0):
+        if features[lane] >= search.table.matrix.n_features:
+            gather_order(search, lane)
 
 
 cdef inline bint scores_in_lanes(const Search* search) noexcept nogil:
@@ -190,28 +193,39 @@ cdef inline int draw_features(Search* search, int n_varying, int n_wanted) noexc
     return n_wanted
 
 
-cdef int search_dense(Search* search, int n_varying) except -1 nogil:
+cdef inline int bring_forward(
+    const Search* search, int32_t* pool, int count, int n_features
+) noexcept nogil:
+    """Move the numeric features below `n_features` to the front, and count them."""
+    cdef int i, n_moved = 0
+    for i in range(count):
+        if pool[i] < n_features and kind_of(search, pool[i]) == NUMERIC:
+            pool[n_moved], pool[i] = pool[i], pool[n_moved]
+            n_moved += 1
+    return n_moved
+
+
+cdef int search_dense(Search* search, int n_varying, bint uses_orders) except -1 nogil:
     cdef int32_t* pool = search.batch.pool
-    cdef const uint8_t* kinds = search.table.kinds
     cdef int count = draw_features(search, n_varying, search.rules.max_features)
-    cdef int part, i, start, lane, size, n_lanes, n_numeric = 0
-    if search.node.size == 2 and search.rules.n_best == 1:
+    cdef int part, i, start, lane, size, n_lanes, n_numeric
+    if search.node.size == 2 and search.rules.n_best == 1 and not search.node.is_constrained:
         # Any varying feature parts two rows, so only the one that would win the tie is searched.
         for i in range(1, count):
             if luck_of(&search.node, pool[i]) > luck_of(&search.node, pool[0]):
                 pool[0] = pool[i]
         count = 1
-    for i in range(count):
-        if kinds[pool[i]] == NUMERIC:
-            pool[n_numeric], pool[i] = pool[i], pool[n_numeric]
-            n_numeric += 1
+    if uses_orders:
+        count = swap_in_orders(search, pool, count)
     if search.rules.random_thresholds and scores_in_lanes(search):
+        n_numeric = bring_forward(search, pool, count, search.table.matrix.n_features)
         for part in range(parts(n_numeric, REAL_LANES)):
             start = part * REAL_LANES
             try_random_thresholds(search, pool + start, min(n_numeric - start, REAL_LANES))
             poll(search, search.node.size)
-        pool, count, n_numeric = pool + n_numeric, count - n_numeric, 0
+        pool, count = pool + n_numeric, count - n_numeric
 
+    n_numeric = bring_forward(search, pool, count, INT32_MAX)
     for part in range(parts(count, BATCH)):
         start = part * BATCH
         size = min(count - start, BATCH)
@@ -220,7 +234,7 @@ cdef int search_dense(Search* search, int n_varying) except -1 nogil:
         if n_lanes:
             search_numeric_lanes(search, n_lanes)
         for lane in range(n_lanes, size):
-            if kinds[pool[start + lane]] == BY_SUBSET:
+            if kind_of(search, pool[start + lane]) == BY_SUBSET:
                 search_subsets(search, lane)
             else:
                 search_levels(search, lane)

@@ -1,21 +1,21 @@
 # Forest-RC's candidates: random linear combinations of standardised features. A combination's
 # values become codes in a lane, and the ordinary searches take over. Candidate number c is
-# known to them as feature n_features + c.
+# known to them as feature `first_combination` + c.
 
 cdef enum:
     PROJECTION_CODES = 1 << 29  # equal steps across the node's range of a combination
 
 
 cdef inline Term* terms_of(const Search* search, int feature) noexcept nogil:
-    cdef Py_ssize_t number = feature - search.table.matrix.n_features
+    cdef Py_ssize_t number = feature - first_combination(search)
     return search.oblique.terms + number * search.rules.n_terms
 
 
 cdef void draw_combination(Search* search, Term* terms, int n_varying) noexcept nogil:
     cdef Node* node = &search.node
     cdef const Table* table = &search.table
-    cdef int i, feature, row
-    cdef double coefficient
+    cdef int i, feature, row, n_orders, order = 0
+    cdef double coefficient, greatest
     for i in range(search.rules.n_terms):
         if i >= n_varying:
             terms[i] = Term(0, 0, terms[0].feature, False)
@@ -25,6 +25,11 @@ cdef void draw_combination(Search* search, Term* terms, int n_varying) noexcept 
         if table.kinds[feature] == NUMERIC:
             coefficient /= table.scales[feature]
             terms[i] = Term(coefficient, table.centres[feature], feature, False)
+        elif n_orders := orders_of(&search.orders, feature, &order):
+            # Its codes are about uniform, with a deviation of their range over the root of 12.
+            order += random_below(&node.random, n_orders)
+            greatest, feature = search.orders.greatest[order], table.matrix.n_features + order
+            terms[i] = Term(coefficient * sqrt(12) / greatest, greatest / 2, feature, False)
         else:
             # An indicator of the level of a random row. Its deviation is 1/2 at most.
             row = node.samples[random_below(&node.random, node.size)].row
@@ -35,7 +40,7 @@ cdef inline double project(const Search* search, const Term* terms, int row) noe
     cdef double total = 0
     cdef int i
     for i in range(search.rules.n_terms):
-        total += term_value(&terms[i], value_at(&search.table.matrix, row, terms[i].feature))
+        total += term_value(&terms[i], cell_value(search, row, terms[i].feature))
     return total
 
 
@@ -74,7 +79,7 @@ cdef int search_oblique(Search* search, int n_varying) except -1 nogil:
         start = part * BATCH
         size = min(search.rules.max_features - start, BATCH)
         for lane in range(size):
-            batch[lane] = search.table.matrix.n_features + start + lane
+            batch[lane] = first_combination(search) + start + lane
             draw_combination(search, terms_of(search, batch[lane]), n_varying)
             code_combination(search, terms_of(search, batch[lane]), lane)
             poll(search, search.node.size)

@@ -9,6 +9,7 @@ cdef struct Scan:
     int n_bins            # to pass, after that one
     int n_channels
     bint missing_left
+    Reals directions      # of the lanes' monotonic constraints, if the node has any
     Reals* sums           # room for two for each slot, and one more
     Reals best            # from scoring: each lane's best gain, and the bin that it follows
     Reals best_bin
@@ -77,14 +78,16 @@ cdef inline void score_with(
         if node.min_leaf_rows > 1:
             rows += to_reals(cells + rows_channel)
             gain = where_above(min_rows, min_reals(rows, <double> node.size - rows), never, gain)
+        if node.is_constrained:
+            gain = if_in_order(&node, left[0], left[1], weight, scan.directions, gain)
         best_bin = where_above(gain, best, place, best_bin)
         best = max_reals(gain, best)
     scan.best, scan.best_bin = best, best_bin
 
 
 cdef inline bint ends_are_allowed(const Node* node) noexcept nogil:
-    """A limit on leaves may forbid the splits at a bin's ends, and allow one between them."""
-    return node.min_leaf_rows == 1 and node.min_leaf_weight == 1
+    """A limit or a constraint may forbid the splits at a bin's ends, and allow one between."""
+    return node.min_leaf_rows == 1 and node.min_leaf_weight == 1 and not node.is_constrained
 
 
 cdef inline int mixed_lanes(const Passed* bin, int n_slots) noexcept nogil:

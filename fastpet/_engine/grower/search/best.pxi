@@ -64,6 +64,18 @@ cdef inline bint is_allowed(const Node* node, const Side* left) noexcept nogil:
     )
 
 
+cdef inline bint keeps_order(const Search* search, int feature) noexcept nogil:
+    cdef const Side* left = &search.best.left
+    cdef int direction = direction_of(search, feature)
+    if not direction:
+        return True
+    cdef Reals checked = if_in_order(
+        &search.node, spread(left.sums[0]), spread(left.sums[1]), spread(left.weight),
+        spread(direction), spread(0),
+    )
+    return lane_of(checked, 0) == 0
+
+
 cdef inline uint64_t luck_of(const Node* node, int feature) noexcept nogil:
     return scramble(node.seed + feature)
 
@@ -115,7 +127,7 @@ cdef inline void consider(
     cdef double gain
     if is_allowed(&search.node, &search.best.left):
         gain = search.criterion.gain(&search.node, &search.best.left)
-        if gain >= search.best.floor:
+        if gain >= search.best.floor and keeps_order(search, feature):
             offer(search, gain, feature, code, missing_left, threshold)
 
 

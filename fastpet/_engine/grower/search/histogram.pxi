@@ -209,6 +209,17 @@ cdef inline void aim_scan(Scan* scan, const Search* search, int n_bins) noexcept
     scan.n_bins, scan.n_channels = n_bins, count_channels(&search.node)
 
 
+cdef inline void direct_scan(
+    Scan* scan, const Search* search, const int32_t* features
+) noexcept nogil:
+    cdef double directions[REAL_LANES]
+    cdef int lane
+    if search.node.is_constrained:
+        for lane in range(REAL_LANES):
+            directions[lane] = direction_of(search, features[lane])
+        scan.directions = (<Reals*> directions)[0]
+
+
 cdef int32_t last_code_in(const Search* search, const Bins* bins, int lane, int bin) noexcept nogil:
     cdef int32_t i, code = 0, cell = bin * bins.n_channels * BATCH
     if not bins.ranked:
@@ -231,6 +242,7 @@ cdef inline void score_bins(Search* search, const Bins* bins, bint missing_left)
         lanes = (wanted >> first) & ((1 << REAL_LANES) - 1)
         if lanes:
             scan.cells = search.histogram.cells + first
+            direct_scan(&scan, search, search.batch.features + first)
             search.criterion.score_bins(&search.node, &scan)
             lanes = winning_lanes(search, &scan, lanes)
         while lanes:

@@ -114,6 +114,7 @@ cdef void try_random_thresholds(Search* search, const int32_t* drawn, int count)
     cdef int64_t* cells = search.histogram.cells
     cdef Scan scan
     aim_scan(&scan, search, 1)
+    direct_scan(&scan, search, features)
     total_chosen(search, threshold, False, cells + scan.n_channels * BATCH)
     if search.table.has_missing:
         total_chosen(search, threshold, True, cells)
@@ -133,7 +134,7 @@ cdef void try_random_thresholds(Search* search, const int32_t* drawn, int count)
 cdef inline double value_of(const Search* search, int feature, Entry entry) noexcept nogil:
     if is_sparse(&search.table):
         return search.table.values[code_of(entry) - 1]
-    return value_at(&search.table.matrix, search.node.samples[position_of(entry)].row, feature)
+    return cell_value(search, search.node.samples[position_of(entry)].row, feature)
 
 
 cdef void try_random_threshold(Search* search, int feature, int size) noexcept nogil:
@@ -167,13 +168,12 @@ cdef void try_random_threshold(Search* search, int feature, int size) noexcept n
 
 cdef void code_by_threshold(Search* search, const Split* split) noexcept nogil:
     """Write 1 for left, 2 for right or 0 for missing into the batch, one row after another."""
-    cdef const Matrix* matrix = &search.table.matrix
     cdef const Sample* samples = search.node.samples
     cdef int32_t* codes = search.batch.codes
     cdef double x, threshold = split.threshold
     cdef int i, least = 1
     for i in range(search.node.size):
-        x = stored_value(matrix, samples[i].row * matrix.n_features + split.feature)
+        x = cell_value(search, samples[i].row, split.feature)
         codes[i] = (x == x) + (x > threshold)
         least &= x == x
     search.batch.least[0] = least

@@ -1,0 +1,76 @@
+"""Learn the columns of a training table."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._types import Data
+from .._warnings import warn
+from .cells import CATEGORY
+from .columns import learn_column, reads_as_numbers
+from .schema import Schema, Table, column_label, naming
+from .sources import Source, as_matrix, open_source
+
+
+def open_for_training(X: Data) -> Source:
+    source = open_source(X)
+    for size, what in zip(source.shape, ("sample", "feature"), strict=True):
+        if size == 0:
+            raise ValueError(
+                f"Found array with 0 {what}(s) (shape={source.shape}) while a minimum of 1 is "
+                "required."
+            )
+    return source
+
+
+def learn_table(X: Data, categorical_features: Any) -> Table:
+    """Learn a training table's columns, and encode it."""
+    source = open_for_training(X)
+    n_features, names = source.shape[1], source.names
+    chosen = _chosen_columns(categorical_features, source)
+    numeric = source.numeric(of_one_type=True)
+    if numeric is not None and not chosen:
+        schema = Schema(n_features, names, numeric.dtype.name, {})
+        return Table(schema, schema.checked(as_matrix(numeric)))
+    if sp.issparse(numeric):
+        raise ValueError("A sparse X cannot have categorical_features. Pass a frame or an array.")
+
+    special, encoded = {}, []
+    for index, raw in enumerate(source.raw_columns()):
+        with naming(names, index):
+            cells = source.read(raw)
+            column = learn_column(cells, None if chosen is None else index in chosen)
+            values = column.encode(cells)
+        if chosen is None and column.kind == CATEGORY and reads_as_numbers(cells):
+            warn(
+                f"Column {column_label(names, index)} is text that mostly reads as numbers or "
+                "dates, and is taken as unordered categories. Convert it or, if that is meant, "
+                "give it a category type or list it in categorical_features."
+            )
+        special[index] = column
+        encoded.append(values.astype(np.float32) if column.kind == CATEGORY else values)
+    schema = Schema(
+        n_features, names, "float64" if numeric is None else numeric.dtype.name, special
+    )
+    return Table(schema, schema.checked(as_matrix(np.array(encoded).T)))
+
+
+def _chosen_columns(categorical_features: Any, source: Source) -> set[int] | None:
+    """The columns that the user calls categorical, or None to go by their types."""
+    if isinstance(categorical_features, str):
+        return None
+    items = [] if categorical_features is None else list(categorical_features)
+    n_features = source.shape[1]
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != n_features:
+            raise ValueError(
+                f"categorical_features is a mask of {len(items)} columns, but X has {n_features}."
+            )
+        return set(np.flatnonzero(items).tolist())
+    places = {name: index for index, name in enumerate(source.names or ())}
+    indices = [places.get(item) if isinstance(item, str) else item for item in items]
+    for item, index in zip(items, indices, strict=True):
+        if not isinstance(index, int | np.integer) or not -n_features <= index < n_features:
+            raise ValueError(f"categorical_features lists {item!r}, which is not a column of X.")
+    return {int(index) % n_features for index in indices}  # type: ignore[arg-type]

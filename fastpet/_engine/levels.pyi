@@ -1,0 +1,13 @@
+from .._types import Array, Floats
+
+N_FOLDS: int
+
+def order(
+    levels: Array,
+    n_levels: int,
+    responses: Floats,
+    weights: Floats,
+    folds: Array | None,
+    must_cross_fit: bool,
+    max_codes: int,
+) -> tuple[Array, Array] | None: ...

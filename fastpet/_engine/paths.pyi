@@ -1,0 +1,6 @@
+from collections.abc import Sequence
+
+from .._types import Array
+
+def lengths(trees: Sequence[Array], leaves: Array) -> Array: ...
+def write(trees: Sequence[Array], leaves: Array, visited: Array) -> None: ...
