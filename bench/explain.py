@@ -14,42 +14,28 @@ NAMES = ["satimage", "letter", "magic", "adult", "shuttle"]
 SHAP_ROWS = 32
 
 
-def as_shap_model(forest):
-    """The same trees in the form that shap takes from any library."""
-    trees = []
-    for tree in forest._fitted.forest.trees:
-        tallies, is_leaf = tree.tallies, tree.splits.is_leaf
-        left = np.arange(len(is_leaf)) + tree.splits.nodes["offset"]
-        shares = tallies.as_sparse(forest.n_classes_).toarray() / tallies.totals[:, np.newaxis]
-        trees.append(
-            {
-                "children_left": np.where(is_leaf, -1, left),
-                "children_right": np.where(is_leaf, -1, left + 1),
-                "children_default": np.where(is_leaf, -1, left + tree.splits.nodes["test"] % 2),
-                "features": np.where(is_leaf, -2, tree.splits.nodes["test"].astype(int) // 2),
-                "thresholds": tree.splits.nodes["threshold"].astype(float),
-                "values": shares[tallies.of_node] / len(forest),
-                "node_sample_weight": tree.covers(),
-            }
-        )
-    return {"trees": trees}
-
-
 def shapley(options):
     import shap
 
-    times, gaps = {}, {}
+    times, alone, gaps = {}, {}, {}
     for name, (X, y, X_test, _) in datasets.each(options, NAMES):
         forest, rows = peers.ours(0).fit(X, y).set_params(n_jobs=1), X_test[:SHAP_ROWS]
-        theirs = partial(
-            shap.TreeExplainer(as_shap_model(forest)).shap_values, check_additivity=False
-        )
+        theirs = partial(shap.TreeExplainer(forest).shap_values, check_additivity=False)
         calls = {"fastpet": partial(shap_values, forest, rows), "shap": partial(theirs, rows)}
         times[name] = race(calls, options.repeats or 2)
+        calls = {
+            "fastpet": partial(shap_values, forest, rows[:1]),
+            "shap": partial(theirs, rows[:1]),
+        }
+        alone[name] = race(calls, options.repeats or 5)
         gaps[name] = {
             "largest": np.abs(shap_values(forest, rows[:2]).values - theirs(rows[:2])).max()
         }
-    return {f"SHAP values of {SHAP_ROWS} rows, one thread": with_ratios(times), "Difference": gaps}
+    return {
+        f"SHAP values of {SHAP_ROWS} rows, one thread": with_ratios(times),
+        "SHAP values of one row": with_ratios(alone),
+        "Difference": gaps,
+    }
 
 
 def importance(options):

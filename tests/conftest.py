@@ -27,6 +27,12 @@ def kernel_path(request, monkeypatch):
 
 
 @pytest.fixture
+def stays_sparse(monkeypatch):
+    """Small sparse tables would take the dense path."""
+    monkeypatch.setattr("fastpet._training.table._is_better_dense", lambda X: False)
+
+
+@pytest.fixture
 def data():
     return make_classification(300, 8, n_informative=5, n_classes=3, flip_y=0.1, random_state=0)
 

@@ -54,15 +54,15 @@ def test_the_order_of_levels_is_that_of_their_shrunk_means(seed, n_rows, has_fol
     random = np.random.default_rng(seed)
     codes, weights = (
         random.integers(12, size=n_rows, dtype=np.int32),
-        random.poisson(2.0, n_rows) * 1.0,
+        random.uniform(0.1, 1, n_rows),
     )
     y, folds = (
         3 * random.normal(size=13)[codes] + random.normal(size=n_rows),
         random.integers(8, size=n_rows, dtype=np.uint8),
     )
-    of_level, of_row = levels.order(codes, 13, y, weights, folds if has_folds else None, True, 255)
-
     residuals = y - np.average(y, weights=weights)
+    given_folds = folds if has_folds else None
+    of_level, of_row = levels.order(codes, 13, residuals, weights, given_folds, True, 255)
 
     def sums(w):
         return (np.bincount(codes, x, 13) for x in (w, w * w, w * residuals))

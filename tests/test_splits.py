@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import kstest
 from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.tree import DecisionTreeClassifier as SklearnTree
@@ -26,7 +27,10 @@ from fastpet._engine import kernel_paths
 from fastpet._estimators.tree_model import TreeModel
 
 CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
-pytestmark = pytest.mark.filterwarnings("ignore:The number of unique classes")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:The number of unique classes"),
+    pytest.mark.usefixtures("stays_sparse"),
+]
 
 STRATEGIES = {"automatic": 0, "sorting": 1, "coarse bins": 2}
 LEAF_LIMITS = [{}, {"min_samples_leaf": 5}, {"min_weight_fraction_leaf": 0.03}]
@@ -100,9 +104,9 @@ def test_the_oracle_refuses_a_tree_that_stops_early(data):
 @given(problem=problems(60), min_leaf=st.sampled_from([1, 1, 4]))
 def test_each_node_takes_the_best_threshold(criterion, problem, min_leaf):
     X, y, weights = problem
-    for table in (X, sp.csr_array(X)):
+    for table in (X, sp.csr_array(X), sp.csr_array(np.maximum(X, 0)), np.abs(X) % 3, X > 0):
         model = tree_for(criterion, min_samples_leaf=min_leaf).fit(table, y, weights)
-        assert_best_splits(model, X, y, weights, min_leaf)
+        assert_best_splits(model, table, y, weights, min_leaf)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -277,3 +281,32 @@ def test_a_large_offset_does_not_change_regression_splits(regression_data):
     centred, offset = (tree_for("squared_error").fit(X, y + shift) for shift in (0, 1e9))
     assert same_trees(centred, offset)
     np.testing.assert_array_equal(offset.predict(X), y + 1e9)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@given(problem=problems(), min_leaf=st.sampled_from([1, 4]))
+def test_a_drawn_threshold_is_scored_and_applied_as_it_is_stored(
+    kernel_path, criterion, problem, min_leaf
+):
+    X, y, weights = problem
+    X = X + np.where(np.arange(X.shape[1]) % 3 == 2, 1.7e9, 0)  # too close together for float32
+    model = tree_for(criterion, splitter="random", min_samples_leaf=min_leaf).fit(X, y, weights)
+    (tree,), rows = trees_of(model), weights > 0
+    mask, decreases = reaches(tree, np.zeros(X.shape[1]), X[rows]), np.zeros(X.shape[1])
+    np.testing.assert_allclose(tree.covers(), weights[rows] @ mask)
+    for node, (left, feature, *_) in enumerate(tree.splits.as_tuples()):
+        if left != node:
+            here = mask[:, node]
+            assert mask[:, left : left + 2].sum(axis=0).min() >= min_leaf
+            decreases[feature] += decrease(
+                mask[here, left], y[rows][here], weights[rows][here], criterion
+            )
+    np.testing.assert_allclose(tree.decreases, decreases[tree.features] / weights.sum(), atol=1e-9)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_drawn_thresholds_are_uniform_in_the_values(dtype):
+    X = np.array([[2], [2.1], [2.2], [12]], dtype)
+    forest = fastpet.ExtraTreesRegressor(400, max_depth=1, random_state=0).fit(X, np.arange(4))
+    roots = [tree.splits.thresholds[0] for tree in trees_of(forest)]
+    assert kstest(roots, "uniform", (2, 10)).pvalue > 0.01

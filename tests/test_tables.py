@@ -116,7 +116,7 @@ def test_every_sparse_format_gives_one_model(gappy, form):
 
 
 @pytest.mark.parametrize("cls", ESTIMATORS)
-def test_every_estimator_takes_frames_and_sparse_tables(cls, mixed, gappy):
+def test_every_estimator_takes_frames_and_sparse_tables(cls, mixed, gappy, stays_sparse):
     model = fit_small(cls, pl.from_pandas(mixed[0]), mixed[1])
     assert np.isfinite(outputs(model, mixed[0])).all()
     model = fit_small(cls, sp.csr_array(gappy[0]), gappy[1])

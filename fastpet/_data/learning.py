@@ -24,6 +24,16 @@ def open_for_training(X: Data) -> Source:
     return source
 
 
+def _narrowed(values: Any) -> Any:
+    """float32 holds small integers exactly, and the halves between them."""
+    is_small = (
+        values.dtype.kind in "iu"
+        and not sp.issparse(values)
+        and -(2**23) < values.min() <= values.max() < 2**23
+    )
+    return values.astype(np.float32) if is_small else values
+
+
 def learn_table(X: Data, categorical_features: Any) -> Table:
     """Learn a training table's columns, and encode it."""
     source = open_for_training(X)
@@ -32,7 +42,7 @@ def learn_table(X: Data, categorical_features: Any) -> Table:
     numeric = source.numeric(of_one_type=True)
     if numeric is not None and not chosen:
         schema = Schema(n_features, names, numeric.dtype.name, {})
-        return Table(schema, schema.checked(as_matrix(numeric)))
+        return Table(schema, schema.checked(as_matrix(_narrowed(numeric))))
     if sp.issparse(numeric):
         raise ValueError("A sparse X cannot have categorical_features. Pass a frame or an array.")
 
@@ -49,7 +59,7 @@ def learn_table(X: Data, categorical_features: Any) -> Table:
                 "give it a category type or list it in categorical_features."
             )
         special[index] = column
-        encoded.append(values.astype(np.float32) if column.kind == CATEGORY else values)
+        encoded.append(values.astype(np.float32) if column.kind == CATEGORY else _narrowed(values))
     schema = Schema(
         n_features, names, "float64" if numeric is None else numeric.dtype.name, special
     )

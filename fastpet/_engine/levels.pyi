@@ -5,7 +5,7 @@ N_FOLDS: int
 def order(
     levels: Array,
     n_levels: int,
-    responses: Floats,
+    residuals: Floats,
     weights: Floats,
     folds: Array | None,
     must_cross_fit: bool,

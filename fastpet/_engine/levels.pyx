@@ -38,36 +38,30 @@ cdef struct Evidence:
 cdef struct Sampled:
     Py_ssize_t size
     const int32_t* levels
-    const double* responses
+    const double* residuals
     const double* weights
-    double unit  # the heaviest weight; as shares of it, their squares neither overflow nor vanish
-    double mean
 
 
 cdef inline void add_row(Sums* sums, const Sampled* rows, Py_ssize_t row) noexcept nogil:
-    cdef double weight = rows.weights[row] / rows.unit
+    cdef double weight = rows.weights[row]
     sums.weight += weight
     sums.squared_weights += weight * weight
-    sums.residuals += weight * (rows.responses[row] - rows.mean)
+    sums.residuals += weight * rows.residuals[row]
 
 
-cdef Evidence weigh_evidence(Sampled* rows, Sums* of_level, Py_ssize_t n_levels) noexcept nogil:
+cdef Evidence weigh_evidence(
+    const Sampled* rows, Sums* of_level, Py_ssize_t n_levels
+) noexcept nogil:
     """Total the levels, and test whether they differ: an analysis of variance."""
     cdef double total = 0, squares = 0, between = 0, own = 0, all_squared = 0, concentration = 0
-    cdef Py_ssize_t row, level, n_present = 0, n_rows = 0
-    rows.unit = rows.mean = 0
-    for row in range(rows.size):
-        rows.unit = max(rows.unit, rows.weights[row])
-        total += rows.weights[row]
-        rows.mean += rows.weights[row] * rows.responses[row]
-        n_rows += rows.weights[row] > 0
-    rows.mean, total = rows.mean / total, total / rows.unit
+    cdef Py_ssize_t row, level, n_present = 0, n_rows = rows.size
     for row in range(rows.size):
         add_row(&of_level[rows.levels[row]], rows, row)
-        squares += rows.weights[row] / rows.unit * (rows.responses[row] - rows.mean) ** 2
+        squares += rows.weights[row] * rows.residuals[row] * rows.residuals[row]
     for level in range(n_levels):
         if of_level[level].weight > 0:
             n_present += 1
+            total += of_level[level].weight
             between += of_level[level].residuals ** 2 / of_level[level].weight
             own += of_level[level].squared_weights / of_level[level].weight
             all_squared += of_level[level].squared_weights
@@ -123,18 +117,19 @@ cdef void cross_fit(
 
 
 def order(
-    levels, Py_ssize_t n_levels, responses, weights, folds, bint must_cross_fit,
+    levels, Py_ssize_t n_levels, residuals, weights, folds, bint must_cross_fit,
     Py_ssize_t max_codes
 ):
     """Each level's code, and each row's; or None if the levels make no clear difference.
 
-    Codes start at 1. Given `folds`, a row's own fold has no part in its code where that matters.
+    Weights are positive and at most 1, and the residuals' weighted mean is zero. Codes start at 1.
+    Given `folds`, a row's own fold has no part in its code where that matters.
     """
     cdef Py_ssize_t i, size = len(levels)
     cdef Sampled rows = Sampled(
         size, <int32_t*> data_of(levels, cnp.NPY_INT32, size),
-        <double*> data_of(responses, cnp.NPY_FLOAT64, size),
-        <double*> data_of(weights, cnp.NPY_FLOAT64, size), 0, 0,
+        <double*> data_of(residuals, cnp.NPY_FLOAT64, size),
+        <double*> data_of(weights, cnp.NPY_FLOAT64, size),
     )
     if levels.view(np.uint32).max() >= n_levels or not 2 <= max_codes < 1 << 16:
         raise ValueError("A level is out of range.")

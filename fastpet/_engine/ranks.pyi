@@ -2,6 +2,7 @@ from threading import Event
 
 from .._types import Array
 
+def columns_of(X: Array, start: int, stop: int) -> Array: ...
 def rank(
     columns: Array, keeps_values: bool = False, cancel: Event | None = None
 ) -> tuple[Array, Array, Array]: ...

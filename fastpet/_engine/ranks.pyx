@@ -9,13 +9,14 @@ from libc.string cimport memcpy, memset
 
 import numpy as np
 
-from .arrays cimport Field, check_interrupt, data_of, value_t
+from .arrays cimport Field, check_interrupt, data_of, parts, value_t
 from .vectors.simd cimport prefetch
 
 cnp.import_array()
 
 cdef enum:
     CACHED_BITS = 17  # a larger hash table outgrows the second-level cache
+    STRIP = 64        # rows
     AHEAD = 12        # values between a prefetch and its use
 
 ctypedef fused code_t:
@@ -90,6 +91,21 @@ cdef int look_up(
         codes[i] = table[cell]  # NaN equals nothing, and ends on an empty cell
         poll(i, cancel)
     return 0
+
+
+def columns_of(const value_t[:, ::1] X, Py_ssize_t start, Py_ssize_t stop):
+    """X[:, start:stop].T, turned in strips, so that each cache line of X is read once."""
+    if not 0 <= start < stop <= X.shape[1]:
+        raise ValueError("The columns are out of range.")
+    result = np.empty((stop - start, X.shape[0]), np.float32 if value_t is float else np.float64)
+    cdef value_t[:, ::1] out = result
+    cdef Py_ssize_t strip, column, row
+    with nogil:
+        for strip in range(parts(X.shape[0], STRIP)):
+            for column in range(start, stop):
+                for row in range(strip * STRIP, min((strip + 1) * STRIP, X.shape[0])):
+                    out[column - start, row] = X[row, column]
+    return result
 
 
 def rank(const value_t[:, ::1] columns, bint keeps_values=False, cancel=None):

@@ -81,8 +81,8 @@ cdef class Explainer:
         self.points = <double*> data_of(points, cnp.NPY_FLOAT64, self.n_points)
         self.weights = <double*> data_of(weights, cnp.NPY_FLOAT64, self.n_points)
 
-    cdef void extend(
-        self, Path* path, Visit visit, const Matrix* X, Py_ssize_t start
+    cdef inline void extend(
+        self, Path* path, Visit visit, const Matrix* X, Py_ssize_t start, int n_rows
     ) noexcept nogil:
         """Add the edge into a node: its feature's factor in P changes from f to f'."""
         cdef WideNode split = node_at(&self.nodes, visit.parent)
@@ -94,69 +94,79 @@ cdef class Explainer:
         path.features[path.n_features] = edge.feature
         path.n_features += edge.earlier == 0
 
-        cdef Edge before = path.edges[edge.earlier]
+        cdef const Edge* before = &path.edges[edge.earlier]
         cdef double cover = self.covers[visit.parent], t, f, z_part, t_part
         cdef double share = self.covers[visit.node] / cover if cover > 0 else 0.5
         cdef double o[ROWS]
+        cdef double o_before[ROWS]
         cdef Py_ssize_t point, row
         cdef Query query = Query(X, 0, -1, 0)
         edge.z = before.z * share
-        for row in range(ROWS):
+        for row in range(n_rows):
+            o_before[row] = before.o[row]
             query.row = min(start + row, X.n_rows - 1)
             edge.o[row] = o[row] = before.o[row] * (is_right == goes_right(
                 split, self.splits.kinds[feature_of(split)],
                 query_value(&self.splits, feature_of(split), &query),
             ))
 
-        cdef double* product = path.products + visit.depth * self.n_points * ROWS
+        cdef double* product = path.products + visit.depth * self.n_points * n_rows
         for point in range(self.n_points):
             t = self.points[point]
             f = before.z * (1 - t) + t  # where o was 1; where it was 0, f' / f is just the share
             z_part, t_part = edge.z * (1 - t) / f, t / f
-            for row in range(ROWS):
-                product[row] = product[row - self.n_points * ROWS] * (
-                    before.o[row] * z_part + o[row] * t_part + (1 - before.o[row]) * share
+            for row in range(n_rows):
+                product[row] = product[row - self.n_points * n_rows] * (
+                    o_before[row] * z_part + o[row] * t_part + (1 - o_before[row]) * share
                 )
-            product += ROWS
+            product += n_rows
 
-    cdef inline void integrate(self, const double* product, double z, double* total) noexcept nogil:
+    cdef inline void integrate(
+        self, const double* product, double z, double* total, int n_rows
+    ) noexcept nogil:
         """The integral of P / (z (1 - t) + t), or of P / (1 - t) if z is negative."""
         cdef double t, weight
         cdef Py_ssize_t point, row
-        for row in range(ROWS):
+        for row in range(n_rows):
             total[row] = 0
         for point in range(self.n_points):
             t = self.points[point]
             weight = self.weights[point] / (1 - t if z < 0 else z * (1 - t) + t)
-            for row in range(ROWS):
-                total[row] += weight * product[point * ROWS + row]
+            for row in range(n_rows):
+                total[row] += weight * product[point * n_rows + row]
 
-    cdef void credit(self, const Path* path, Visit leaf, double* values) noexcept nogil:
+    cdef inline void credit(
+        self, const Path* path, Visit leaf, double* values, int n_rows
+    ) noexcept nogil:
         """Share a leaf's value among the path's features."""
-        cdef const double* product = path.products + leaf.depth * self.n_points * ROWS
+        cdef const double* product = path.products + leaf.depth * self.n_points * n_rows
         cdef int32_t tally = self.tallies.of_node[leaf.node]
         cdef double stopped[ROWS]
         cdef double part[ROWS]
+        cdef const int32_t* classes = self.tallies.classes
         cdef double amount
         cdef double* out
         cdef const Edge* edge
         cdef Py_ssize_t i, row, entry
-        self.integrate(product, -1, stopped)  # where o = 0, (o - z) / f = -1 / (1 - t) for any z
+        self.integrate(product, -1, stopped, n_rows)  # where o = 0, (o - z) / f = -1 / (1 - t)
         for i in range(path.n_features):
             edge = &path.edges[path.last_depth[path.features[i]]]
-            self.integrate(product, edge.z, part)
-            for row in range(ROWS):
+            if n_rows > 1 or edge.o[0]:
+                self.integrate(product, edge.z, part, n_rows)
+            else:
+                part[0] = 0
+            for row in range(n_rows):
                 part[row] *= edge.o[row] * (1 - edge.z)
                 part[row] -= (1 - edge.o[row]) * stopped[row]
             for entry in range(self.tallies.starts[tally], self.tallies.starts[tally + 1]):
                 amount = self.tallies.amounts[entry]
-                out = values + (edge.feature * self.n_classes + self.tallies.classes[entry]) * ROWS
-                for row in range(ROWS):
+                out = values + n_rows * (edge.feature * self.n_classes + classes[entry])
+                for row in range(n_rows):
                     out[row] += amount * part[row]
 
-    cdef int walk(
+    cdef inline int walk(
         self, Path* path, Visit* waiting, const Matrix* X, Py_ssize_t start, double* values,
-        void* cancel,
+        void* cancel, int n_rows,
     ) except -1 nogil:
         cdef Py_ssize_t child, work = 0, depth = 0, n_waiting = 1
         cdef Visit visit
@@ -169,11 +179,11 @@ cdef class Explainer:
                     path.last_depth[path.edges[depth].feature] = path.edges[depth].earlier
                     path.n_features -= path.edges[depth].earlier == 0
                     depth -= 1
-                self.extend(path, visit, X, start)
+                self.extend(path, visit, X, start, n_rows)
                 depth = visit.depth
             child = visit.node + node_at(&self.nodes, visit.node).offset
             if child == visit.node:
-                self.credit(path, visit, values)
+                self.credit(path, visit, values, n_rows)
             else:
                 waiting[n_waiting] = Visit(child, visit.node, depth + 1)
                 waiting[n_waiting + 1] = Visit(child + 1, visit.node, depth + 1)
@@ -186,12 +196,14 @@ cdef class Explainer:
         return 0
 
     def add_values(self, X, Py_ssize_t start, values, cancel=None):
-        """Add to `values`, features by classes by ROWS_AT_ONCE, for the rows from `start` on."""
+        """Add to `values`, features by classes by rows, for the rows from `start` on. It takes
+        one row, or ROWS_AT_ONCE."""
+        cdef int n_rows = 1 if values.shape[2] == 1 else ROWS
         cdef Matrix matrix = matrix_of(X)
         if matrix.n_features != self.n_features or not 0 <= start < matrix.n_rows:
             raise ValueError("The rows do not fit this tree.")
         cdef double* out = <double*> output_of(
-            values, cnp.NPY_FLOAT64, self.n_features * self.n_classes * ROWS
+            values, cnp.NPY_FLOAT64, self.n_features * self.n_classes * n_rows
         )
         cdef Py_ssize_t size = self.depth + 2
         cdef double[::1] edges = np.ones(size * sizeof(Edge) // sizeof(double))
@@ -202,4 +214,7 @@ cdef class Explainer:
         cdef Path path = Path(<Edge*> &edges[0], &products[0], &features[0], 0, &last_depth[0])
         check_interrupt(cancel)
         with nogil:
-            self.walk(&path, <Visit*> &waiting[0], &matrix, start, out, <void*> cancel)
+            if n_rows == 1:  # each call is compiled for its constant
+                self.walk(&path, <Visit*> &waiting[0], &matrix, start, out, <void*> cancel, 1)
+            else:
+                self.walk(&path, <Visit*> &waiting[0], &matrix, start, out, <void*> cancel, ROWS)

@@ -58,7 +58,7 @@ class Ensemble(TreeModel):
         n_nodes_ptr : ndarray of shape (n_trees + 1,)
             Tree `i` has the columns from `n_nodes_ptr[i]` to before `n_nodes_ptr[i + 1]`.
         """
-        return self._paths(X)
+        return self._fitted.forest.paths(self._encode(X), self.n_jobs)
 
     def _view(self) -> SingleTree:
         """An unfitted estimator to show one of the trees through."""

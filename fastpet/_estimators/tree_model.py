@@ -7,16 +7,13 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils import Tags
 
 from .._data import vectors
 from .._data.learning import learn_table
 from .._data.schema import Table
-from .._engine import paths
 from .._model.readouts import Readout
 from .._tasks.task import Target, Task
-from .._threads import Cancel, local_threads, map_in_threads, ranges
 from .._training.fit import fit
 from .._training.fitted import Fitted
 from .._training.recipe import NO_LIMIT, Recipe, Rules
@@ -185,28 +182,6 @@ class TreeModel(Estimator[Fitted]):
 
     def _encode(self, X: Data) -> Rows:
         return self._fitted.schema.encode(X, type(self).__name__)
-
-    def _paths(self, X: Data) -> tuple[sp.csr_matrix, Array]:
-        forest = self._fitted.forest
-        leaves, trees = (
-            forest.leaves(self._encode(X), self.n_jobs),
-            [x.splits.nodes for x in forest.trees],
-        )
-        starts = np.append(0, np.cumsum(paths.lengths(trees, leaves)))
-        firsts = np.cumsum([0, *map(len, trees)], dtype=np.int64)
-        index_type = np.int32 if max(starts[-1], firsts[-1]) < 2**31 else np.int64
-        visited, ones = np.empty(starts[-1], index_type), np.empty(starts[-1], np.intp)
-
-        def write(rows: tuple[int, int], _: Cancel | None) -> None:
-            span = slice(*starts[list(rows)])
-            paths.write(trees, leaves[slice(*rows)], visited[span])
-            ones[span] = 1
-
-        n_threads = local_threads(self.n_jobs)
-        map_in_threads(write, ranges(len(leaves), n_threads, len(leaves)), n_threads)
-        return sp.csr_matrix(
-            (ones, visited, starts.astype(index_type)), (len(leaves), firsts[-1])
-        ), firsts
 
     @property
     def n_outputs_(self) -> int:

@@ -43,7 +43,7 @@ class SingleTree(TreeModel):
         -------
         sparse matrix of shape (n_rows, n_nodes)
         """
-        return self._paths(X)[0]
+        return self._fitted.forest.paths(self._encode(X), 1)[0]
 
     def get_depth(self) -> int:
         """The most splits on a path from the root to a leaf."""

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._engine import router_class
+from .._engine.paths import Paths
 from .._engine.router.baseline import Router
 from .._threads import Cancel, local_threads, map_in_threads, ranges
 from .._types import Array, Floats, Rows
@@ -155,6 +156,27 @@ class Forest:
             return then(leaves)
 
         return self.in_blocks(find_block, rows.size, len(self.trees), n_jobs)
+
+    @cached_property
+    def _paths(self) -> Paths:
+        return Paths([tree.splits.nodes for tree in self.trees])
+
+    def paths(self, rows: Rows, n_jobs: int | None) -> tuple[sp.csr_matrix, Array]:
+        """Rows by all trees' nodes, with a one where a row passes; and each tree's first node."""
+        leaves, n_threads = self.leaves(rows, n_jobs), local_threads(n_jobs)
+        starts = np.append(0, np.cumsum(self._paths.lengths(leaves)))
+        firsts = np.cumsum([0] + [tree.splits.n_nodes for tree in self.trees], dtype=np.int64)
+        index_type = np.int32 if max(starts[-1], firsts[-1]) < 2**31 else np.int64
+        visited, ones = np.empty(starts[-1], index_type), np.empty(starts[-1], np.intp)
+
+        def write(part: tuple[int, int], _: Cancel | None) -> None:
+            span = slice(starts[part[0]], starts[part[1]])
+            self._paths.write(leaves[slice(*part)], visited[span])
+            ones[span] = 1
+
+        map_in_threads(write, ranges(rows.size, n_threads, BLOCK_ROWS), n_threads)
+        shape = rows.size, firsts[-1]
+        return sp.csr_matrix((ones, visited, starts.astype(index_type)), shape), firsts
 
     def in_blocks(
         self,

@@ -42,6 +42,7 @@ def make_plan(recipe: Recipe, table: Table, target: Target) -> Plan:
         _refuse_out_of_bag(recipe)
     n_threads = local_threads(recipe.n_jobs)
     ranked = rank_table(table, n_threads)
+    ranked = ranked.with_singles() if recipe.rules.random_thresholds else ranked
     digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
     return Plan(
         ranked.standardised(target.weights > 0) if recipe.rules.n_terms else ranked,

@@ -73,7 +73,7 @@ class Planter:
             counted = counted * left_out
         filled = target.task.fill(splits, leaves, target, counted)
 
-        (used,) = decreases.nonzero()
+        (used,) = (decreases > 0).nonzero()
         tree = Tree(splits, filled, used, decreases[used], seed, plan.rows_digest)
         return Grown(tree, leaves, left_out) if plan.reports_leaves else Grown(tree)
 

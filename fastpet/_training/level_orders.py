@@ -16,7 +16,7 @@ from .._tasks.task import Target
 from .._types import Array, Floats
 from .table import RankedTable
 
-MAX_ORDERS = 8  # of one column; the grower has room for no more
+MAX_ORDERS = 32  # of one column; the grower has room for no more
 MAX_CODES = 255  # in an ensemble, whose other trees part the levels that share a code
 MAX_LONE_CODES = 2**16 - 1
 
@@ -54,21 +54,25 @@ def order_levels(
     """
     if not table.levels:
         return None
-    folds, groups = None, target.groups
+    (rows,), folds, groups = np.nonzero(weights > 0), None, target.groups
     if not is_alone:
-        n_units = len(weights) if groups is None else int(groups.max()) + 1
-        folds = (uniforms(seed + 2, n_units) * levels.N_FOLDS).astype(np.uint8)
-        folds = folds if groups is None else folds[groups]
-    responses = target.task.responses(target, MAX_ORDERS, seed + 3)
-    how = folds, groups is not None, MAX_LONE_CODES if is_alone else MAX_CODES
-    found = [
-        (column, *codes)
-        for column, of_row, size in table.levels
-        for response in responses
-        if (codes := levels.order(of_row, size, response, weights, *how))
-    ]
+        units = np.arange(len(rows)) if groups is None else groups[rows]
+        folds = (uniforms(seed + 2, int(units.max()) + 1) * levels.N_FOLDS).astype(np.uint8)[units]
+    shares = weights[rows] / weights.max()  # so that their squares neither overflow nor vanish
+    how = shares, folds, groups is not None, MAX_LONE_CODES if is_alone else MAX_CODES
+    responses = [x[rows] for x in target.task.responses(target, MAX_ORDERS, seed + 3)]
+    residuals = [x - np.einsum("i,i", x, shares) / shares.sum() for x in responses]
+    found = []
+    for column, of_row, size in table.levels:
+        drawn = of_row[rows]
+        found += [
+            (column, *pair) for x in residuals if (pair := levels.order(drawn, size, x, *how))
+        ]
     if not found:
         return None
     columns, tables, of_rows = zip(*found, strict=True)
     greatest = np.array([codes.max() for codes in tables])
-    return Orders(np.array(columns, np.int32), np.array(of_rows), greatest, list(tables))
+    codes = np.ones((len(found), len(weights)), np.uint16)
+    for of_all, of_drawn in zip(codes, of_rows, strict=True):
+        of_all[rows] = of_drawn
+    return Orders(np.array(columns, np.int32), codes, greatest, list(tables))

@@ -1,5 +1,6 @@
 """The training table with its columns ranked, once for all trees."""
 
+import math
 import mmap
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from .._types import Array, Floats, Rows
 LINE = 64  # bytes in a cache line
 BLOCK_CELLS = 1 << 18  # ranked at a time: a block and its sorted copy stay in cache
 MIN_THREAD_CELLS = 1 << 16
+CELLS_PER_STORED, SMALL_CELLS = 16, 1 << 16  # up to either, a sparse table is made dense
 
 
 class ManyLevels(NamedTuple):
@@ -37,6 +39,7 @@ class RankedTable:
     values: Floats | None = None  # of a sparse table's codes, from 1
     zero_code: int = 0  # of its zeros
     directions: Array | None = None  # of the columns' monotonic constraints
+    singles: Array | None = None  # X rounded up to float32, for drawn thresholds
     levels: tuple[ManyLevels, ...] = ()
     centres: Floats | None = None  # each feature's mean and deviation, for oblique splits
     scales: Floats | None = None
@@ -50,6 +53,15 @@ class RankedTable:
         if sp.issparse(self.X):
             return int(self.X.data.nbytes + 12 * self.X.nnz)
         return int(self.X.nbytes + self.codes.nbytes)
+
+    def with_singles(self) -> "RankedTable":
+        """A value is above a float32 threshold just where it is when rounded up."""
+        if sp.issparse(self.X) or self.X.dtype == np.float32:
+            return replace(self, singles=self.X)
+        with np.errstate(over="ignore"):
+            singles = self.X.astype(np.float32)
+            np.nextafter(singles, np.inf, out=singles, where=singles < self.X)
+        return replace(self, singles=singles)
 
     def standardised(self, counted: Array) -> "RankedTable":
         """Add the means and deviations of the `counted` rows."""
@@ -73,8 +85,16 @@ class RankedTable:
         return replace(self, centres=centres, scales=np.where(scales > 1e-150, scales, 1))
 
 
+def _is_better_dense(X: Any) -> bool:
+    """Dense rows are searched several times faster, and are worth a few times the memory."""
+    return bool(math.prod(X.shape) <= max(CELLS_PER_STORED * X.nnz, SMALL_CELLS))
+
+
 def rank_table(table: Table, n_threads: int) -> RankedTable:
-    rows, kinds, X = table.rows, table.schema.kinds, table.rows.X
+    rows, kinds = table.rows, table.schema.kinds
+    if sp.issparse(rows.X) and _is_better_dense(rows.X):
+        rows = rows._replace(X=rows.X.toarray())
+    X = rows.X
     n_rows, n_features = X.shape
     if sp.issparse(X):
         # Codes need only sort, so all columns can share one ranking.
@@ -85,7 +105,7 @@ def rank_table(table: Table, n_threads: int) -> RankedTable:
         return RankedTable(*rows, kinds, by_column, None, values.astype(float), int(codes[-1]))
 
     def rank_block(block: tuple[int, int], cancel: Cancel | None) -> tuple[Array, ...]:
-        columns = np.ascontiguousarray(X[:, slice(*block)].T)
+        columns = ranks.columns_of(X, *block)
         codes = ranks.rank(columns, cancel=cancel)[0]
         is_level = kinds[slice(*block)] != NUMERIC
         if is_level.any():  # a level's code is its number plus one, even if others are absent

@@ -23,13 +23,14 @@ from ..arrays cimport (
 from ..nodes cimport BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Term, term_value, test_of
 from ..splitmix cimport random_below, random_bits, random_unit, scramble
 from ..vectors.simd cimport (
-    BATCH, CODE_ROWS, INT_LANES, MAX_BINS, PARTED_ROWS, REAL_LANES, SIFTED_SPARE, Codes, Ints,
-    Parting, Picker, Reals, aim_picker, bit_length, count_if_above, fetch_cells, greatest_key,
-    highest_bit, lane_of, lanes_at_least, least_key, load_codes, load_ints, lowest_bit, max_codes,
-    max_reals, min_codes, min_reals, minus, part_rows, pick, prefetch, repeat_row, sift_marked,
-    sift_promising, split_binary, spread, spread_code, spread_int, start_parting, store_codes,
-    store_first_row, store_ints, store_whole, swap_rows, times, to_reals, where_above,
-    where_at_least,
+    BATCH, CODE_ROWS, INT_LANES, MAX_BINS, PARTED_ROWS, REAL_LANES, SIFTED_SPARE, Codes, Extremes,
+    Ints, Parting, Picker, Reals, Totals, add_unless_above, aim_picker, bit_length, count_if_above,
+    draw_thresholds, fetch_keys, greatest_key, highest_bit, lane_of, lanes_at_least, least_key,
+    load_codes, load_ints, load_totals, lowest_bit, max_codes, max_reals, min_codes, min_reals,
+    minus, part_rows, pick, prefetch, repeat_row, sift_marked, sift_promising, split_binary, spread,
+    spread_code, spread_int, start_extremes, start_parting, store_codes, store_first_row,
+    store_ints, store_totals, swap_rows, times, to_reals, where_above, where_at_least,
+    add_small_unless_above,
 )
 
 from ..nodes import TERM
@@ -50,6 +51,7 @@ include "criteria/log_rank.pxi"
 
 include "search/best.pxi"
 include "search/sweep.pxi"
+include "search/masked.pxi"
 include "search/histogram.pxi"
 include "search/random.pxi"
 include "search/categories.pxi"

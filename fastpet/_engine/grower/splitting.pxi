@@ -39,6 +39,8 @@ cdef int search_candidates(Search* search, Record* record) except -1 nogil:
         search_oblique(search, record.n_varying)
         if search.best.n_kept:
             return 0
+        if search.orders.count:
+            list_varying_dense(search, record.n_varying)  # back into order
     # Combinations cannot tell a missing value from the mean, which a single feature can.
     if sparse:
         return search_sparse(search)
@@ -51,6 +53,7 @@ cdef int search_candidates(Search* search, Record* record) except -1 nogil:
 
 cdef Chosen load_chosen(Search* search, Split* split) noexcept nogil:
     cdef bint is_drawn = split.threshold == split.threshold
+    cdef bint has_keys
     cdef int lane, found = -1
     if split.feature >= first_combination(search):
         code_combination(search, terms_of(search, split.feature), 0)
@@ -59,11 +62,12 @@ cdef Chosen load_chosen(Search* search, Split* split) noexcept nogil:
     if is_sparse(&search.table):
         spread_column(search, split)
         return Chosen(0, 1, 1 if is_drawn else split.code)
-    if is_drawn:
-        code_by_threshold(search, split)
-        return Chosen(0, 1, 1)
     for lane in range(search.batch.size):
         found = lane if search.batch.features[lane] == split.feature else found
+    if is_drawn:
+        has_keys = scores_in_lanes(search) and split.feature < search.table.matrix.n_features
+        code_by_threshold(search, split, found if has_keys else -1)
+        return Chosen(0, 1, 1)
     if found < 0:
         gather(search, &split.feature, 1)
     return Chosen(max(found, 0), BATCH, split.code)

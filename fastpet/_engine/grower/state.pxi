@@ -42,6 +42,7 @@ cdef struct Table:
     const int32_t* column_rows
     const double* values          # sparse: of each code, from 1
     int32_t zero_code
+    const float* singles          # dense, for drawn thresholds: the values rounded up to float32
     const int8_t* directions      # of each column's monotonic constraint; NULL if there is none
 
 # What the trees are to predict. Arrays are outputs by rows, and a criterion needs only some.
@@ -66,6 +67,7 @@ cdef struct Bag:
     double weight
     const int32_t* features
     int n_features
+    bint has_all_features
 
 # A criterion describes a node as sums, kept in slots: a class's weight, say. Each row adds one or
 # more amounts to them. A sample is laid out alike, and so can serve as its own addend.
@@ -95,6 +97,7 @@ cdef struct Node:
     int n_addends
     int n_slots
     bint slots_add_to_weight
+    bint slots_are_pairs    # each addend has two, whose sum is all that a gain needs
     double* totals          # for each slot
     double to_decrease      # turns a gain into a decrease of weight * impurity
     const Screen* screen    # or NULL
@@ -143,7 +146,7 @@ cdef struct Histogram:
 
 # search/random.pxi
 cdef struct Drawn:
-    Reals* values  # of a vector of features, for each row of the node
+    int32_t limits[BATCH]  # the keys of the thresholds that were drawn for the batch
     Side missing
 
 # search/categories.pxi
@@ -176,6 +179,7 @@ cdef struct PackedBits:
     int32_t* features      # of those fields, in order
     int32_t* word_starts   # how many of them have their top bit before each word
     Py_ssize_t n_words     # up to the last top bit
+    bint marks_all         # whether they were last marked for all of the table's features
 
 # candidates/sparse.pxi
 cdef struct SparseIndex:

@@ -1,7 +1,7 @@
 # The Python face of the grower: it checks its inputs and owns the scratch memory.
 
 cdef enum:
-    MAX_ORDERS = 8  # of one column
+    MAX_ORDERS = 32  # of one column
 
 
 @cython.final
@@ -53,6 +53,8 @@ cdef class Grower:
                 raise ValueError("The packed rows need a spare line at their end.")
             table.codes = <uint8_t*> data_of(codes, cnp.NPY_UINT8, codes.size)
             table.fields = <Field*> data_of(source.fields, cnp.NPY_INT32, 4 * n_features)
+            if self.search.rules.random_thresholds:
+                table.singles = <float*> data_of(source.singles, cnp.NPY_FLOAT32, source.X.size)
         else:
             table.codes = <uint8_t*> data_of(codes.data, cnp.NPY_INT32, source.X.nnz)
             table.column_rows = <int32_t*> data_of(codes.indices, cnp.NPY_INT32, source.X.nnz)
@@ -95,9 +97,6 @@ cdef class Grower:
         search.histogram.cells = <int64_t*> scratch.take(n_cells * BATCH, sizeof(int64_t))
         search.histogram.promising = <uint8_t*> scratch.take(MAX_BINS + 1, 1)
         search.histogram.sums = <Reals*> scratch.take(2 * n_slots + 1, sizeof(Reals))
-        search.drawn.values = <Reals*> scratch.take(
-            rows * search.rules.random_thresholds, sizeof(Reals)
-        )
         search.drawn.missing.sums = <double*> scratch.take(n_slots, sizeof(double))
         search.levels.whole = <int64_t*> scratch.take(SUBSET_CODES * (n_slots + 2), sizeof(int64_t))
         search.levels.reals = <double*> scratch.take(SUBSET_CODES * n_slots, sizeof(double))
@@ -148,6 +147,7 @@ cdef class Grower:
         search.bag.n_features = len(features)
         search.bag.features = <int32_t*> data_of(features, cnp.NPY_INT32, len(features))
 
+        search.bag.has_all_features = features is self.all_features
         search.orders.count = 0
         if orders is not None:
             self.read_orders(orders[0], orders[1], orders[2])

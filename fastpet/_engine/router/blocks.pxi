@@ -180,9 +180,10 @@ cdef int run_block(const Forest* forest, Job* job, int32_t* rows) except -1 nogi
     cdef const int32_t* some
     cdef char* tile
     cdef int part, i, size, n_rows = 0, at_once = TILE if job.tiles else CURSORS
+    cdef const int32_t* known = job.leaves + job.first_row if job.leaves else NULL
     for i in range(job.block.n_rows):
         rows[n_rows] = i
-        n_rows += job.leaves == NULL or job.leaves[job.first_row + i] < 0
+        n_rows += known == NULL or known[i] < 0
     if job.X.row_starts:
         scatter(forest, job, rows, n_rows, False)
     elif job.tiles:

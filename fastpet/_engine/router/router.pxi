@@ -35,7 +35,8 @@ cdef enum:
     TILE = MAX_CURSORS
     CURSORS = 128            # without tiles: they and their rows stay in the first-level cache
     GROUP_NODES = 1 << 15    # with their tallies, about half of a second-level cache
-    BLOCK_BYTES = 1 << 23    # of sums, of tiles, or of sparse rows spread out
+    BLOCK_BYTES = 1 << 23    # of sums or of tiles
+    SPREAD_BYTES = 1 << 21   # of sparse rows, spread out without tiles
     BLOCK_ROWS = 1 << 16
     FEATURES_PER_TREE = 16   # past this, making tiles costs more than it saves
     WIDEST_TILE = 1 << 15    # features

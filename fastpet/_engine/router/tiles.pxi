@@ -26,6 +26,7 @@ cdef void turn_rows(
 ) noexcept nogil:
     cdef Py_ssize_t strip, first, feature, i
     cdef const value_t* sources[STRIP]
+    cdef double exact[STRIP]
     cdef cell_t* column
     for strip in range(parts(n_rows, STRIP)):
         first = strip * STRIP
@@ -35,9 +36,12 @@ cdef void turn_rows(
         for feature in range(n_features):
             for i in range(STRIP):
                 if value_t is double and cell_t is float:
-                    column[i] = round_up(sources[i][feature])
+                    exact[i] = sources[i][feature]
                 else:
                     column[i] = sources[i][feature]
+            if value_t is double and cell_t is float:
+                for i in range(STRIP):  # apart, so that it vectorises
+                    column[i] = round_up(exact[i])
             column += TILE
 
 

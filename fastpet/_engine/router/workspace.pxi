@@ -129,13 +129,14 @@ cdef class Router:
             if self.has_values and not self.has_trunks[has_missing]:
                 self.lay_trunks(has_missing)
         elif job.X.row_starts:
-            block_rows = min(block_rows, max(BLOCK_BYTES // row_bytes, 1))
+            block_rows = min(block_rows, max(SPREAD_BYTES // row_bytes, 1))
             spread_bytes = block_rows * row_bytes
 
         cdef double* sums = job.sums
         cdef size_t sums_bytes = 64 * parts(block_rows * forest.stride, 8)
         cdef size_t rows_bytes = 64 * parts(block_rows, 16)
-        scratch = np.zeros(sums_bytes + rows_bytes + spread_bytes + 64, np.uint8)
+        allocate = np.zeros if job.X.row_starts or sums else np.empty
+        scratch = allocate(sums_bytes + rows_bytes + spread_bytes + 64, np.uint8)
         cdef char* memory = <char*> on_a_line(scratch)
         cdef char* spread_rows = memory + sums_bytes + rows_bytes
         job.sums = <double*> memory if sums else NULL

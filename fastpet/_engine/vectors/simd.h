@@ -67,27 +67,6 @@ INLINE Reals to_reals(const int64_t *x) {
 
 #endif
 
-/* The inverse of `to_reals`. */
-INLINE void store_whole(int64_t *address, Reals x) {
-    *(Longs *)address = (Longs)(x + 6755399441055744.0) - 0x4338000000000000LL;
-}
-
-/* A row's values of one feature for each lane. Features `in_a_run` follow one another. */
-INLINE Reals fetch_cells(const void *row, const int32_t *features, int single, int in_a_run) {
-    typedef float Half VECTOR(4 * REAL_LANES);
-    const float *singles = (const float *)row;
-    const double *doubles = (const double *)row;
-    Half narrow = {0};
-    Reals wide = {0};
-    if (in_a_run && single) narrow = *(const Half *)(singles + features[0]);
-    if (in_a_run && !single) wide = *(const Reals *)(doubles + features[0]);
-    for (int lane = 0; lane < REAL_LANES * !in_a_run; lane++) {
-        if (single) narrow[lane] = singles[features[lane]];
-        else wide[lane] = doubles[features[lane]];
-    }
-    return single ? __builtin_convertvector(narrow, Reals) : wide;
-}
-
 #else
 
 #define HAS_AVX512 0
@@ -104,10 +83,6 @@ typedef uint32_t Unsigned;
 INLINE Reals where_above(Reals a, Reals b, Reals yes, Reals no) { return a > b ? yes : no; }
 INLINE Reals where_at_least(Reals a, Reals b, Reals yes, Reals no) { return a >= b ? yes : no; }
 INLINE Reals to_reals(const int64_t *x) { return (double)*x; }
-INLINE void store_whole(int64_t *address, Reals x) { *address = (int64_t)x; }
-INLINE Reals fetch_cells(const void *row, const int32_t *features, int single, int in_a_run) {
-    return single ? ((const float *)row)[*features] : ((const double *)row)[*features];
-}
 #define MOVE_IF_ABOVE(p, at, from, x, threshold, to) (((at) == from) & (x > threshold) ? to : (at))
 
 #endif

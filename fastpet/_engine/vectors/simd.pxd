@@ -15,8 +15,6 @@ cdef extern from "simd.h" nogil:
     Reals split_binary(Reals x, Reals* exponent)
     Reals spread(double x)
     Reals to_reals(const int64_t* address)
-    void store_whole(int64_t* address, Reals x)
-    Reals fetch_cells(const void* row, const int32_t* features, bint single, bint in_a_run)
     Reals min_reals(Reals a, Reals b)
     Reals max_reals(Reals a, Reals b)
     Reals where_above(Reals a, Reals b, Reals yes, Reals no)
@@ -63,6 +61,25 @@ cdef extern from "codes.h" nogil:
         pass
     void aim_picker(Picker* picker, const int32_t* bytes, const int32_t* shifts)
     Codes pick(const Picker* picker, const uint8_t* row, const uint8_t* next, int n_pieces)
+
+cdef extern from "masked.h" nogil:
+    ctypedef struct Totals:
+        pass
+    ctypedef struct Extremes:
+        pass
+    void load_totals(Totals* totals, const int64_t* address)
+    void store_totals(int64_t* address, const Totals* totals)
+    void add_unless_above(Totals* totals, const int32_t* codes, Ints limit, int64_t amount)
+    Ints add_small_unless_above(Ints totals, const int32_t* codes, Ints limit, int32_t amount)
+    void start_extremes(Extremes* extremes)
+    void fetch_keys(
+        int32_t* keys, Extremes* extremes, const float* row, const int32_t* features, bint in_a_run,
+        bint has_missing,
+    )
+    void draw_thresholds(
+        const Extremes* extremes, uint64_t seed, const int32_t* features, float* thresholds,
+        int32_t* keys,
+    )
 
 cdef extern from "sifting.h" nogil:
     enum:

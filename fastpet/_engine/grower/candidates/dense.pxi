@@ -18,6 +18,9 @@ cdef void start_dense_tree(PackedBits* bits, const Table* table, const Bag* bag)
     """Mark the bits of the features that this tree may use."""
     cdef const Field* field
     cdef Py_ssize_t i, bit, first, top, word = 0, count = 0
+    if bits.marks_all and bag.has_all_features:
+        return
+    bits.marks_all = bag.has_all_features
     memset(bits.top_bits, 0, table.row_bytes + 8)
     memset(bits.lower_bits, 0, table.row_bytes + 8)
     for i in range(bag.n_features):
@@ -205,9 +208,26 @@ cdef inline int bring_forward(
     return n_moved
 
 
+cdef inline void bring_narrow_forward(
+    const Search* search, int32_t* pool, int count
+) noexcept nogil:
+    """Features of few values are searched faster in a batch of their own."""
+    cdef int i, n_moved = 0
+    for i in range(count):
+        pool[n_moved], pool[i] = pool[i], pool[n_moved]
+        n_moved += search.table.fields[column_under(search, pool[n_moved])].mask <= 3
+
+
 cdef int search_dense(Search* search, int n_varying, bint uses_orders) except -1 nogil:
     cdef int32_t* pool = search.batch.pool
-    cdef int count = draw_features(search, n_varying, search.rules.max_features)
+    cdef int count = swap_in_orders(search, pool, n_varying) if uses_orders else n_varying
+    cdef int n_wanted = search.rules.max_features
+    if count > n_varying:  # a column of many orders is drawn as that many columns would be
+        n_wanted = count if n_wanted >= n_varying else <int> (
+            n_wanted * sqrt(count / <double> n_varying) + 0.5
+        )
+    count = draw_features(search, count, n_wanted)
+
     cdef int part, i, start, lane, size, n_lanes, n_numeric
     if search.node.size == 2 and search.rules.n_best == 1 and not search.node.is_constrained:
         # Any varying feature parts two rows, so only the one that would win the tie is searched.
@@ -215,17 +235,17 @@ cdef int search_dense(Search* search, int n_varying, bint uses_orders) except -1
             if luck_of(&search.node, pool[i]) > luck_of(&search.node, pool[0]):
                 pool[0] = pool[i]
         count = 1
-    if uses_orders:
-        count = swap_in_orders(search, pool, count)
     if search.rules.random_thresholds and scores_in_lanes(search):
         n_numeric = bring_forward(search, pool, count, search.table.matrix.n_features)
-        for part in range(parts(n_numeric, REAL_LANES)):
-            start = part * REAL_LANES
-            try_random_thresholds(search, pool + start, min(n_numeric - start, REAL_LANES))
+        for part in range(parts(n_numeric, BATCH)):
+            start = part * BATCH
+            try_random_thresholds(search, pool + start, min(n_numeric - start, BATCH))
             poll(search, search.node.size)
         pool, count = pool + n_numeric, count - n_numeric
 
     n_numeric = bring_forward(search, pool, count, INT32_MAX)
+    if n_numeric > BATCH:
+        bring_narrow_forward(search, pool, n_numeric)
     for part in range(parts(count, BATCH)):
         start = part * BATCH
         size = min(count - start, BATCH)

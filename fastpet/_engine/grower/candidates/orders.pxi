@@ -11,15 +11,18 @@ cdef inline int orders_of(const Orders* orders, int column, int* first) noexcept
     return last + 1 - first[0]
 
 
-cdef int swap_in_orders(const Search* search, int32_t* pool, int n_drawn) noexcept nogil:
-    """Replace drawn columns by all of their orders, and return the new size of the pool."""
-    cdef int i, j, n_orders, first = 0, size = n_drawn
-    for i in range(n_drawn):
-        if search.table.kinds[pool[i]] == BY_LEVEL:
-            n_orders = orders_of(&search.orders, pool[i], &first)
-            for j in range(n_orders):
-                pool[size if j else i] = search.table.matrix.n_features + first + j
-                size += j > 0
+cdef int swap_in_orders(const Search* search, int32_t* pool, int count) noexcept nogil:
+    """Replace columns by all of their orders, and return the new size of the pool."""
+    cdef const Orders* orders = &search.orders
+    cdef int order, place = -1, start = 0, size = count
+    for order in range(orders.count):  # the pool starts in ascending order
+        if order and orders.columns[order] == orders.columns[order - 1]:
+            pool[size] = search.table.matrix.n_features + order
+            size += place >= 0
+        else:
+            place = find_sorted(pool, start, count, orders.columns[order])
+            start = max(start, place + 1)
+            pool[place if place >= 0 else size] = search.table.matrix.n_features + order
     return size
 
 

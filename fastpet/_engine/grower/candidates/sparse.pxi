@@ -67,17 +67,20 @@ cdef int load_column(Search* search, int feature) noexcept nogil:
     cdef Py_ssize_t index, start = table.column_starts[feature]
     cdef Py_ssize_t stop = table.column_starts[feature + 1]
     cdef int32_t position, first = search.node.samples - search.bag.samples
-    cdef int size = 0
-    if stop - start <= <Py_ssize_t> LOOKUP_COST * search.node.size:
+    cdef const int32_t* positions = search.sparse.positions
+    cdef const int32_t* rows = table.column_rows
+    cdef Entry* entries = search.column.entries
+    cdef Py_ssize_t size = 0, n_rows = search.node.size
+    if stop - start <= LOOKUP_COST * n_rows:
         for index in range(start, stop):
-            position = search.sparse.positions[table.column_rows[index]] - first
-            search.column.entries[size] = entry_of(codes[index], position)
-            size += <uint32_t> position < <uint32_t> search.node.size
+            position = positions[rows[index]] - first
+            entries[size] = entry_of(codes[index], position)
+            size += <uint32_t> position < n_rows
     else:
         for position in range(search.node.size):
-            index = find_sorted(table.column_rows, start, stop, search.node.samples[position].row)
+            index = find_sorted(rows, start, stop, search.node.samples[position].row)
             if index >= 0:
-                search.column.entries[size] = entry_of(codes[index], position)
+                entries[size] = entry_of(codes[index], position)
                 size += 1
     return size
 
@@ -101,19 +104,76 @@ cdef bint is_cheaper_to_list(const Search* search) noexcept nogil:
     return 4 * in_node * in_node <= search.rules.max_features * stored
 
 
+cdef bint total_stored(Search* search, int lane, int size) noexcept nogil:
+    """Put the column's unstored rows into bin 1 of a lane, and its stored ones into bin 2. False
+    if the zeros are not below all the others."""
+    cdef const Node* node = &search.node
+    cdef const Entry* entries = search.column.entries
+    cdef int i, slot, stride = node.n_slots * BATCH, least = INT32_MAX
+    cdef int64_t* zeros = search.histogram.cells + stride + lane
+    cdef int64_t* stored = zeros + stride
+    cdef Addend addend
+    for slot in range(node.n_slots):
+        stored[slot * BATCH] = 0
+    for i in range(size):
+        addend = node.addends[position_of(entries[i])]
+        stored[addend.slot * BATCH] += addend.amount
+        least = min(least, code_of(entries[i]))
+    for slot in range(node.n_slots):
+        zeros[slot * BATCH] = <int64_t> node.totals[slot] - stored[slot * BATCH]
+    return least > search.table.zero_code
+
+
+cdef void search_promising(Search* search) noexcept nogil:
+    """Score each waiting column's zeros against its other values. Most have so few of those that
+    no split among them could win, and need no sorting."""
+    cdef Bins bins
+    cdef int lane, feature, lanes
+    bins.count, bins.n_channels, bins.n_lanes = 3, search.node.n_slots, search.batch.size
+    bins.ranked, bins.missing_lanes, bins.coarse_lanes = False, 0, (1 << bins.n_lanes) - 1
+    for lane in range(BATCH):
+        bins.low[lane], bins.shift[lane] = search.table.zero_code, 0
+    score_bins(search, &bins, False)
+    lanes = bound_bins(search, &bins, False)
+    while lanes:
+        feature = search.batch.features[lowest_bit(lanes)]
+        lanes &= lanes - 1
+        search_by_sorting(search, feature, load_column(search, feature))
+    search.batch.size = 0
+
+
+cdef inline bint screens_columns(const Search* search) noexcept nogil:
+    cdef const Node* node = &search.node
+    return (
+        scores_in_lanes(search) and not search.rules.random_thresholds and not node.is_constrained
+        and count_channels(node) == node.n_slots and 3 * node.n_slots <= MAX_CELLS
+    )
+
+
 cdef int search_sparse(Search* search) except -1 nogil:
     cdef int32_t* pool = search.sparse.shuffled
     cdef int size, feature, n_drawn = 0, n_searched = 0, count = search.bag.n_features
+    cdef bint screens = screens_columns(search)
+    search.batch.size = 0
     if is_cheaper_to_list(search):
         pool, count = search.batch.pool, list_varying_sparse(search)
     while n_drawn < count and n_searched < search.rules.max_features:
         feature = draw_into_place(pool, n_drawn, count, &search.node.random)
         n_drawn += 1
         size = load_column(search, feature)
-        if column_varies(search, size):
-            search_column(search, feature, size)
-            n_searched += 1
         poll(search, size + 1)
+        if not column_varies(search, size):
+            continue
+        n_searched += 1
+        if screens and total_stored(search, search.batch.size, size):
+            search.batch.features[search.batch.size] = feature
+            search.batch.size += 1
+            if search.batch.size == BATCH:
+                search_promising(search)
+        else:
+            search_column(search, feature, size)
+    if search.batch.size:
+        search_promising(search)
     return 0
 
 

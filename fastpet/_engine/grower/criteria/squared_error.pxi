@@ -12,6 +12,7 @@ cdef int prepare_residuals(Node* node, Room* room, const Target* target, Scratch
     room.gathered = <double*> scratch.take(n_cells, sizeof(double))
     node.centres = <double*> scratch.take(target.n_outputs, sizeof(double))
     node.outputs = <int32_t*> scratch.take(target.n_outputs, sizeof(int32_t))
+    node.slots_are_pairs = True
     return 2 * target.n_outputs
 
 

@@ -204,20 +204,38 @@ cdef void fill_histogram(const Search* search, Bins* bins) noexcept nogil:
             add_to_bins(cells + (bins.n_channels - 1) * BATCH, bins, &one, 0, 0, size)
 
 
+cdef void fill_by_masks(const Search* search, const Bins* bins) noexcept nogil:
+    """Fill all but the last bin, which no split has on its left."""
+    cdef int32_t limits[BATCH]
+    cdef int64_t* cells = search.histogram.cells
+    cdef int i, stride = bins.n_channels * BATCH
+    total_at_most(search, bins.n_lanes, bins.low, cells + stride)
+    if bins.count == 4:
+        for i in range(BATCH):
+            limits[i] = bins.low[i] + (i < bins.n_lanes)
+        total_at_most(search, bins.n_lanes, limits, cells + 2 * stride)
+        for i in range(stride):
+            cells[2 * stride + i] -= cells[stride + i]
+
+
 cdef inline void aim_scan(Scan* scan, const Search* search, int n_bins) noexcept nogil:
     scan.cells, scan.sums = search.histogram.cells, search.histogram.sums
     scan.n_bins, scan.n_channels = n_bins, count_channels(&search.node)
 
 
-cdef inline void direct_scan(
-    Scan* scan, const Search* search, const int32_t* features
-) noexcept nogil:
+cdef inline int score_lanes(const Search* search, Scan* scan, int first, int wanted) noexcept nogil:
+    """Score the vector of lanes from `first`, and return those of the `wanted` ones that win."""
     cdef double directions[REAL_LANES]
-    cdef int lane
+    cdef int lane, lanes = (wanted >> first) & ((1 << REAL_LANES) - 1)
+    if not lanes:
+        return 0
     if search.node.is_constrained:
         for lane in range(REAL_LANES):
-            directions[lane] = direction_of(search, features[lane])
+            directions[lane] = direction_of(search, search.batch.features[first + lane])
         scan.directions = (<Reals*> directions)[0]
+    scan.cells = search.histogram.cells + first
+    search.criterion.score_bins(&search.node, scan)
+    return winning_lanes(search, scan, lanes)
 
 
 cdef int32_t last_code_in(const Search* search, const Bins* bins, int lane, int bin) noexcept nogil:
@@ -239,12 +257,7 @@ cdef inline void score_bins(Search* search, const Bins* bins, bint missing_left)
     scan.missing_left = missing_left
     for part in range(parts(bins.n_lanes, REAL_LANES)):
         first = part * REAL_LANES
-        lanes = (wanted >> first) & ((1 << REAL_LANES) - 1)
-        if lanes:
-            scan.cells = search.histogram.cells + first
-            direct_scan(&scan, search, search.batch.features + first)
-            search.criterion.score_bins(&search.node, &scan)
-            lanes = winning_lanes(search, &scan, lanes)
+        lanes = score_lanes(search, &scan, first, wanted)
         while lanes:
             lane = lowest_bit(lanes)
             lanes &= lanes - 1
@@ -328,7 +341,10 @@ cdef bint search_by_histogram(Search* search, int n_lanes) noexcept nogil:
     bins.n_lanes = n_lanes
     if not plan_bins(search, &bins):
         return False
-    fill_histogram(search, &bins)
+    if bins.count <= 4 and not (bins.ranked or bins.missing_lanes or bins.coarse_lanes):
+        fill_by_masks(search, &bins)
+    else:
+        fill_histogram(search, &bins)
     for missing_left in range(2 if bins.missing_lanes else 1):
         score_bins(search, &bins, missing_left)
     if not bins.coarse_lanes:
