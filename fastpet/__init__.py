@@ -2,10 +2,14 @@
 
 from . import distributed, evaluation, export, inspection, plots
 from ._estimators.adaptive import AdaptiveBaggingRegressor
+from ._estimators.auto import AutoForestClassifier, AutoForestRegressor
 from ._estimators.bagging import BaggedTreesClassifier, WaggedTreesClassifier
 from ._estimators.boosting import AdaBoostM1Classifier, ArcX4Classifier
+from ._estimators.converting import from_sklearn
 from ._estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
+from ._estimators.imputer import ForestImputer
 from ._estimators.merging import merge
+from ._estimators.quantiles import QuantileForestRegressor
 from ._estimators.random_forests import RandomForestClassifier, RandomForestRegressor
 from ._estimators.randomised import (
     ObliqueForestClassifier,
@@ -13,6 +17,7 @@ from ._estimators.randomised import (
     RandomSubspaceClassifier,
 )
 from ._estimators.stacking import StackingClassifier
+from ._estimators.survival import SurvivalForest
 from ._estimators.trees import ClassifierView as ClassifierView  # pickles name the views here
 from ._estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
 from ._estimators.trees import RegressorView as RegressorView
@@ -24,23 +29,29 @@ __all__ = [
     "AdaBoostM1Classifier",
     "AdaptiveBaggingRegressor",
     "ArcX4Classifier",
+    "AutoForestClassifier",
+    "AutoForestRegressor",
     "BaggedTreesClassifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
+    "ForestImputer",
     "ObliqueForestClassifier",
+    "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RandomSplitClassifier",
     "RandomSubspaceClassifier",
     "StackingClassifier",
+    "SurvivalForest",
     "WaggedTreesClassifier",
     "WindowingClassifier",
     "__version__",
     "distributed",
     "evaluation",
     "export",
+    "from_sklearn",
     "inspection",
     "load",
     "merge",

@@ -1,6 +1,9 @@
-"""Results printed as tables."""
+"""Results as printed tables, and as frames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ._extras import import_extra
 
 
 def printable(name: object) -> str:
@@ -16,3 +19,7 @@ def format_table(rows: Sequence[Sequence[object]]) -> str:
         "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]).rstrip()
         for name, *rest in cells
     )
+
+
+def as_frame(columns: Mapping[Any, Any], index: Sequence[Any] | None = None) -> Any:
+    return import_extra("pandas", "pandas").DataFrame(columns, index)

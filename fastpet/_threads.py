@@ -6,7 +6,7 @@ No thread outlives its call, so a process may fork at any other time.
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 from joblib.parallel import get_active_backend
@@ -14,13 +14,21 @@ from joblib.parallel import get_active_backend
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_of_thread = threading.local()
+
 
 class Cancel(threading.Event):
-    """Tells kernels in other threads that their caller has failed or was interrupted."""
+    """Tells kernels in other threads that their caller has failed or was interrupted.
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Worker processes get one of their own; joblib stops those itself.
-        return Cancel, ()
+    Work that such a thread starts in turn, such as a stack's fit of a fold, is cancelled with it.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.outer: Cancel | None = getattr(_of_thread, "cancel", None)
+
+    def is_set(self) -> bool:
+        return super().is_set() or (self.outer is not None and self.outer.is_set())
 
 
 def local_threads(n_jobs: int | None) -> int:
@@ -36,12 +44,20 @@ def ranges(size: int, n_parts: int, limit: int) -> list[tuple[int, int]]:
     return [(size * i // n_parts, size * (i + 1) // n_parts) for i in range(n_parts)]
 
 
+def _check(cancel: Cancel | None) -> None:
+    if cancel and cancel.is_set():
+        raise InterruptedError("The call that started this work has ended.")
+
+
 def stream_in_threads(
     function: Callable[[Item, Cancel | None], Result], items: Sequence[Item], n_threads: int
 ) -> Iterator[Result]:
     """Yield `function(item, cancel)` for each item in order. The calling thread takes its share."""
     if n_threads == 1 or len(items) <= 1:
-        yield from (function(item, None) for item in items)
+        outer = getattr(_of_thread, "cancel", None)
+        for item in items:
+            _check(outer)
+            yield function(item, outer)
         return
 
     results: dict[int, Result] = {}
@@ -59,12 +75,15 @@ def stream_in_threads(
         return place is not None
 
     def work() -> None:
+        _of_thread.cancel = cancel
         while work_once():
             pass
 
     helpers, n_yielded = [], 0
     try:
-        with suppress(RuntimeError):  # no room for another thread: go on with those there are
+        with suppress(
+            RuntimeError, MemoryError
+        ):  # no room for another thread: go on with those there are
             for _ in range(min(n_threads, len(items)) - 1):
                 (helper := threading.Thread(target=work)).start()
                 helpers.append(helper)
@@ -78,6 +97,7 @@ def stream_in_threads(
         cancel.set()
     if errors:
         raise errors[0]
+    _check(cancel.outer)
     yield from map(results.pop, range(n_yielded, len(items)))
 
 

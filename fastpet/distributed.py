@@ -24,6 +24,8 @@ from ._extras import import_extra
 from ._model.readouts import Output
 from ._model.tallies import tally_counts
 from ._model.tree import Leaves
+from ._tasks.quantiles import QuantileRegression
+from ._tasks.survival import Survival
 from ._tasks.task import Task
 from ._threads import ranges
 from ._training.bags import draw_seed, tree_seeds
@@ -114,7 +116,8 @@ def _cluster() -> tuple[int, int, int]:
     except ValueError:  # no client: Dask runs in this process
         return 1, joblib.cpu_count(), DEFAULT_MEMORY
     threads = client.nthreads()
-    limits = [worker["memory_limit"] for worker in client.scheduler_info()["workers"].values()]
+    workers = client.scheduler_info(n_workers=len(threads))["workers"]  # by default just five
+    limits = [worker["memory_limit"] for worker in workers.values()]
     memory = min(filter(None, limits), default=DEFAULT_MEMORY)
     return max(len(threads), 1), min(threads.values(), default=1), memory
 
@@ -179,7 +182,8 @@ def _with_all_counts(fitted: Fitted, forest: Any, parts: list[Any], totals: Floa
 
 def _sizes(forest: Any, surveys: list[_Survey], memory: int, sample_rows: Any) -> tuple[int, Any]:
     """The rows in a sample, and those that a tree draws from it, or None for as many."""
-    n_rows, n_stored = sum(x.n_rows for x in surveys), sum(x.n_stored for x in surveys)
+    n_rows = sum(x.n_rows for x in surveys)
+    n_stored = sum(x.n_stored for x in surveys)
     per_tree = forest.max_samples
     if per_tree is not None and not isinstance(per_tree, Integral):
         per_tree = max(int(per_tree * n_rows), 1)
@@ -197,7 +201,8 @@ def _plant(
     delayed, n_samples = import_extra("dask", "dask").delayed, counts.shape[1]
     draw, schema = delayed(_draw, nout=n_samples), _held(agreed.schema)
     pieces = [draw(*part, schema, x, seeds.pop()) for part, x in zip(parts, counts, strict=True)]
-    shares, grown = ranges(template.n_estimators, n_samples, template.n_estimators), []
+    shares = ranges(template.n_estimators, n_samples, template.n_estimators)
+    grown = []
     for (start, end), its_pieces in zip(shares, zip(*pieces, strict=True), strict=True):
         own = clone(template).set_params(n_estimators=end - start, random_state=seeds.pop() % 2**32)
         grown.append(delayed(_grow)(list(its_pieces), _held(own), _held(agreed)))
@@ -235,6 +240,8 @@ def fit(
     dask = import_extra("dask", "dask")
     require_independent_trees(forest, "distributed.fit")
     forest._check_parameters()
+    if forest._task_class in (QuantileRegression, Survival):
+        raise TypeError("distributed.fit cannot fit leaves that keep their members. Use fit.")
     for name, value in {"sample_rows": sample_rows, "n_samples": n_samples}.items():
         if value is not None and not (isinstance(value, Integral) and value >= 1):
             raise ValueError(f"{name} must be an int >= 1 or None, not {value!r}.")

@@ -52,14 +52,10 @@ def test_many_levels_carry_classes(cls, n_classes):
 @given(seed=st.integers(0, 2**31), n_rows=st.sampled_from([60, 600]), has_folds=st.booleans())
 def test_the_order_of_levels_is_that_of_their_shrunk_means(seed, n_rows, has_folds):
     random = np.random.default_rng(seed)
-    codes, weights = (
-        random.integers(12, size=n_rows, dtype=np.int32),
-        random.uniform(0.1, 1, n_rows),
-    )
-    y, folds = (
-        3 * random.normal(size=13)[codes] + random.normal(size=n_rows),
-        random.integers(8, size=n_rows, dtype=np.uint8),
-    )
+    codes = random.integers(12, size=n_rows, dtype=np.int32)
+    weights = random.uniform(0.1, 1, n_rows)
+    y = 3 * random.normal(size=13)[codes] + random.normal(size=n_rows)
+    folds = random.integers(8, size=n_rows, dtype=np.uint8)
     residuals = y - np.average(y, weights=weights)
     given_folds = folds if has_folds else None
     of_level, of_row = levels.order(codes, 13, residuals, weights, given_folds, True, 255)

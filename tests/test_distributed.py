@@ -135,10 +135,8 @@ def test_a_killed_worker_changes_nothing(client, data, tmp_path):
 def test_prediction_is_lazy_and_equal(client, table, request):
     X, y = request.getfixturevalue(table)
     forest, lazy = fit_small(RandomForestClassifier, X, y), as_dask(X, y)[0]
-    probabilities, labels = (
-        distributed.predict_proba(forest, lazy),
-        distributed.predict(forest, lazy),
-    )
+    probabilities = distributed.predict_proba(forest, lazy)
+    labels = distributed.predict(forest, lazy)
     assert dask.is_dask_collection(probabilities)
     np.testing.assert_array_equal(probabilities.compute(), outputs(forest, X))
     np.testing.assert_array_equal(labels.compute(), forest.predict(X))

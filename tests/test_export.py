@@ -132,7 +132,7 @@ def test_deep_trees_export_up_to_the_limit(run):
 def test_what_cannot_be_exported_says_why(export, data):
     with pytest.raises(ValueError, match="oblique"):
         export(fit_small(fastpet.ObliqueForestClassifier, *data))
-    with pytest.raises(TypeError, match="members"):
+    with pytest.raises(TypeError, match="pass a member"):
         export(fit_small(fastpet.StackingClassifier, *data))
 
 

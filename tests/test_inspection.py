@@ -168,7 +168,7 @@ def test_a_calibrated_forest_is_explained_before_calibration(data):
 def test_what_cannot_be_explained_says_why(data):
     with pytest.raises(ValueError, match="oblique"):
         shap_values(fit_small(fastpet.ObliqueForestClassifier, *data), data[0])
-    with pytest.raises(TypeError, match="members"):
+    with pytest.raises(TypeError, match="pass a member"):
         shap_values(fit_small(fastpet.StackingClassifier, *data), data[0])
 
 

@@ -20,7 +20,9 @@ def labelled(data):
 
 
 @pytest.mark.filterwarnings("ignore:The first tree's error")
-@pytest.mark.parametrize("cls", TREE_MODELS)
+@pytest.mark.parametrize(
+    "cls", [x for x in TREE_MODELS if x().__sklearn_tags__().target_tags.multi_output]
+)
 def test_every_ensemble_learns_and_keeps_several_outputs(cls, labelled, tmp_path):
     X, Y = labelled
     model = small(cls).fit(X, Y)
@@ -139,7 +141,9 @@ def test_friedman_mse_is_squared_error(regression_data):
     assert same_trees(*(forest.fit(*regression_data) for forest in trees))
 
 
-@pytest.mark.parametrize(("y", "message"), [([1, -1], "negative"), ([0, 0], "not positive")])
+@pytest.mark.parametrize(
+    ("y", "message"), [([1, -1], "negative"), ([0, 0], "not strictly positive")]
+)
 def test_poisson_refuses_what_cannot_be_counts(y, message):
     with pytest.raises(ValueError, match=message):
         DecisionTreeRegressor(criterion="poisson").fit([[0], [1]], y)

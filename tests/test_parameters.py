@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from twins import ESTIMATORS, TREE_MODELS, fit_small, outputs, same_trees, small, trees_of
 
-import fastpet
 from fastpet import RandomForestClassifier
 
 CHANGES = {
@@ -38,7 +37,7 @@ CHANGES = {
     "max_stages": 1,
 }
 # These leave predictions alone, or have tests of their own below.
-OTHERS = {"n_jobs", "verbose", "warm_start", "oob_score", "monotonic_cst", "bootstrap"}
+OTHERS = {"n_jobs", "verbose", "warm_start", "oob_score", "monotonic_cst", "threshold", "bootstrap"}
 NEEDS = {
     "m": {"estimate": "m"},
     "max_samples": {"bootstrap": True},
@@ -68,14 +67,6 @@ def test_a_senseless_value_is_refused_by_name(cls, data):
     for name in cls().get_params(deep=False):
         with pytest.raises(ValueError, match=f"'{name}' parameter"):
             cls().set_params(**{name: -1.5}).fit(*data)
-
-
-def test_what_is_not_offered_says_so(data):
-    X, y = data
-    with pytest.raises(ValueError, match="not offered yet"):
-        RandomForestClassifier(monotonic_cst=[1] * 8).fit(X, y)
-    with pytest.raises(AttributeError, match="not offered yet"):
-        _ = fit_small(fastpet.DecisionTreeClassifier, X, y).tree_
 
 
 def test_bootstrap_and_max_samples_set_the_bags(data):
@@ -140,7 +131,7 @@ def test_warm_start_refuses_other_rows_and_fewer_trees(data):
     for other in [(X[::-1], y[::-1]), (X + 1e-9, y), (X, 2 - y), (X, y, np.arange(300))]:
         with pytest.raises(ValueError, match="same rows"):
             forest.fit(*other)
-    with pytest.raises(ValueError, match="at least 8"):
+    with pytest.raises(ValueError, match="larger or equal"):
         forest.set_params(n_estimators=2).fit(X, y)
     assert len(forest) == 8
 
@@ -163,11 +154,9 @@ def test_neighbouring_seeds_share_no_tree(data):
 @pytest.mark.parametrize("n_trees", [20, 450])
 def test_one_seed_gives_one_model_on_any_workers(backend, n_trees):
     random = np.random.default_rng(0)
-    X, y, weights = (
-        random.normal(size=(10_000, 4)),
-        random.integers(3, size=10_000),
-        random.random(10_000),
-    )
+    X = random.normal(size=(10_000, 4))
+    y = random.integers(3, size=10_000)
+    weights = random.random(10_000)
     options = {"max_features": 4, "max_depth": 2, "estimate": "calibrated", "random_state": 0}
     alone = RandomForestClassifier(n_trees, **options).fit(X, y, weights)
     with joblib.parallel_config(backend=backend):

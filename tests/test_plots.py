@@ -1,13 +1,21 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from twins import fit_small, small
 
-from fastpet import RandomForestClassifier
+from fastpet import DecisionTreeRegressor, RandomForestClassifier, SurvivalForest
 from fastpet.evaluation import oob_curve
-from fastpet.inspection import oob_permutation_importance
-from fastpet.plots import plot_error_curve, plot_importances, plot_reliability
+from fastpet.inspection import oob_permutation_importance, partial_dependence
+from fastpet.plots import (
+    plot_error_curve,
+    plot_importances,
+    plot_partial_dependence,
+    plot_reliability,
+    plot_survival,
+    plot_tree,
+)
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
 ODD_NAME = r"_cost in $ \frac or $"
@@ -56,3 +64,43 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
     with pytest.raises(ImportError, match=r"fastpet\[plot\]"):
         plot_reliability([0, 1], [0.2, 0.7])
+
+
+def test_the_reliability_plot_names_a_rare_class_and_fits_its_axes_to_it(ax):
+    random = np.random.default_rng(0)
+    claimed = random.random(5000) / 10
+    plot_reliability(np.where(random.random(5000) < claimed, ODD_NAME, "Usual"), claimed, ax=ax)
+    assert repr(ODD_NAME) in ax.get_xlabel()
+    assert 0.09 < ax.get_xlim()[1] < 0.2
+    assert {text.get_text() for text in ax.texts} == {"500"}
+    ax.figure.draw_without_rendering()
+
+
+@pytest.mark.parametrize("feature", ["age", ODD_NAME, "day", ("day", ODD_NAME)], ids=str)
+def test_partial_dependence_draws_the_average(ax, mixed, feature):
+    X = mixed[0].rename(columns={"plan": ODD_NAME}).assign(day=np.arange(400).astype("M8[D]"))
+    found = partial_dependence(fit_small(RandomForestClassifier, X, mixed[1]), X, feature)
+    plot_partial_dependence(found, target="mid", ax=ax).figure.draw_without_rendering()
+    drawn = ax.collections[0].get_array().T if ax.collections else ax.lines[-1].get_ydata()
+    np.testing.assert_allclose(drawn, found.average[..., 1])
+    assert len(ax.lines) > 20 or ax.collections
+    if not ax.collections:
+        assert len(plot_partial_dependence(found, target="mid", individual=False).lines) == 1
+
+
+def test_a_tree_shows_levels_dates_and_where_missing_values_go(ax):
+    days, kinds = np.arange(80).astype("M8[D]"), np.array([ODD_NAME, "b", None, "b"] * 20)
+    X, y = pd.DataFrame({"day": days, "kind": kinds}), (np.arange(80) >= 40) * 2 + (kinds == "b")
+    plot_tree(DecisionTreeRegressor().fit(X, y), ax=ax).figure.draw_without_rendering()
+    text = " ".join(" ".join(box.get_text() for box in ax.texts).split())
+    assert len(ax.texts) == 7
+    assert all(part in text for part in ["1970-02-09", "missing", "kind"])
+    assert len(plot_tree(DecisionTreeRegressor().fit(X, y), max_depth=1).texts) == 3
+
+
+def test_survival_curves_are_drawn_as_they_are(ax, data):
+    y = pd.DataFrame({"time": np.exp(data[0][:, 0]), "event": data[1] > 0})
+    forest = small(SurvivalForest).fit(data[0], y)
+    plot_survival(forest, data[0][:2], names=["a", ODD_NAME], ax=ax).figure.draw_without_rendering()
+    times, curve = ax.lines[1].get_xydata().T
+    np.testing.assert_array_equal(curve, forest.predict_survival(data[0][1:2], times)[0])

@@ -59,10 +59,8 @@ def test_a_huge_sparse_table_needs_memory_for_its_stored_values_only():
     columns = random.integers(size, size=(size, 3))
     columns[:, 0] %= 4
     X = sp.csr_array((np.ones(3 * size), columns.ravel(), np.arange(size + 1) * 3), (size, size))
-    y, forest = (
-        columns[:, 0] > 1,
-        RandomForestClassifier(2, max_features=None, max_depth=4, random_state=0),
-    )
+    y = columns[:, 0] > 1
+    forest = RandomForestClassifier(2, max_features=None, max_depth=4, random_state=0)
     assert peak_bytes(lambda: forest.fit(X, y).predict(X)) < 100e6
     assert forest.score(X, y) > 0.99
 

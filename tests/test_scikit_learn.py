@@ -21,6 +21,7 @@ DRAWS = "random draws are made by row"
 EXCUSES = {
     "RandomForestClassifier": DRAWS,
     "RandomForestRegressor": DRAWS,
+    "QuantileForestRegressor": DRAWS,
     "BaggedTreesClassifier": DRAWS,
     "WaggedTreesClassifier": DRAWS,
     "ObliqueForestClassifier": DRAWS,
@@ -28,12 +29,14 @@ EXCUSES = {
     "AdaptiveBaggingRegressor": DRAWS,
     "WindowingClassifier": DRAWS,
     "StackingClassifier": DRAWS,
+    "AutoForestClassifier": DRAWS,
+    "AutoForestRegressor": DRAWS,
     "AdaBoostM1Classifier": "its minimum leaf counts distinct rows",
 }
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize("cls", [*ESTIMATORS, fastpet.ForestImputer])
 def test_check_estimator(cls):
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     excused = dict.fromkeys(checks, EXCUSES[cls.__name__]) if cls.__name__ in EXCUSES else {}

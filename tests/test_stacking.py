@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+import sklearn
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from twins import small
 
 from fastpet import DecisionTreeClassifier, RandomForestClassifier, StackingClassifier
@@ -82,3 +86,23 @@ def test_on_satimage_the_stack_is_as_good_as_its_best_member(uci):
     assert (
         stack.score(test, y_test) >= max(m.score(test, y_test) for m in stack.estimators_) - 0.005
     )
+
+
+def test_members_in_threads_see_scikit_learns_settings(mixed):
+    X, y = mixed[0][["visits", "member"]], mixed[1]
+    by_name = make_column_transformer(("passthrough", ["visits"]))
+    members = [("line", make_pipeline(StandardScaler(), by_name, GaussianNB()))]
+    with sklearn.config_context(transform_output="pandas"):
+        alone, threaded = (StackingClassifier(members, cv=3, n_jobs=n).fit(X, y) for n in (1, 2))
+        np.testing.assert_array_equal(threaded.predict_proba(X), alone.predict_proba(X))
+
+
+def test_weights_are_routed_into_a_pipeline(data):
+    X, y, weights = *data, 1 + 9 * (data[1] == 0)
+    with sklearn.config_context(enable_metadata_routing=True):
+        steps = (
+            StandardScaler().set_fit_request(sample_weight=False),
+            GaussianNB().set_fit_request(sample_weight=True),
+        )
+        stack = StackingClassifier([("line", make_pipeline(*steps))], cv=3, n_jobs=2)
+        assert stack.fit(X, y, weights).estimators_[0][-1].class_prior_[0] > 0.8

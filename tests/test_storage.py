@@ -1,6 +1,7 @@
 import contextlib
 import copy
 import hashlib
+import io
 import json
 import os
 import pickle
@@ -194,7 +195,7 @@ def test_resealed_alterations_are_refused_or_safe_to_use(name, mixed, path):
     X, y = mixed[0][:40].fillna({"age": 1}), mixed[1][:40]
     options = {} if name == "StackingClassifier" else {"n_estimators": 2, "oob_score": True}
     fastpet.save(fit_small(getattr(fastpet, name), X, y, **options), path)
-    header, original, _ = read_file(str(path))
+    header, original, _ = read_file(io.BytesIO(path.read_bytes()))
     random, n_loaded = np.random.default_rng(0), 0
     n_trials = 10 * int(os.environ.get("FASTPET_EXAMPLES", 40))
     for trial in range(n_trials):

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 
 import pytest
-from twins import ESTIMATORS
+from twins import CLASSES
 
 import fastpet
 
@@ -55,7 +55,7 @@ def test_imports_point_down_with_no_circle():
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(MODULES)
 
 
-@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize("cls", CLASSES)
 def test_constructor_and_docstring_are_written_out_and_agree(cls):
     source = inspect.getsource(cls)
     assert "def __init__(" in source
@@ -70,7 +70,7 @@ def test_constructor_and_docstring_are_written_out_and_agree(cls):
     assert re.sub(r"\s+", " ", written.partition("\n\n")[0]) == " ".join(entries)
 
 
-@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize("cls", CLASSES)
 def test_a_pickle_names_no_private_module(cls):
     assert b"_estimators." not in pickle.dumps(cls())
     assert type(pickle.loads(pickle.dumps(cls()))) is cls

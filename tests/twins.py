@@ -9,8 +9,9 @@ from scipy.special import xlogy
 
 import fastpet
 
-ESTIMATORS = [getattr(fastpet, name) for name in fastpet.__all__ if name[0].isupper()]
-TREE_MODELS = [cls for cls in ESTIMATORS if cls is not fastpet.StackingClassifier]
+CLASSES = [getattr(fastpet, name) for name in fastpet.__all__ if name[0].isupper()]
+ESTIMATORS = [cls for cls in CLASSES if cls.__name__.endswith(("Classifier", "Regressor"))]
+TREE_MODELS = [cls for cls in ESTIMATORS if not cls.__name__.startswith(("Stacking", "Auto"))]
 TREE_CLASSIFIERS = [cls for cls in TREE_MODELS if cls.__name__.endswith("Classifier")]
 LEAF_ESTIMATES = [("frequency", None), ("vote", None), ("laplace", None), ("m", 3.0)]
 

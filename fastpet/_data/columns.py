@@ -1,5 +1,6 @@
 """Learn what a column holds, and encode later values of it in the same way."""
 
+import datetime as dt
 import math
 import re
 from collections.abc import Iterable
@@ -15,6 +16,7 @@ from .cells import (
     DESCRIPTIONS,
     DURATION,
     EMPTY,
+    INSTANT,
     NUMBER,
     Level,
     as_level,
@@ -71,6 +73,25 @@ class Column:
         raise ValueError(
             f"it should hold {DESCRIPTIONS[self.kind]}, but has {DESCRIPTIONS[raw.kind]}"
             + " that are not of the size of its seconds. Pass the frame" * is_bare
+        )
+
+    def decode(self, numbers: Array) -> Array:
+        """What encoded values stand for, as objects."""
+        if self.kind == CATEGORY:
+            return np.array([*self.levels, None], object)[
+                np.nan_to_num(numbers, nan=-1).astype(np.intp)
+            ]
+        if self.kind in (NUMBER, EMPTY):
+            return numbers.astype(object)
+        times = (
+            np.round(numbers.astype(np.float64) * 1e6)
+            .astype("m8[us]" if self.kind == DURATION else "M8[us]")
+            .astype(object)
+        )
+        return (
+            np.array([x and x.replace(tzinfo=dt.UTC) for x in times], object)
+            if self.kind == INSTANT
+            else times
         )
 
     def _encode_levels(self, raw: Cells, is_bare: bool) -> Array:

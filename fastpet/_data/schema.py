@@ -109,7 +109,8 @@ class Schema:
 
     def _blank_unseen(self, numbers: Array, index: int) -> Array:
         is_unseen = numbers == UNSEEN
-        n_unseen, n_known = np.count_nonzero(is_unseen), np.count_nonzero(numbers >= 0)
+        n_unseen = np.count_nonzero(is_unseen)
+        n_known = np.count_nonzero(numbers >= 0)
         if n_unseen > n_known and not (column := self.column(index)).is_identifier:
             warn(
                 f"Column {column_label(self.names, index)} has a level that training never saw in "
@@ -245,7 +246,8 @@ def describe_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
         shown = names[:10] + ["..."] * (len(names) > 10)
         return f"{title}\n" + "".join(f"- {name}\n" for name in shown) if names else ""
 
-    unseen, missing = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
+    unseen = sorted(set(given) - set(fitted))
+    missing = sorted(set(fitted) - set(given))
     details = listing("Feature names unseen at fit time:", unseen)
     details += listing("Feature names seen at fit time, yet now missing:", missing)
     moved = [name for name, expected in zip(given, fitted, strict=False) if name != expected]

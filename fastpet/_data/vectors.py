@@ -55,7 +55,8 @@ def read_columns(y: Data, n_rows: int, n_outputs: int | None = None) -> list[Arr
     """Each output's column of y. A frame's columns keep their own types."""
     frame = nw.from_native(y, pass_through=True, eager_only=True)
     if isinstance(frame, nw.DataFrame):
-        columns, is_flat = [_as_array(x.to_native(), "y") for x in frame.iter_columns()], False
+        columns = [_as_array(x.to_native(), "y") for x in frame.iter_columns()]
+        is_flat = False
     else:
         array = _as_array(y, "y")
         is_flat = array.ndim != 2

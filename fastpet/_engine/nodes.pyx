@@ -120,8 +120,8 @@ def parents(nodes):
     return result
 
 
-def sum_upwards(nodes, leaf_values):
-    """Give each split the sum of the values of the leaves below it."""
+def sum_upwards(nodes, leaf_values, bint keeps_own=False):
+    """Give each split the sum of its children's values, and if asked of its own too."""
     cdef Nodes tree = nodes_of(nodes)
     result = np.array(leaf_values, np.float64)
     cdef double* total = <double*> output_of(result, cnp.NPY_FLOAT64, tree.size)
@@ -129,7 +129,7 @@ def sum_upwards(nodes, leaf_values):
     for node in reversed(range(tree.size)):
         child = left_child(&tree, node)
         if child != node:
-            total[node] = total[child] + total[child + 1]
+            total[node] = total[child] + total[child + 1] + (total[node] if keeps_own else 0)
     return result
 
 

@@ -42,9 +42,9 @@ class BaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         columns.
     max_samples : int >= 1, float > 0 or None, default=None
         The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.
-    oob_score : bool or callable, default=False
-        Predict each training row from the trees that never drew it, and score that by accuracy, R
-        squared or `metric(y_true, y_pred)`.
+    oob_score : bool, 'brier_score', 'log_loss', 'roc_auc' or callable, default=False
+        Predict each training row from the trees that never drew it, and score that by accuracy, by
+        a named measure of the probabilities, or by `metric(y_true, y_pred)`.
     class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
         A factor on the weight of each class's rows. Several outputs take a dict each, and their
         factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
@@ -54,6 +54,9 @@ class BaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='in_bag'
         Whose labels a tree's leaves count: every training row once, the rows and weights that it
         grew on, or the rows that it never drew.
@@ -83,10 +86,11 @@ class BaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         ccp_alpha: float = 0.0,
         categorical_features: Any = "from_dtype",
         max_samples: float | None = None,
-        oob_score: bool | Callable[[Any, Any], float] = False,
+        oob_score: bool | str | Callable[[Any, Any], float] = False,
         class_weight: Any = None,
         estimate: str = "vote",
         m: float | str = 2.0,
+        threshold: float | None = None,
         estimation_set: str = "in_bag",
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -108,6 +112,7 @@ class BaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.estimation_set = estimation_set
         self.warm_start = warm_start
         self.n_jobs = n_jobs
@@ -146,9 +151,9 @@ class WaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
             default='from_dtype'
         The columns to split as unordered levels. 'from_dtype' takes category, enum and text
         columns.
-    oob_score : bool or callable, default=False
-        Predict each training row from the trees that never drew it, and score that by accuracy, R
-        squared or `metric(y_true, y_pred)`.
+    oob_score : bool, 'brier_score', 'log_loss', 'roc_auc' or callable, default=False
+        Predict each training row from the trees that never drew it, and score that by accuracy, by
+        a named measure of the probabilities, or by `metric(y_true, y_pred)`.
     class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
         A factor on the weight of each class's rows. Several outputs take a dict each, and their
         factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
@@ -158,6 +163,9 @@ class WaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='in_bag'
         Whose labels a tree's leaves count: every training row once, the rows and weights that it
         grew on, or the rows that it never drew.
@@ -188,10 +196,11 @@ class WaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
         categorical_features: Any = "from_dtype",
-        oob_score: bool | Callable[[Any, Any], float] = False,
+        oob_score: bool | str | Callable[[Any, Any], float] = False,
         class_weight: Any = None,
         estimate: str = "vote",
         m: float | str = 2.0,
+        threshold: float | None = None,
         estimation_set: str = "in_bag",
         distribution: str = "gaussian",
         noise: float = 2.0,
@@ -214,6 +223,7 @@ class WaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.estimation_set = estimation_set
         self.distribution = distribution
         self.noise = noise

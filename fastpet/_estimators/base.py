@@ -40,7 +40,8 @@ class Estimator(BaseEstimator, Generic[Learned]):
             return self._learned
         except AttributeError:
             raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
+                "appropriate arguments before using this estimator."
             ) from None
 
     @property

@@ -51,9 +51,9 @@ class AdaBoostM1Classifier(EnsembleClassifier):
             default='from_dtype'
         The columns to split as unordered levels. 'from_dtype' takes category, enum and text
         columns.
-    oob_score : bool or callable, default=False
-        Predict each training row from the trees that never drew it, and score that by accuracy, R
-        squared or `metric(y_true, y_pred)`.
+    oob_score : bool, 'brier_score', 'log_loss', 'roc_auc' or callable, default=False
+        Predict each training row from the trees that never drew it, and score that by accuracy, by
+        a named measure of the probabilities, or by `metric(y_true, y_pred)`.
     class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
         A factor on the weight of each class's rows. Several outputs take a dict each, and their
         factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
@@ -63,6 +63,9 @@ class AdaBoostM1Classifier(EnsembleClassifier):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='in_bag'
         Whose labels a tree's leaves count: every training row once, the rows and weights that it
         grew on, or the rows that it never drew.
@@ -96,10 +99,11 @@ class AdaBoostM1Classifier(EnsembleClassifier):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
         categorical_features: Any = "from_dtype",
-        oob_score: bool | Callable[[Any, Any], float] = False,
+        oob_score: bool | str | Callable[[Any, Any], float] = False,
         class_weight: Any = None,
         estimate: str = "vote",
         m: float | str = 2.0,
+        threshold: float | None = None,
         estimation_set: str = "in_bag",
         mode: str = "weighting",
         n_jobs: int | None = None,
@@ -121,6 +125,7 @@ class AdaBoostM1Classifier(EnsembleClassifier):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.estimation_set = estimation_set
         self.mode = mode
         self.n_jobs = n_jobs
@@ -173,9 +178,9 @@ class ArcX4Classifier(EnsembleClassifier):
             default='from_dtype'
         The columns to split as unordered levels. 'from_dtype' takes category, enum and text
         columns.
-    oob_score : bool or callable, default=False
-        Predict each training row from the trees that never drew it, and score that by accuracy, R
-        squared or `metric(y_true, y_pred)`.
+    oob_score : bool, 'brier_score', 'log_loss', 'roc_auc' or callable, default=False
+        Predict each training row from the trees that never drew it, and score that by accuracy, by
+        a named measure of the probabilities, or by `metric(y_true, y_pred)`.
     class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
         A factor on the weight of each class's rows. Several outputs take a dict each, and their
         factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
@@ -185,6 +190,9 @@ class ArcX4Classifier(EnsembleClassifier):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='in_bag'
         Whose labels a tree's leaves count: every training row once, the rows and weights that it
         grew on, or the rows that it never drew.
@@ -210,10 +218,11 @@ class ArcX4Classifier(EnsembleClassifier):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
         categorical_features: Any = "from_dtype",
-        oob_score: bool | Callable[[Any, Any], float] = False,
+        oob_score: bool | str | Callable[[Any, Any], float] = False,
         class_weight: Any = None,
         estimate: str = "vote",
         m: float | str = 2.0,
+        threshold: float | None = None,
         estimation_set: str = "in_bag",
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -234,6 +243,7 @@ class ArcX4Classifier(EnsembleClassifier):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.estimation_set = estimation_set
         self.n_jobs = n_jobs
         self.verbose = verbose

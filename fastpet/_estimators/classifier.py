@@ -61,6 +61,7 @@ class Classifier(ClassifierMixin, TreeModel):
     class_weight: Any = None
     estimate: str = "frequency"
     m: float | str = 2.0
+    threshold: float | None = None
     estimation_set: str = "in_bag"
 
     _task_class = Classification
@@ -73,7 +74,7 @@ class Classifier(ClassifierMixin, TreeModel):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.multi_label = self.monotonic_cst is None
         return tags
 
     def _learn_task(self, y: Data, weights: Floats) -> tuple[Classification, Array]:
@@ -96,8 +97,10 @@ class Classifier(ClassifierMixin, TreeModel):
         )
 
     def _recipe(self, table: Table, target: Target) -> Recipe:
+        target.task.decided(np.zeros((0, 2)), self.threshold)  # refuses more classes
         return replace(
             super()._recipe(table, target),
+            threshold=self.threshold,
             estimation_set=self.estimation_set,
             readout=target.task.readout(self.estimate, self.m),
             balances_each_tree=self.class_weight == "balanced_subsample",
@@ -109,7 +112,8 @@ class Classifier(ClassifierMixin, TreeModel):
         return fitted
 
     def _readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
-        name, m = self.estimate if estimate is None else estimate, self.m if m is None else m
+        name = self.estimate if estimate is None else estimate
+        m = self.m if m is None else m
         if type(name) is not str or name not in ESTIMATES:
             self._check_value("estimate", name)
         if name == "m":
@@ -144,7 +148,7 @@ class Classifier(ClassifierMixin, TreeModel):
             The columns follow `classes_`. With several outputs, there is a list of such arrays.
         """
         readout, fitted = self._usable_readout(estimate, m), self._fitted
-        predictions = fitted.forest.predict(self._encode(X), readout, self.n_jobs)
+        predictions = fitted.forest.predict(self._encode(X), readout, self._n_jobs)
         return _one_or_all(fitted.task.by_output(predictions))
 
     def predict_log_proba(
@@ -158,9 +162,17 @@ class Classifier(ClassifierMixin, TreeModel):
             )
 
     def predict(self, X: Data, estimate: str | None = None, m: float | str | None = None) -> Array:
-        """The first class with the highest `predict_proba`, which has the same arguments."""
+        """The likeliest class, or that of `threshold`. The arguments are `predict_proba`'s."""
         readout, fitted = self._usable_readout(estimate, m), self._fitted
-        return fitted.forest.predict(self._encode(X), readout, self.n_jobs, fitted.task.answer)
+        task, threshold = fitted.task, self.threshold
+        if threshold is not None:
+            self._check_value("threshold", threshold)
+        return fitted.forest.predict(
+            self._encode(X),
+            readout,
+            self._n_jobs,
+            lambda x: task.answer(task.decided(x, threshold)),
+        )
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The weighted share of the rows for which `predict` is right in every output."""
@@ -197,9 +209,10 @@ class Classifier(ClassifierMixin, TreeModel):
         self
         """
         fitted, rows = self._fitted, self._encode(X)
-        labels, weights = fitted.task.read(y, rows.size), read_weights(sample_weight, rows.size)
+        labels = fitted.task.read(y, rows.size)
+        weights = read_weights(sample_weight, rows.size)
         target = fitted.task.target(labels, weights, None)
-        forest = recounted(fitted.forest, rows, target, bool(add), self.n_jobs)
+        forest = recounted(fitted.forest, rows, target, bool(add), self._n_jobs)
         self._learned = replace(fitted, forest=forest, out_of_bag={}, changed_by="recount")
         return self
 
@@ -220,12 +233,13 @@ class Classifier(ClassifierMixin, TreeModel):
         self
         """
         fitted, rows = self._fitted, self._encode(X)
-        labels, weights = fitted.task.read(y, rows.size), read_weights(sample_weight, rows.size)
+        labels = fitted.task.read(y, rows.size)
+        weights = read_weights(sample_weight, rows.size)
         forest = fitted.forest
         _refuse_training_rows(fitted, fingerprint(rows.X, labels, 1), weights)
-        sums = forest.sums(rows, CALIBRATED, self.n_jobs, np.asarray)
+        sums = forest.sums(rows, CALIBRATED, self._n_jobs, np.asarray)
         means = forest.means(sums, CALIBRATED, forest.divisor)
-        forest = calibrated(forest, means, labels, weights, self.n_jobs)
+        forest = calibrated(forest, means, labels, weights, self._n_jobs)
         out_of_bag = {key: x for key, x in fitted.out_of_bag.items() if key != CALIBRATED}
         self._learned = replace(fitted, forest=forest, out_of_bag=out_of_bag)
         self.estimate = "calibrated"

@@ -1,12 +1,18 @@
 """What every estimator made of several trees shares."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import clone
 
-from .._training.fitted import OutOfBag
+from .._data.schema import Table
+from .._tasks.task import Target
+from .._training.fit import fit
+from .._training.fitted import Fitted, OutOfBag
+from .._training.recipe import Recipe
 from .._types import Array, Data, Floats
 from .classifier import Classifier
 from .regressor import Regressor
@@ -31,6 +37,43 @@ class _Views(list[SingleTree]):
 
 
 class Ensemble(TreeModel):
+    n_estimators: int = 100
+    bootstrap: bool = False
+    max_samples: float | None = None
+    oob_score: bool | str | Callable[[Any, Any], float] = False
+    warm_start: bool = False
+    n_jobs: int | None = 1
+    verbose: int = 0
+
+    def _recipe(self, table: Table, target: Target) -> Recipe:
+        if self.max_samples is not None and not self.bootstrap:
+            raise ValueError(
+                "`max_sample` cannot be set if `bootstrap=False`. Either switch to "
+                "`bootstrap=True` or set `max_sample=None`."
+            )
+        return replace(
+            super()._recipe(table, target),
+            n_trees=self.n_estimators,
+            method="bootstrap" if self.bootstrap else "all",
+            max_samples=self.max_samples,
+            oob_score=self.oob_score,
+            n_jobs=self.n_jobs,
+            progress=type(self).__name__ if self.verbose else None,
+        )
+
+    def _train(self, recipe: Recipe, table: Table, target: Target) -> Fitted:
+        grows_on = self.warm_start and self.__sklearn_is_fitted__()
+        return fit(recipe, table, target, self._fitted if grows_on else None)
+
+    @property
+    def _n_jobs(self) -> int | None:
+        return self.n_jobs
+
+    @property
+    def _leaves_rows_out(self) -> bool:
+        """Whether, as it is set, its trees have rows whose targets played no part in them."""
+        return bool(self.bootstrap)
+
     def apply(self, X: Data) -> Array:
         """Find the leaf that each row reaches in each tree.
 
@@ -65,6 +108,17 @@ class Ensemble(TreeModel):
         raise NotImplementedError
 
     @property
+    def estimator(self) -> SingleTree:
+        """An unfitted tree with the parameters by which the ensemble's trees grow."""
+        tree: SingleTree = clone(self._view())
+        return tree.set_params(**{name: getattr(self, name) for name in TREE_PARAMETERS})
+
+    @property
+    def estimator_(self) -> SingleTree:
+        """The same, as they were in `fit`."""
+        return self.estimator.set_params(**self._fitted.settings)
+
+    @property
     def estimators_(self) -> list[SingleTree]:
         """A read-only view of each tree as an estimator."""
         fitted = self._fitted
@@ -74,7 +128,10 @@ class Ensemble(TreeModel):
             view.__dict__.update(
                 {name: getattr(self, name) for name in TREE_PARAMETERS} | fitted.settings
             )
-            bare, views = replace(fitted, origin=None, out_of_bag={}, history={}), []
+            if fitted.forest.directions is not None:
+                view.monotonic_cst = fitted.forest.directions.tolist()
+            bare = replace(fitted, origin=None, out_of_bag={}, history={}, sketch=None)
+            views = []
             for index, tree in enumerate(fitted.forest.trees):
                 views.append(view._with(replace(bare, forest=fitted.forest.only(index))))
                 views[-1].random_state = tree.seed
@@ -131,7 +188,9 @@ class EnsembleClassifier(Classifier, Ensemble):
     def _view(self) -> SingleTree:
         # Calibration belongs to the trees together.
         estimate = "frequency" if self.estimate == "calibrated" else self.estimate
-        return ClassifierView(estimate=estimate, m=self.m)
+        view = ClassifierView(estimate=estimate, m=self.m)
+        view._is_of_calibrated_forest = estimate != self.estimate
+        return view
 
     @property
     def oob_decision_function_(self) -> Floats:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import sklearn.ensemble
+
 from .._types import Seed
 from .ensemble import EnsembleClassifier, EnsembleRegressor, IndependentTrees
 
@@ -36,8 +38,9 @@ class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
         The least decrease in impurity, times the node's share of the weight, worth a split.
     ccp_alpha : float >= 0, default=0.0
         The cost of a leaf in minimal cost-complexity pruning.
-    monotonic_cst : None, default=None
-        Monotonic constraints are not offered yet.
+    monotonic_cst : list of -1, 0 or 1, dict of those by column, or None, default=None
+        The columns with which the prediction, or the second class's probability, may only rise (1)
+        or fall (-1). It needs one output, and at most two classes.
     categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
             default='from_dtype'
         The columns to split as unordered levels. 'from_dtype' takes category, enum and text
@@ -46,9 +49,9 @@ class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
         Grow each tree on rows drawn with replacement.
     max_samples : int >= 1, float > 0 or None, default=None
         The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.
-    oob_score : bool or callable, default=False
-        Predict each training row from the trees that never drew it, and score that by accuracy, R
-        squared or `metric(y_true, y_pred)`.
+    oob_score : bool, 'brier_score', 'log_loss', 'roc_auc' or callable, default=False
+        Predict each training row from the trees that never drew it, and score that by accuracy, by
+        a named measure of the probabilities, or by `metric(y_true, y_pred)`.
     class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
         A factor on the weight of each class's rows. Several outputs take a dict each, and their
         factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
@@ -58,6 +61,9 @@ class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='all'
         Whose labels a tree's leaves count: every training row once, the rows and weights that it
         grew on, or the rows that it never drew.
@@ -90,10 +96,11 @@ class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
         categorical_features: Any = "from_dtype",
         bootstrap: bool = False,
         max_samples: float | None = None,
-        oob_score: bool | Callable[[Any, Any], float] = False,
+        oob_score: bool | str | Callable[[Any, Any], float] = False,
         class_weight: Any = None,
         estimate: str = "frequency",
         m: float | str = 2.0,
+        threshold: float | None = None,
         estimation_set: str = "all",
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -118,6 +125,7 @@ class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.estimation_set = estimation_set
         self.warm_start = warm_start
         self.n_jobs = n_jobs
@@ -155,8 +163,9 @@ class ExtraTreesRegressor(IndependentTrees, EnsembleRegressor):
         The least decrease in impurity, times the node's share of the weight, worth a split.
     ccp_alpha : float >= 0, default=0.0
         The cost of a leaf in minimal cost-complexity pruning.
-    monotonic_cst : None, default=None
-        Monotonic constraints are not offered yet.
+    monotonic_cst : list of -1, 0 or 1, dict of those by column, or None, default=None
+        The columns with which the prediction, or the second class's probability, may only rise (1)
+        or fall (-1). It needs one output, and at most two classes.
     categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
             default='from_dtype'
         The columns to split as unordered levels. 'from_dtype' takes category, enum and text
@@ -166,8 +175,8 @@ class ExtraTreesRegressor(IndependentTrees, EnsembleRegressor):
     max_samples : int >= 1, float > 0 or None, default=None
         The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.
     oob_score : bool or callable, default=False
-        Predict each training row from the trees that never drew it, and score that by accuracy, R
-        squared or `metric(y_true, y_pred)`.
+        Predict each training row from the trees that never drew it, and score that as `score` does,
+        or by `metric(y_true, y_pred)`.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
     n_jobs : non-zero int or None, default=None
@@ -222,3 +231,8 @@ class ExtraTreesRegressor(IndependentTrees, EnsembleRegressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
+
+
+# Tools that read `tree_` first ask whether an estimator is one of scikit-learn's.
+sklearn.ensemble.ExtraTreesClassifier.register(ExtraTreesClassifier)
+sklearn.ensemble.ExtraTreesRegressor.register(ExtraTreesRegressor)

@@ -5,8 +5,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data import vectors
@@ -24,7 +26,8 @@ class LabelledTable:
         self.X, self.source = X, open_for_training(X)
         self.n_rows = n_rows = self.source.shape[0]
         self.classes, self.labels = read_labels(y, n_rows)
-        self.groups, self._given_groups = vectors.read_groups(groups, n_rows), groups
+        self.groups = vectors.read_groups(groups, n_rows)
+        self._given_groups = groups
         self.weights = (
             None if sample_weight is None else vectors.read_weights(sample_weight, n_rows)
         )
@@ -54,6 +57,15 @@ class LabelledTable:
         extras = {} if self.weights is None else {"sample_weight": self.weights[chosen]}
         if self.groups is not None and has_fit_parameter(estimator, "groups"):
             extras["groups"] = self.groups[chosen]
+        if get_config()["enable_metadata_routing"] and not has_fit_parameter(
+            estimator, "sample_weight"
+        ):
+            # A pipeline, for example, takes whatever its steps have asked for.
+            offered = {"sample_weight": self.weights, "groups": self.groups}
+            asked = get_routing_for_object(estimator).consumes("fit", offered)
+            extras = {
+                name: x[chosen] for name, x in offered.items() if name in asked and x is not None
+            }
         X = self.X if rows is None else take_rows(self.X, rows)
         return clone(estimator).fit(X, self.classes[self.labels[chosen]], **extras)
 

@@ -38,6 +38,8 @@ def _column_mismatch(first: Schema, other: Schema) -> str:
 def _check_match(first: Fitted, other: Fitted, place: int) -> None:
     if mismatch := first.task.mismatch(other.task):
         raise ValueError(f"Forests 0 and {place} have {mismatch}.")
+    if not np.array_equal(np.asarray(first.forest.directions), np.asarray(other.forest.directions)):
+        raise ValueError(f"Forests 0 and {place} have different monotonic constraints.")
     if mismatch := _column_mismatch(first.schema, other.schema):
         raise ValueError(f"Forests 0 and {place} have different columns. {mismatch}")
 
@@ -85,6 +87,7 @@ def join_fitted(parts: list[Fitted], changed_by: str) -> Fitted:
         n_counted=sum(forest.n_counted for forest in forests),
         tree_weights=np.ones(len(trees)),
         divisor=float(len(trees)),
+        directions=forests[0].directions,
     )
     return replace(
         parts[0],

@@ -102,7 +102,12 @@ PARAMETERS = {
     "ccp_alpha": Parameter(
         "float >= 0", (_real(0),), "The cost of a leaf in minimal cost-complexity pruning."
     ),
-    "monotonic_cst": Parameter("None", (_none,), "Monotonic constraints are not offered yet."),
+    "monotonic_cst": Parameter(
+        "list of -1, 0 or 1, dict of those by column, or None",
+        (_listing, _mapping, _none),
+        "The columns with which the prediction, or the second class's probability, may only rise "
+        "(1) or fall (-1). It needs one output, and at most two classes.",
+    ),
     "categorical_features": Parameter(
         "'from_dtype', None, or a list of names, indices or booleans",
         (_among("from_dtype"), _none, _listing),
@@ -121,10 +126,10 @@ PARAMETERS = {
         "The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.",
     ),
     "oob_score": Parameter(
-        "bool or callable",
-        (_flag, callable),
+        "bool, 'brier_score', 'log_loss', 'roc_auc' or callable",
+        (_flag, callable, _among("brier_score", "log_loss", "roc_auc")),
         "Predict each training row from the trees that never drew it, and score that by accuracy, "
-        "R squared or `metric(y_true, y_pred)`.",
+        "by a named measure of the probabilities, or by `metric(y_true, y_pred)`.",
     ),
     "n_jobs": Parameter(
         "non-zero int or None",
@@ -156,6 +161,12 @@ PARAMETERS = {
         "float >= 0 or 'n_classes'",
         (_real(0), _among("n_classes")),
         "The weight that the m-estimate gives to the class shares of the counted rows.",
+    ),
+    "threshold": Parameter(
+        "float in [0, 1] or None",
+        (_real(0, 1), _none),
+        "Of two classes, `predict` gives the second where its probability is at least this. None "
+        "gives the likelier class. It can change after fitting.",
     ),
     "estimation_set": _choice(
         "all",
@@ -192,6 +203,13 @@ PARAMETERS = {
         "The misclassified rows added in a round, or half of them if that is more. None takes a "
         "fifth of the first window.",
     ),
+    "max_iter": _count("The most rounds over the columns.", 1_000),
+    "fills_all": Parameter(
+        "bool",
+        (_flag,),
+        "Fit a forest for every column. Otherwise one that had no gap in training is filled with "
+        "its median or its commonest level.",
+    ),
     "max_stages": _count("The most stages of bagging, each of `n_estimators` trees.", 1_000),
     "estimators": Parameter(
         "list of (name, classifier) or None",
@@ -212,6 +230,12 @@ PARAMETERS = {
     ),
 }
 REGRESSION_PARAMETERS = PARAMETERS | {
+    "oob_score": Parameter(
+        "bool or callable",
+        (_flag, callable),
+        "Predict each training row from the trees that never drew it, and score that as `score` "
+        "does, or by `metric(y_true, y_pred)`.",
+    ),
     "criterion": _choice(
         "squared_error",
         "absolute_error",
@@ -219,7 +243,7 @@ REGRESSION_PARAMETERS = PARAMETERS | {
         "friedman_mse",
         meaning="The loss that splits lower. Under 'absolute_error' leaves keep medians. 'poisson' "
         "is for counts and rates. 'friedman_mse' is another name for 'squared_error'.",
-    )
+    ),
 }
 RESIDUAL_PARAMETERS = PARAMETERS | {
     "criterion": _choice(

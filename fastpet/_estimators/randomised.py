@@ -53,6 +53,9 @@ class RandomSubspaceClassifier(IndependentTrees, EnsembleClassifier):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
     n_jobs : non-zero int or None, default=None
@@ -80,6 +83,7 @@ class RandomSubspaceClassifier(IndependentTrees, EnsembleClassifier):
         class_weight: Any = None,
         estimate: str = "vote",
         m: float | str = 2.0,
+        threshold: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -99,6 +103,7 @@ class RandomSubspaceClassifier(IndependentTrees, EnsembleClassifier):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.warm_start = warm_start
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -148,6 +153,9 @@ class RandomSplitClassifier(IndependentTrees, EnsembleClassifier):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     n_best : int from 1 to 10,000, default=20
         A node's split is drawn evenly from so many of its best.
     warm_start : bool, default=False
@@ -176,6 +184,7 @@ class RandomSplitClassifier(IndependentTrees, EnsembleClassifier):
         class_weight: Any = None,
         estimate: str = "vote",
         m: float | str = 2.0,
+        threshold: float | None = None,
         n_best: int = 20,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -195,6 +204,7 @@ class RandomSplitClassifier(IndependentTrees, EnsembleClassifier):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.n_best = n_best
         self.warm_start = warm_start
         self.n_jobs = n_jobs
@@ -242,9 +252,9 @@ class ObliqueForestClassifier(IndependentTrees, EnsembleClassifier):
         Grow each tree on rows drawn with replacement.
     max_samples : int >= 1, float > 0 or None, default=None
         The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.
-    oob_score : bool or callable, default=False
-        Predict each training row from the trees that never drew it, and score that by accuracy, R
-        squared or `metric(y_true, y_pred)`.
+    oob_score : bool, 'brier_score', 'log_loss', 'roc_auc' or callable, default=False
+        Predict each training row from the trees that never drew it, and score that by accuracy, by
+        a named measure of the probabilities, or by `metric(y_true, y_pred)`.
     class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
         A factor on the weight of each class's rows. Several outputs take a dict each, and their
         factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
@@ -254,6 +264,9 @@ class ObliqueForestClassifier(IndependentTrees, EnsembleClassifier):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='all'
         Whose labels a tree's leaves count: every training row once, the rows and weights that it
         grew on, or the rows that it never drew.
@@ -286,10 +299,11 @@ class ObliqueForestClassifier(IndependentTrees, EnsembleClassifier):
         categorical_features: Any = "from_dtype",
         bootstrap: bool = True,
         max_samples: float | None = None,
-        oob_score: bool | Callable[[Any, Any], float] = False,
+        oob_score: bool | str | Callable[[Any, Any], float] = False,
         class_weight: Any = None,
         estimate: str = "frequency",
         m: float | str = 2.0,
+        threshold: float | None = None,
         estimation_set: str = "all",
         n_combinations: int = 8,
         combination_size: int = 3,
@@ -314,6 +328,7 @@ class ObliqueForestClassifier(IndependentTrees, EnsembleClassifier):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.estimation_set = estimation_set
         self.n_combinations = n_combinations
         self.combination_size = combination_size

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
-import joblib
 import numpy as np
+from sklearn import config_context, get_config
 from sklearn.base import ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Bunch
@@ -16,6 +16,7 @@ from .._data.sources import open_source, take_rows
 from .._model.calibration import softmax
 from .._model.state.arrays import read_reals, require
 from .._tasks.classification import classes_from_state, classes_to_state
+from .._threads import Cancel, local_threads, map_in_threads
 from .._training.bags import draw_seed, tree_seeds
 from .._types import Array, Data, Floats, Seed, State
 from .base import Estimator
@@ -45,7 +46,8 @@ class Logistic(NamedTuple):
                 weights = weights / min(weights.mean(), 1)
             fitted = LogisticRegression(max_iter=1000).fit(inputs, labels, sample_weight=weights)
             scored = seen[-len(fitted.coef_) :]  # of two classes, the second alone
-            model.coef_[scored], model.intercept_[scored] = fitted.coef_, fitted.intercept_
+            model.coef_[scored] = fitted.coef_
+            model.intercept_[scored] = fitted.intercept_
         return model
 
     def predict_proba(self, inputs: Floats) -> Floats:
@@ -177,7 +179,10 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
                 )
             if not hasattr(member, "predict_proba"):
                 raise ValueError(f"The member {name!r} has no predict_proba.")
-            if is_weighted and not has_fit_parameter(member, "sample_weight"):
+            if is_weighted and not (
+                has_fit_parameter(member, "sample_weight")
+                or get_config()["enable_metadata_routing"]
+            ):
                 raise ValueError(f"The member {name!r} does not take sample_weight.")
         return members
 
@@ -205,8 +210,13 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
             probabilities = fitted.predict_proba(take_rows(table.X, test))
             return in_columns(probabilities, fitted.classes_, table.classes)
 
-        parallel = joblib.Parallel(joblib.effective_n_jobs(self.n_jobs), prefer="threads")
-        folds = parallel(joblib.delayed(predict_fold)(*split) for split in splits)
+        config = get_config()  # scikit-learn keeps it for each thread
+
+        def in_a_thread(split: tuple[Array, Array], _: Cancel | None) -> Floats:
+            with config_context(**config):
+                return predict_fold(*split)
+
+        folds = map_in_threads(in_a_thread, splits, local_threads(self.n_jobs))
         tested = np.concatenate([test for _, test in splits])
         sums = np.zeros((table.n_rows, len(table.classes)))
         np.add.at(sums, tested, np.concatenate(folds))

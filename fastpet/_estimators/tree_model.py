@@ -1,7 +1,6 @@
 """What every estimator made of trees shares."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -19,6 +18,7 @@ from .._training.fitted import Fitted
 from .._training.recipe import NO_LIMIT, Recipe, Rules
 from .._types import Array, Data, Floats, Rows, Seed, State
 from .base import Estimator
+from .constraints import read_directions
 
 # The parameters that shape one tree. A fit records them, and its trees show them.
 TREE_PARAMETERS = (
@@ -54,7 +54,6 @@ class TreeModel(Estimator[Fitted]):
 
     # What each parameter is for an estimator that does not take it.
     criterion: str
-    n_estimators: int = 1
     splitter: str = "best"
     max_depth: int | None = None
     min_samples_split: float = 2
@@ -67,12 +66,6 @@ class TreeModel(Estimator[Fitted]):
     monotonic_cst: Any = None
     categorical_features: Any = "from_dtype"
     random_state: Seed = None
-    bootstrap: bool = False
-    max_samples: float | None = None
-    oob_score: bool | Callable[[Any, Any], float] = False
-    warm_start: bool = False
-    n_jobs: int | None = 1
-    verbose: int = 0
 
     _task_class: ClassVar[type[Task]]
     # With scikit-learn's metadata routing on, searches pass `groups` along without being asked.
@@ -130,29 +123,15 @@ class TreeModel(Estimator[Fitted]):
             min_leaf_rows=count_rows(self.min_samples_leaf, n_rows),
             min_leaf_share=self.min_weight_fraction_leaf,
             min_decrease=self.min_impurity_decrease,
-            ccp_alpha=self.ccp_alpha,
+            ccp_alpha=self.ccp_alpha * (1 + 1e-9),  # so that an alpha of the pruning path prunes
         )
 
     def _recipe(self, table: Table, target: Target) -> Recipe:
-        if self.max_samples is not None and not self.bootstrap:
-            raise ValueError(
-                "`max_sample` cannot be set if `bootstrap=False`. Either switch to "
-                "`bootstrap=True` or set `max_sample=None`."
-            )
-        return Recipe(
-            self._rules(table),
-            self.n_estimators,
-            self.random_state,
-            "bootstrap" if self.bootstrap else "all",
-            self.max_samples,
-            oob_score=self.oob_score,
-            n_jobs=self.n_jobs,
-            progress=type(self).__name__ if self.verbose else None,
-        )
+        directions = read_directions(self.monotonic_cst, table.schema, target.task)
+        return Recipe(self._rules(table), random_state=self.random_state, directions=directions)
 
     def _train(self, recipe: Recipe, table: Table, target: Target) -> Fitted:
-        grows_on = self.warm_start and self.__sklearn_is_fitted__()
-        return fit(recipe, table, target, self._fitted if grows_on else None)
+        return fit(recipe, table, target)
 
     def _from_state(self, state: State) -> Fitted:
         fitted = Fitted.from_state(state)
@@ -162,13 +141,12 @@ class TreeModel(Estimator[Fitted]):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = self.monotonic_cst is None
         return tags
 
     @property
-    def _leaves_rows_out(self) -> bool:
-        """Whether, as it is set, its trees have rows whose targets played no part in them."""
-        return bool(self.bootstrap)
+    def _n_jobs(self) -> int | None:
+        return 1
 
     def _readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
         """What `predict` would use, given these arguments."""
@@ -207,19 +185,13 @@ class TreeModel(Estimator[Fitted]):
         """Each feature's share of the decrease in impurity."""
         return self._fitted.forest.importances()
 
-    @property
-    def tree_(self) -> None:
-        raise AttributeError(
-            "tree_ is not offered yet. See fastpet.inspection.tree_text, apply and decision_path."
-        )
-
 
 def fitted_trees(model: Any, purpose: str, several_outputs: bool = False) -> Fitted:
     """The fitted state of an estimator made of trees, for the tool named `purpose`."""
     if not isinstance(model, TreeModel):
         raise TypeError(
             f"{purpose} needs one of fastpet's trees or ensembles of trees, not "
-            f"{type(model).__name__}. Pass a stack's members, or a pipeline's last step, instead."
+            f"{type(model).__name__}. Of a stack, pass a member, and of a pipeline its last step."
         )
     if model.n_outputs_ > 1 and not several_outputs:
         raise ValueError(

@@ -1,29 +1,54 @@
 """Single trees, and the views through which an ensemble shows its own."""
 
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn, Self
 
 import scipy.sparse as sp
+import sklearn.tree
+from sklearn.base import clone
+from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
 
 from .._data.schema import Table
-from .._tasks.task import Target
+from .._model.pruning import pruning_path
+from .._tasks.task import Target, Task
 from .._training.recipe import Recipe
-from .._types import Array, Data, Seed
+from .._types import Array, Data, Floats, Seed
 from .classifier import Classifier
 from .regressor import Regressor
+from .sklearn_trees import OWN_TOOLS, NoSuchTreeError, sklearn_tree
 from .tree_model import TreeModel, count_features
 
 
 class SingleTree(TreeModel):
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "check_input": UNUSED}
+    __metadata_request__predict: ClassVar[dict[str, Any]] = {"check_input": UNUSED}
+    __metadata_request__predict_proba: ClassVar[dict[str, Any]] = {"check_input": UNUSED}
+    _is_of_calibrated_forest = False
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        groups: Data = None,
+        *,
+        check_input: bool = True,
+    ) -> Self:
+        """Grow the tree, as `RandomForestClassifier.fit` describes. The input is always checked."""
+        return super().fit(X, y, sample_weight, groups)
+
     def _recipe(self, table: Table, target: Target) -> Recipe:
         return replace(super()._recipe(table, target), is_one_tree=True)
 
-    def apply(self, X: Data) -> Array:
+    def apply(self, X: Data, check_input: bool = True) -> Array:
         """Find the leaf that each row reaches.
 
         Parameters
         ----------
         X : table of shape (n_rows, n_features)
+        check_input : bool, default=True
+            Accepted as in scikit-learn. The input is always checked.
 
         Returns
         -------
@@ -32,18 +57,56 @@ class SingleTree(TreeModel):
         """
         return self._fitted.forest.leaves(self._encode(X), 1)[:, 0]
 
-    def decision_path(self, X: Data) -> sp.csr_matrix:
+    def decision_path(self, X: Data, check_input: bool = True) -> sp.csr_matrix:
         """Find the nodes that each row passes through.
 
         Parameters
         ----------
         X : table of shape (n_rows, n_features)
+        check_input : bool, default=True
+            Accepted as in scikit-learn. The input is always checked.
 
         Returns
         -------
         sparse matrix of shape (n_rows, n_nodes)
         """
         return self._fitted.forest.paths(self._encode(X), 1)[0]
+
+    @property
+    def tree_(self) -> Any:
+        """The tree as scikit-learn's arrays, which describe the rows that its leaves count.
+
+        It is built on demand, and raises where those arrays cannot say what the model does.
+        """
+        fitted, readout = self._fitted, self._readout()
+        if readout.pools or self._is_of_calibrated_forest:
+            raise NoSuchTreeError(
+                "This model's probabilities are calibrated, which a tool that reads tree_ would "
+                f"leave out. Call set_params(estimate='frequency') first. {OWN_TOOLS}"
+            )
+        if ("tree_", readout) not in fitted.cache:
+            criterion = fitted.settings.get("criterion", self.criterion)
+            fitted.cache["tree_", readout] = sklearn_tree(fitted, 0, readout, criterion)
+        return fitted.cache["tree_", readout]
+
+    def cost_complexity_pruning_path(self, X: Data, y: Data, sample_weight: Data = None) -> Bunch:
+        """Grow the whole tree, and find the values of `ccp_alpha` at which it loses a branch.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`. The estimator itself is not changed.
+
+        Returns
+        -------
+        Bunch
+            `ccp_alphas`, ascending, and the total `impurities` of the leaves at each.
+        """
+        fitted = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
+        (tree,) = fitted.forest.trees
+        costs = fitted.task.node_losses(tree, self.criterion) / tree.covers()[0]
+        alphas, impurities = pruning_path(tree.splits, costs)
+        return Bunch(ccp_alphas=alphas, impurities=impurities)
 
     def get_depth(self) -> int:
         """The most splits on a path from the root to a leaf."""
@@ -85,8 +148,9 @@ class DecisionTreeClassifier(Classifier, SingleTree):
         The least decrease in impurity, times the node's share of the weight, worth a split.
     ccp_alpha : float >= 0, default=0.0
         The cost of a leaf in minimal cost-complexity pruning.
-    monotonic_cst : None, default=None
-        Monotonic constraints are not offered yet.
+    monotonic_cst : list of -1, 0 or 1, dict of those by column, or None, default=None
+        The columns with which the prediction, or the second class's probability, may only rise (1)
+        or fall (-1). It needs one output, and at most two classes.
     categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
             default='from_dtype'
         The columns to split as unordered levels. 'from_dtype' takes category, enum and text
@@ -100,6 +164,9 @@ class DecisionTreeClassifier(Classifier, SingleTree):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     random_state : int in [0, 2**32), RandomState or None, default=None
         One seed gives one model, whatever `n_jobs` is.
 
@@ -127,6 +194,7 @@ class DecisionTreeClassifier(Classifier, SingleTree):
         class_weight: Any = None,
         estimate: str = "frequency",
         m: float | str = 2.0,
+        threshold: float | None = None,
         random_state: Seed = None,
     ) -> None:
         self.criterion = criterion
@@ -144,7 +212,30 @@ class DecisionTreeClassifier(Classifier, SingleTree):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.random_state = random_state
+
+    def predict(
+        self,
+        X: Data,
+        estimate: str | None = None,
+        m: float | str | None = None,
+        *,
+        check_input: bool = True,
+    ) -> Array:
+        """As `RandomForestClassifier.predict`. The input is always checked."""
+        return super().predict(X, estimate, m)
+
+    def predict_proba(
+        self,
+        X: Data,
+        estimate: str | None = None,
+        m: float | str | None = None,
+        *,
+        check_input: bool = True,
+    ) -> Any:
+        """As `RandomForestClassifier.predict_proba`. The input is always checked."""
+        return super().predict_proba(X, estimate, m)
 
 
 class DecisionTreeRegressor(Regressor, SingleTree):
@@ -175,8 +266,9 @@ class DecisionTreeRegressor(Regressor, SingleTree):
         The least decrease in impurity, times the node's share of the weight, worth a split.
     ccp_alpha : float >= 0, default=0.0
         The cost of a leaf in minimal cost-complexity pruning.
-    monotonic_cst : None, default=None
-        Monotonic constraints are not offered yet.
+    monotonic_cst : list of -1, 0 or 1, dict of those by column, or None, default=None
+        The columns with which the prediction, or the second class's probability, may only rise (1)
+        or fall (-1). It needs one output, and at most two classes.
     categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
             default='from_dtype'
         The columns to split as unordered levels. 'from_dtype' takes category, enum and text
@@ -221,6 +313,15 @@ class DecisionTreeRegressor(Regressor, SingleTree):
         self.categorical_features = categorical_features
         self.random_state = random_state
 
+    def predict(self, X: Data, check_input: bool = True) -> Floats:
+        """As `RandomForestRegressor.predict`. The input is always checked."""
+        return super().predict(X)
+
+
+# Tools that read `tree_` first ask whether an estimator is one of scikit-learn's.
+sklearn.tree.DecisionTreeClassifier.register(DecisionTreeClassifier)
+sklearn.tree.DecisionTreeRegressor.register(DecisionTreeRegressor)
+
 
 class _View:
     """Its `random_state` is the tree's own seed, of 53 bits. NumPy's `RandomState` refuses that, so
@@ -228,6 +329,12 @@ class _View:
 
     def fit(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise TypeError("This is a view of one tree of an ensemble, and cannot be fitted.")
+
+    def __sklearn_clone__(self: Any) -> SingleTree:
+        """An ordinary tree with the same parameters."""
+        plain: SingleTree = type(self).__bases__[-1](**self.get_params())
+        plain.random_state = None if self.random_state is None else self.random_state % 2**32
+        return plain
 
     def _check_parameters(self) -> None:
         """They are the ensemble's, which has checked them."""
@@ -238,4 +345,6 @@ class ClassifierView(_View, DecisionTreeClassifier):
 
 
 class RegressorView(_View, DecisionTreeRegressor):
-    """One tree of a fitted ensemble of regressors."""
+    """One tree of a fitted ensemble that predicts numbers."""
+
+    _task_class = Task

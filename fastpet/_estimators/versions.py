@@ -40,5 +40,17 @@ def _from_version_1(fitted: State) -> State:
     else:
         output = {"classes": fitted["classes"], "factors": fitted["class_factors"]}
         task = {"name": "classification", "outputs": [output]}
-    forest = {**fitted["forest"], "outputs": [fitted["forest"]], "recodings": None}
-    return {**fitted, "task": task, "forest": forest, "settings": {}, "sketch": None}
+    forest = {
+        **fitted["forest"],
+        "outputs": [fitted["forest"]],
+        **dict.fromkeys(["recodings", "notes", "directions"]),
+    }
+    out_of_bag: list[State] = [{**x, "scores": {}, "confusion": None} for x in fitted["out_of_bag"]]
+    return {
+        **fitted,
+        "out_of_bag": out_of_bag,
+        "task": task,
+        "forest": forest,
+        "settings": {},
+        "sketch": None,
+    }

@@ -56,6 +56,9 @@ class WindowingClassifier(Classifier, SingleTree):
         must have been learned, by `fit` or `calibrate`.
     m : float >= 0 or 'n_classes', default=2.0
         The weight that the m-estimate gives to the class shares of the counted rows.
+    threshold : float in [0, 1] or None, default=None
+        Of two classes, `predict` gives the second where its probability is at least this. None
+        gives the likelier class. It can change after fitting.
     initial_size : int >= 1, float in (0, 1] or None, default=None
         The rows in the first window; a float is a share. None takes a fifth of the rows, or twice
         their square root if that is more.
@@ -89,6 +92,7 @@ class WindowingClassifier(Classifier, SingleTree):
         class_weight: Any = None,
         estimate: str = "frequency",
         m: float | str = 2.0,
+        threshold: float | None = None,
         initial_size: float | None = None,
         increment: int | None = None,
         random_state: Seed = None,
@@ -106,6 +110,7 @@ class WindowingClassifier(Classifier, SingleTree):
         self.class_weight = class_weight
         self.estimate = estimate
         self.m = m
+        self.threshold = threshold
         self.initial_size = initial_size
         self.increment = increment
         self.random_state = random_state

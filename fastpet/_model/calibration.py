@@ -12,7 +12,7 @@ which is convex and stays finite however the classes separate.
 """
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -98,15 +98,18 @@ def _log_loss(point: Floats, block: Block, _: Cancel | None) -> list[Floats]:
     return [loss, gradient, hessian]
 
 
-def _minimise(blocks: list[Block], neutral: Floats, point: Floats, n_threads: int) -> Floats:
+def _minimise(
+    blocks: list[Block], penalties: Floats, neutral: Floats, point: Floats, n_threads: int
+) -> Floats:
     """Newton's method from `point`, halving any step that does not descend."""
-    penalties = np.full(len(point), OFFSET_PENALTY)
-    penalties[: len(SLOPE_PENALTIES)] = SLOPE_PENALTIES
-    lowest, step = np.inf, np.zeros(len(point))
+    lowest: Any = np.inf
+    step = np.zeros(len(point))
     for _ in range(MAX_STEPS):
         trial = point - step
         pull = penalties * (trial - neutral)
-        value, gradient, hessian = pull @ (trial - neutral) / 2, pull, np.diag(penalties)
+        value = pull @ (trial - neutral) / 2
+        gradient = pull
+        hessian = np.diag(penalties)
         for terms in stream_in_threads(partial(_log_loss, trial), blocks, n_threads):
             value, gradient, hessian = map(np.add, (value, gradient, hessian), terms)
         if value > lowest:
@@ -119,9 +122,15 @@ def _minimise(blocks: list[Block], neutral: Floats, point: Floats, n_threads: in
 
 
 def learn_calibration(
-    frequencies: Floats, pooled: Floats, labels: Array, weights: Floats, n_jobs: int | None
+    frequencies: Floats,
+    pooled: Floats,
+    labels: Array,
+    weights: Floats,
+    n_jobs: int | None,
+    keeps_order: bool = False,
 ) -> Calibration:
-    """Rows of weight zero may hold anything."""
+    """Rows of weight zero may hold anything. To keep the order of two classes' frequencies, only
+    `a` is used, and it is not negative."""
     (rows,), n_classes = weights.nonzero(), frequencies.shape[1]
     # Weights that average under 1 are shares, not fewer rows: the penalty must not swamp them.
     weights = weights / weights.sum() * np.clip(weights.sum(), len(rows), MAX_TOTAL_WEIGHT)
@@ -134,6 +143,14 @@ def learn_calibration(
 
     blocks = map_in_threads(read_block, range(n_blocks), n_threads)
     neutral = np.r_[1.0, np.zeros(len(SLOPE_PENALTIES) - 1 + n_classes)]
-    point = _minimise(blocks[: n_blocks // 8], neutral, neutral, n_threads)  # a cheap start
-    point = _minimise(blocks, neutral, point, n_threads)
+    penalties = np.r_[SLOPE_PENALTIES, np.full(n_classes, OFFSET_PENALTY)]
+    others = slice(1, len(SLOPE_PENALTIES))
+    if keeps_order:
+        penalties[others] = 1e6 * MAX_TOTAL_WEIGHT
+    point = _minimise(
+        blocks[: n_blocks // 8], penalties, neutral, neutral, n_threads
+    )  # a cheap start
+    point = _minimise(blocks, penalties, neutral, point, n_threads)
+    if keeps_order:
+        point[0], point[others] = max(point[0], 0), 0
     return Calibration(*np.split(point, [len(SLOPE_PENALTIES)]))

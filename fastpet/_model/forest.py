@@ -12,7 +12,8 @@ from .._engine.paths import Paths
 from .._engine.router.baseline import Router
 from .._threads import Cancel, local_threads, map_in_threads, ranges
 from .._types import Array, Floats, Rows
-from .readouts import LeafValues, Output, Readout, add_prior
+from .monotonic import clipped
+from .readouts import MEAN, LeafValues, Output, Readout, add_prior
 from .tallies import Tallies
 from .tree import Tree
 
@@ -35,6 +36,7 @@ class Forest:
     n_counted: int  # rows
     tree_weights: Floats
     divisor: float  # of the trees' weighted sum
+    directions: Array | None = None  # of the columns' monotonic constraints
     _routers: dict[Readout, Router] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
@@ -55,7 +57,7 @@ class Forest:
         return any(not len(tree.tallies.amounts) for tree in self.trees)
 
     def needs_prior(self, readout: Readout) -> bool:
-        return readout.mass != 0 or self._has_bare_tree
+        return self.directions is None and (readout.mass != 0 or self._has_bare_tree)
 
     def only(self, index: int) -> "Forest":
         """One of the trees, as a forest of its own."""
@@ -64,14 +66,23 @@ class Forest:
     def leaf_values(self, tree: Tree, readout: Readout, weight: float = 1) -> LeafValues:
         """What a tree adds to a row's sums. Several outputs become one vector for each leaf, so
         that a row goes down the tree only once."""
+        if self.directions is not None:
+            return clipped(
+                tree.splits, tree.tallies, readout, self.outputs[0], self.directions, weight
+            )
         if len(self.outputs) == 1:
             return readout.values(tree.tallies, self.width, weight)
         is_leaf, parts = tree.splits.is_leaf, []
+        if readout == MEAN:
+            numbers = np.column_stack([x.numbers_at(is_leaf) for x in tree.leaves.tallies])
+            joint = Tallies.of_rows(tree.splits, numbers * weight, tree.covers()[is_leaf])
+            return LeafValues(joint, joint.amounts)
         for tallies, output in zip(tree.leaves.tallies, self.outputs, strict=True):
             values = readout.values(tallies, output.width, weight)
             parts.append(values.as_sparse(output.width, readout.pools)[tallies.of_node[is_leaf]])
-        of_node = ((np.cumsum(is_leaf) - 1) * is_leaf).astype(np.int32)
-        joint = Tallies.of_sparse(of_node, sp.hstack(parts, "csr"), tree.covers()[is_leaf])
+        joint = Tallies.of_sparse(
+            tree.splits.leaf_numbers, sp.hstack(parts, "csr"), tree.covers()[is_leaf]
+        )
         return LeafValues(joint, joint.amounts)
 
     def router(self, readout: Readout) -> Router:
@@ -97,13 +108,14 @@ class Forest:
         start = 0
         for output in self.outputs:
             middle = start + output.width
-            means, start = sums[:, start:middle], middle + output.width * readout.pools
+            means = sums[:, start:middle]
+            start = middle + output.width * readout.pools
             means /= divisor
             if self.needs_prior(readout):
                 add_prior(means, readout.prior(output))
             yield means, sums[:, middle:start] if readout.pools else None, output
 
-    def _finish(self, sums: Floats, readout: Readout, divisor: float) -> Floats:
+    def finish(self, sums: Floats, readout: Readout, divisor: float) -> Floats:
         answers = [readout.answer(*part) for part in self.means(sums, readout, divisor)]
         return answers[0] if len(answers) == 1 else np.hstack(answers)
 
@@ -128,7 +140,7 @@ class Forest:
         then: Callable[[Floats], Array] = np.asarray,
     ) -> Array:
         return self.sums(
-            rows, readout, n_jobs, lambda sums: then(self._finish(sums, readout, self.divisor))
+            rows, readout, n_jobs, lambda sums: then(self.finish(sums, readout, self.divisor))
         )
 
     def staged(self, rows: Rows, readout: Readout) -> Iterator[Floats]:
@@ -137,7 +149,7 @@ class Forest:
         for index, divisor in enumerate(np.cumsum(self.tree_weights)):
             weighted = replace(self.only(index), tree_weights=self.tree_weights[index : index + 1])
             weighted.router(readout).add_leaves(*rows, sums, 0, rows.size)
-            yield self._finish(sums.copy(), readout, divisor)
+            yield self.finish(sums.copy(), readout, divisor)
 
     @cached_property
     def _leaf_finder(self) -> Router:
@@ -167,7 +179,8 @@ class Forest:
         starts = np.append(0, np.cumsum(self._paths.lengths(leaves)))
         firsts = np.cumsum([0] + [tree.splits.n_nodes for tree in self.trees], dtype=np.int64)
         index_type = np.int32 if max(starts[-1], firsts[-1]) < 2**31 else np.int64
-        visited, ones = np.empty(starts[-1], index_type), np.empty(starts[-1], np.intp)
+        visited = np.empty(starts[-1], index_type)
+        ones = np.empty(starts[-1], np.intp)
 
         def write(part: tuple[int, int], _: Cancel | None) -> None:
             span = slice(starts[part[0]], starts[part[1]])

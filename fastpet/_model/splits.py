@@ -59,6 +59,12 @@ class Splits(NamedTuple):
         return self.nodes["offset"] == 0
 
     @property
+    def leaf_numbers(self) -> Array:
+        """Each leaf's place among the leaves; 0 for a split."""
+        is_leaf = self.is_leaf
+        return (np.cumsum(is_leaf, dtype=np.int32) - 1) * is_leaf
+
+    @property
     def left_children(self) -> Array:
         """The right child comes next. A leaf names itself."""
         return np.arange(len(self.nodes)) + self.nodes["offset"]

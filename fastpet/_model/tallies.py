@@ -25,12 +25,24 @@ class Tallies(NamedTuple):
     @classmethod
     def of_numbers(cls, of_node: Array, numbers: Floats, totals: Floats) -> "Tallies":
         size = len(numbers)
-        starts, classes = np.arange(size + 1, dtype=np.int32), np.zeros(size, np.int32)
+        starts = np.arange(size + 1, dtype=np.int32)
+        classes = np.zeros(size, np.int32)
         return cls(of_node, starts, classes, numbers, totals, np.ones(size, bool))
 
     @classmethod
+    def of_rows(cls, splits: Splits, vectors: Floats, totals: Floats) -> "Tallies":
+        """From a dense vector for each leaf."""
+        size, width = vectors.shape
+        starts = np.arange(0, vectors.size + 1, width, dtype=np.int32)
+        classes = np.tile(np.arange(width, dtype=np.int32), size)
+        return cls(
+            splits.leaf_numbers, starts, classes, vectors.ravel(), totals, np.ones(size, bool)
+        )
+
+    @classmethod
     def of_sparse(cls, of_node: Array, vectors: sp.csr_array, totals: Floats) -> "Tallies":
-        starts, classes = vectors.indptr.astype(np.int32), vectors.indices.astype(np.int32)
+        starts = vectors.indptr.astype(np.int32)
+        classes = vectors.indices.astype(np.int32)
         return cls(of_node, starts, classes, vectors.data, totals, np.ones(len(totals), bool))
 
     def as_sparse(self, n_classes: int, amounts: Floats | None = None) -> sp.csr_array:

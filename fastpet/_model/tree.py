@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from .._types import Array, Floats
 from .splits import Splits
 from .tallies import Tallies
@@ -9,6 +11,12 @@ from .tallies import Tallies
 
 class Leaves(NamedTuple):
     tallies: tuple[Tallies, ...]  # for each output
+    members: Tallies | None = None  # the rows' targets, as ranks, where a readout needs them all
+
+    # Only `tree_` reads these. The first two have an item for each leaf, in the order of the nodes.
+    sizes: Array | None = None  # rows; None if each weighs 1
+    losses: Floats | None = None  # weight times impurity, where tallies do not give it
+    of_splits: Floats | None = None  # each split's numbers and loss, where its leaves do not
 
 
 class Tree(NamedTuple):
@@ -27,3 +35,8 @@ class Tree(NamedTuple):
     def covers(self) -> Floats:
         """The weight of the counted rows that reach each node."""
         return self.tallies.covers(self.splits)
+
+    def leaf_sizes(self) -> Floats:
+        """The number of counted rows in each leaf."""
+        sizes = self.leaves.sizes
+        return np.ceil(self.covers()[self.splits.is_leaf]) if sizes is None else sizes.astype(float)

@@ -7,11 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import xlogy
 
 from .._data import labels as reading
 from .._data.vectors import read_columns
+from .._engine.averaging import leaf_means
 from .._engine.draws import uniforms
 from .._engine.leaf_estimates import add_left_out
+from .._engine.nodes import sum_upwards
 from .._model.readouts import ESTIMATES, Readout, Vote
 from .._model.splits import Splits
 from .._model.state.arrays import read_reals, require
@@ -19,6 +22,7 @@ from .._model.tallies import Labels, count_leaves
 from .._model.tree import Leaves, Tree
 from .._printing import printable
 from .._types import Array, Data, Floats, State
+from .metrics import OF_CLASSES
 from .own_labels import removals
 from .task import LeftOut, Target, Task
 
@@ -29,6 +33,7 @@ class Classification(Task):
     factors: tuple[Floats, ...]  # what `class_weight` multiplies each by
 
     name = "classification"
+    metrics = OF_CLASSES
     has_counts = True
 
     def __post_init__(self) -> None:
@@ -81,7 +86,25 @@ class Classification(Task):
         return Target(self, y, sample_weights, weights, groups, None, y, classes[0].order, classes)
 
     def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
-        return Leaves(tuple(count_leaves(splits, leaves, x, weights) for x in target.classes))
+        tallies = tuple(count_leaves(splits, leaves, x, weights) for x in target.classes)
+        if weights is target.weights and target.is_unweighted:
+            return Leaves(tallies)
+        _, _, _, sizes, _ = leaf_means(splits.nodes, leaves, weights, weights)
+        return Leaves(tallies, sizes=sizes.astype(np.min_scalar_type(sizes.max())))
+
+    def node_losses(self, tree: Tree, criterion: str) -> Floats:
+        covers, losses = tree.covers(), np.zeros(tree.splits.n_nodes)
+        for tallies, width in zip(tree.leaves.tallies, self.widths, strict=True):
+            by_class = tallies.own_counts(tree.splits, width).tocsc()
+            for k in range(width):
+                counts = sum_upwards(tree.splits.nodes, by_class[:, [k]].toarray().ravel())
+                shares = counts / np.where(covers > 0, covers, 1)
+                losses += (
+                    counts * (1 - shares)
+                    if criterion == "gini"
+                    else -xlogy(counts, shares) / np.log(2)
+                )
+        return np.maximum(losses, 0) / self.n_outputs
 
     def mismatch(self, other: Task) -> str:
         assert isinstance(other, Classification)
@@ -96,7 +119,7 @@ class Classification(Task):
     def totals(self, target: Target) -> list[Floats]:
         return [np.bincount(x.of_row, target.weights, x.n_classes) for x in target.classes]
 
-    def responses(self, target: Target, most: int, seed: int) -> list[Floats]:
+    def responses(self, target: Target, weights: Floats, most: int, seed: int) -> list[Floats]:
         """Each class against the rest or, if they are too many, random scores for the classes."""
         parts = [range(width == 2, width) for width in self.widths]
         if sum(map(len, parts)) <= most:
@@ -116,6 +139,15 @@ class Classification(Task):
         """Each output's first class with the highest probability, as outputs by rows."""
         return np.array([part.argmax(axis=1) for part in self.by_output(predictions)])
 
+    def decided(self, probabilities: Floats, threshold: float | None) -> Floats:
+        """Probabilities whose most likely class is the one that a threshold picks."""
+        if threshold is None:
+            return probabilities
+        if self.widths != (2,):
+            raise ValueError(f"threshold needs one output of two classes, and y has {self.widths}.")
+        is_second = probabilities[:, 1] >= threshold
+        return np.column_stack([~is_second, is_second])
+
     def labels_of(self, y: Array) -> Array:
         """The user's labels for class numbers."""
         if len(y) == 1:
@@ -129,10 +161,11 @@ class Classification(Task):
             return self.classes[0][predictions.argmax(axis=1)]
         return self.labels_of(self.winners(predictions))
 
-    def describe(self, tallies: sp.csr_array, totals: Floats) -> str:
+    def describe(self, tallies: sp.csr_array, totals: Floats, digits: int) -> str:
         counts, (classes,) = tallies.sum(axis=0), self.classes
         return ", ".join(
-            f"{printable(classes[k])}: {counts[k]:.10g}" for k in np.flatnonzero(counts)
+            f"{printable(classes[k])}: {counts[k]:.{max(digits, 7)}g}"
+            for k in np.flatnonzero(counts)
         )
 
     def score(

@@ -5,14 +5,17 @@ from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import kl_div
 from sklearn.metrics import r2_score
 
 from .._data.vectors import finite_numbers, read_columns
 from .._engine.averaging import leaf_means, node_medians
+from .._engine.nodes import parents, sum_upwards
+from .._model.monotonic import means_below
 from .._model.splits import Splits
 from .._model.state.arrays import require
 from .._model.tallies import Labels, Tallies
-from .._model.tree import Leaves
+from .._model.tree import Leaves, Tree
 from .._types import Array, Data, Floats, State
 from .task import Target, Task
 
@@ -45,12 +48,38 @@ class Regression(Task):
 
     def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
         found = [leaf_means(splits.nodes, leaves, values, weights) for values in target.y]
-        of_node, _, totals, *_ = found[0]
-        return Leaves(tuple(Tallies.of_numbers(of_node, means, totals) for _, means, *_ in found))
+        of_node, means, totals, sizes, _ = found[0]
+        first = Tallies.of_numbers(of_node, means, totals)
+        tallies = tuple(first._replace(amounts=means) for _, means, *_ in found)
+        losses = sum(squares for *_, squares in found) / len(found)
+        return Leaves(
+            tallies, None, sizes.astype(np.min_scalar_type(sizes.max())), np.asarray(losses)
+        )
+
+    def divergences(self, means: Floats, centres: Floats) -> Floats:
+        """What rows lose by being predicted `centres`, and not their own `means`."""
+        return (means - centres) ** 2
+
+    def node_losses(self, tree: Tree, criterion: str) -> Floats:
+        splits, covers, is_leaf = tree.splits, tree.covers(), tree.splits.is_leaf
+        losses = np.zeros(splits.n_nodes)
+        losses[is_leaf] = np.nan if tree.leaves.losses is None else tree.leaves.losses
+        if tree.leaves.of_splits is not None:
+            losses[~is_leaf] = tree.leaves.of_splits[:, -1]
+            return losses
+        # A split has its children's losses, and what they lose by sharing one mean.
+        parent, added = parents(splits.nodes)[1:], np.zeros(splits.n_nodes)
+        for tallies in tree.leaves.tallies:
+            means = means_below(splits, covers, tallies.amounts[tallies.of_node])
+            gaps = covers[1:] * self.divergences(means[1:], means[parent]) / self.n_targets
+            added += np.bincount(parent, gaps, splits.n_nodes)
+        return sum_upwards(splits.nodes, losses + added, True)
 
     def score(
         self, y: Array, predictions: Floats, metric: Callable[[Any, Any], float] | None
     ) -> float:
+        if not metric and len(predictions) < 2:
+            return np.nan
         return float((metric or r2_score)(self.answer(y.T), self.answer(predictions)))
 
     def to_state(self) -> State:
@@ -75,8 +104,26 @@ class PoissonRegression(Regression):
                 "Use another criterion."
             )
         if not counted.any():
-            raise ValueError("Sum of y is not positive which is necessary for Poisson regression.")
+            raise ValueError(
+                "Sum of y is not strictly positive which is necessary for Poisson regression."
+            )
         return super().target(y, sample_weights, groups)
+
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
+        filled = super().fill(splits, leaves, target, weights)
+        (rows,) = np.nonzero(weights > 0)
+        numbers = filled.tallies[0].of_node[leaves[rows]]
+        pairs = zip(target.y, filled.tallies, strict=True)
+        of_rows = (
+            sum(self.divergences(y[rows], x.amounts[numbers]) for y, x in pairs) / self.n_targets
+        )
+        return filled._replace(
+            losses=np.bincount(numbers, weights[rows] * of_rows, splits.n_leaves)
+        )
+
+    def divergences(self, means: Floats, centres: Floats) -> Floats:
+        losses: Floats = kl_div(means, centres)
+        return losses
 
 
 class MedianRegression(Regression):
@@ -89,12 +136,18 @@ class MedianRegression(Regression):
         return Target(self, y, sample_weights, sample_weights, groups, y, ranks, None, ranked)
 
     def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
-        means, tallies = super().fill(splits, leaves, target, weights).tallies[0], []
+        filled = super().fill(splits, leaves, target, weights)
+        is_leaf = splits.is_leaf
+        found = []
         for values, ranks in zip(target.y, target.classes, strict=True):
             rows = ranks.order[weights[ranks.order] > 0]
-            medians, _ = node_medians(splits.nodes, leaves[rows], values[rows], weights[rows])
-            tallies.append(means._replace(amounts=medians[splits.is_leaf]))
-        return Leaves(tuple(tallies))
+            found.append(node_medians(splits.nodes, leaves[rows], values[rows], weights[rows]))
+        medians, losses = np.transpose(found, (1, 0, 2))
+        return filled._replace(
+            tallies=tuple(filled.tallies[0]._replace(amounts=x[is_leaf]) for x in medians),
+            losses=losses.mean(axis=0)[is_leaf],
+            of_splits=np.vstack([medians, losses.mean(axis=0)]).T[~is_leaf],
+        )
 
 
 def rank_values(values: Floats) -> Labels:

@@ -1,8 +1,9 @@
 """What training and the tools need of a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,10 @@ from .._model.splits import Splits
 from .._model.tallies import Labels
 from .._model.tree import Leaves, Tree
 from .._types import Array, Data, Floats, State
+from .._warnings import warn
+from .metrics import OF_NUMBERS, Metric
+
+BLIND_SHARE = 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +39,10 @@ class Target:
 
     classes: tuple[Labels, ...] = ()  # what leaves count, or the ranks of what they average
 
+    @cached_property
+    def is_unweighted(self) -> bool:
+        return bool((self.weights == 1).all())
+
 
 class LeftOut(NamedTuple):
     """The training rows that one tree never drew."""
@@ -51,6 +60,7 @@ class Task(ABC):
 
     name: ClassVar[str]  # in saved models
     number: ClassVar[str] = "mean"  # what a leaf's number is
+    metrics: ClassVar[Mapping[str, Metric]] = OF_NUMBERS  # the first is the default
     has_counts: ClassVar[bool] = False  # whether leaves count rows by class
 
     @property
@@ -92,6 +102,43 @@ class Task(ABC):
     def n_outputs(self) -> int:
         return len(self.widths)
 
+    @property
+    def n_ranks(self) -> int:
+        """How many different members leaves can have, if they keep them."""
+        return 0
+
+    def truths(self, y: Array) -> list[Array]:
+        """Each output's part of y, as metrics take it."""
+        return list(y)
+
+    def metric_named(self, name: str | None) -> tuple[str, Metric]:
+        name = name or next(iter(self.metrics))
+        if not isinstance(name, str) or name not in self.metrics:
+            raise ValueError(
+                f"For this model, metric must be one of {list(self.metrics)}, not {name!r}."
+            )
+        return name, self.metrics[name]
+
+    def warn_if_blind(self, metric: str, y: Array, weights: Floats) -> None:
+        """Where a metric can hardly tell one model from another on these rows."""
+        if metric == "error_rate" and len(totals := np.bincount(y[0], weights)) > 1:
+            share = totals.max() / totals.sum()
+            if share > BLIND_SHARE:
+                warn(
+                    f"One class has {share:.0%} of the rows, so the error rate can hardly tell "
+                    "models apart. Pass metric='roc_auc' or 'brier_score'."
+                )
+
+    def named_score(self, name: str, y: Array, predictions: Floats) -> float:
+        """Unweighted, and averaged over the outputs."""
+        score, weights = self.metric_named(name)[1].score, np.ones(len(predictions))
+        pairs = zip(self.truths(y), self.by_output(predictions), strict=True)
+        return float(np.mean([score(truth, part, weights) for truth, part in pairs]))
+
+    def node_losses(self, tree: Tree, criterion: str) -> Floats:
+        """Each node's weight times its impurity, averaged over the outputs; NaN if unknown."""
+        return np.full(tree.splits.n_nodes, np.nan)
+
     def mismatch(self, other: "Task") -> str:
         """Why trees of the two cannot predict together; empty if they can."""
         if self.widths == other.widths:
@@ -105,7 +152,7 @@ class Task(ABC):
         """For each output, the rows' weight in each of its columns."""
         return [target.weights.sum(keepdims=True)] * self.n_outputs
 
-    def responses(self, target: Target, most: int, seed: int) -> list[Floats]:
+    def responses(self, target: Target, weights: Floats, most: int, seed: int) -> list[Floats]:
         """Numbers for each row, by whose means a category's levels can be put in order."""
         chosen = np.argsort(uniforms(seed, len(target.y)))[:most]
         return [target.y[output] for output in np.sort(chosen)]
@@ -118,10 +165,13 @@ class Task(ABC):
         """What `predict` returns."""
         return predictions[:, 0] if self.n_outputs == 1 else predictions
 
-    def describe(self, tallies: sp.csr_array, totals: Floats) -> str:
+    def describe(self, tallies: sp.csr_array, totals: Floats, digits: int) -> str:
         """Some leaves' tallies together, in words."""
         mean = np.average(tallies.toarray()[:, 0], weights=totals)
-        return f"{self.number} {mean:.10g}, weight {totals.sum():g}"
+        return f"{self.number} {mean:.{max(digits, len(str(int(mean))))}g}, weight {totals.sum():g}"
+
+    def decided(self, probabilities: Floats, threshold: float | None) -> Floats:
+        return probabilities
 
     def by_output(self, predictions: Floats) -> list[Floats]:
         if len(self.widths) == 1:

@@ -26,7 +26,9 @@ def grow_stage(
     """Some trees on the residuals, and their out-of-bag predictions, as outputs by rows."""
     target = plan.target.task.target(residuals, plan.target.weights, plan.target.groups)
     stage = replace(plan, target=target, reports_leaves=True)
-    sums, everywhere, trees = OutOfBagSums(stage, MEAN), np.zeros_like(residuals), []
+    sums = OutOfBagSums(stage, MEAN)
+    everywhere = np.zeros_like(residuals)
+    trees = []
     with closing(grow_trees(stage, seeds, n_jobs)) as growing:
         for grown in growing:
             assert grown.leaves is not None

@@ -52,6 +52,15 @@ class Bagging:
     def leaves_rows_out(self) -> bool:
         return self.method in ("bootstrap", "gaussian")
 
+    def has_groups(self, groups: Array | None) -> bool:
+        """Whether its units are these groups."""
+        is_drawn = self._unit_of_rows() < self.n_units
+        other = Bagging.of(self.method, is_drawn, groups)
+        return np.array_equal(other._unit_of_rows(), self._unit_of_rows())
+
+    def _unit_of_rows(self) -> Array:
+        return np.arange(self.n_rows) if self.units is None else self.units
+
     def draws(self, seed: int) -> Floats:
         """The factor on each row's weight in the tree with this seed."""
         if self.method == "bootstrap":

@@ -1,6 +1,5 @@
 """One fit: from a recipe, a table and a target to all that is learned."""
 
-import math
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -41,7 +40,7 @@ def make_plan(recipe: Recipe, table: Table, target: Target) -> Plan:
     if not bagging.leaves_rows_out:
         _refuse_out_of_bag(recipe)
     n_threads = local_threads(recipe.n_jobs)
-    ranked = rank_table(table, n_threads)
+    ranked = replace(rank_table(table, n_threads), directions=recipe.directions)
     ranked = ranked.with_singles() if recipe.rules.random_thresholds else ranked
     digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
     return Plan(
@@ -77,7 +76,8 @@ def fit(recipe: Recipe, table: Table, target: Target, earlier: Fitted | None = N
     """Grow independent trees, or add to those of an `earlier` fit."""
     plan = make_plan(recipe, table, target)
     if earlier:
-        seed, trees = _seed_to_go_on_from(earlier, recipe, table, plan), earlier.forest.trees
+        seed = _seed_to_go_on_from(earlier, recipe, table, plan)
+        trees = earlier.forest.trees
     else:
         seed, trees = draw_seed(recipe.random_state), ()
 
@@ -141,6 +141,7 @@ def assemble(trees: list[Tree], tree_weights: Floats, plan: Plan) -> Forest:
         n_counted=int(np.count_nonzero(plan.target.weights)),
         tree_weights=tree_weights,
         divisor=float(np.cumsum(tree_weights)[-1]),
+        directions=plan.table.directions,
     )
 
 
@@ -149,7 +150,12 @@ def calibrated(
 ) -> Forest:
     """The forest with a calibration from each output's frequencies and pooled counts."""
     outputs = (
-        Output(output.totals, learn_calibration(frequencies, pooled, labels, weights, n_jobs))
+        Output(
+            output.totals,
+            learn_calibration(
+                frequencies, pooled, labels, weights, n_jobs, forest.directions is not None
+            ),
+        )
         for output, (frequencies, pooled, *_), labels in zip(forest.outputs, means, y, strict=True)
     )
     return replace(forest, outputs=tuple(outputs))
@@ -162,13 +168,15 @@ def _with_scores(fitted: Fitted, recipe: Recipe, sums: OutOfBagSums) -> Fitted:
             "drawn by every tree. Their out-of-bag predictions are NaN and are left out of the "
             "score; use more trees."
         )
-    results, scored = {}, sums.scored
-    metric = recipe.oob_score if callable(recipe.oob_score) else None
-    for readout in [FREQUENCY] * recipe.readout.pools + [recipe.readout]:
-        predictions, score = sums.predictions(fitted.forest.outputs, readout), math.nan
-        if scored.any():
-            score = fitted.task.score(sums.target.y[:, scored], predictions[scored], metric)
-        results[readout] = OutOfBag(predictions, score)
+    results = {
+        readout: OutOfBag.of(
+            sums.target,
+            sums.predictions(fitted.forest.outputs, readout),
+            recipe.oob_score,
+            recipe.threshold,
+        )
+        for readout in [FREQUENCY] * recipe.readout.pools + [recipe.readout]
+    }
     return replace(fitted, out_of_bag=results)
 
 
@@ -188,6 +196,7 @@ def repeats(earlier: Fitted, table: Table, plan: Plan) -> bool:
         and _setup(plan) == earlier.origin.setup
         and plan.rows_digest == earlier.forest.trees[0].rows_digest
         and table.schema.reads_like(earlier.schema)
+        and np.array_equal(np.asarray(plan.table.directions), np.asarray(earlier.forest.directions))
         and not plan.target.task.mismatch(earlier.task)
     )
 
@@ -198,13 +207,14 @@ def _seed_to_go_on_from(earlier: Fitted, recipe: Recipe, table: Table, plan: Pla
     if not repeats(earlier, table, plan):
         raise ValueError(
             "warm_start needs the same rows, labels, weights and groups as the earlier fit, "
-            "and the same way of drawing and counting them. To use new rows, see recount or "
-            "fastpet.merge."
+            "and the same constraints and way of drawing and counting them. "
+            "To use new rows, see recount or fastpet.merge."
         )
     n_earlier = len(earlier.forest.trees)
     if recipe.n_trees < n_earlier:
         raise ValueError(
-            f"With warm_start, n_estimators={recipe.n_trees} must be at least {n_earlier}."
+            f"n_estimators={recipe.n_trees} must be larger or equal to "
+            f"len(estimators_)={n_earlier} when warm_start==True."
         )
     if recipe.n_trees == n_earlier:
         warn("Warm-start fitting without increasing n_estimators does not fit new trees.")

@@ -3,6 +3,7 @@
 An estimator takes a new one in a single assignment, so a failed call leaves it as it was.
 """
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,18 +16,64 @@ from .._model.readouts import READOUTS, Readout
 from .._model.state.arrays import read_indices, require
 from .._model.state.forest import forest_from_state, forest_to_state
 from .._tasks.classification import Classification
+from .._tasks.quantiles import QuantileRegression
 from .._tasks.regression import MedianRegression, PoissonRegression, Regression
-from .._tasks.task import Task
+from .._tasks.survival import Survival
+from .._tasks.task import Target, Task
 from .._types import Array, Floats, State
 from .bags import MAX_DRAWS, METHODS, Bagging
 
-TASKS: list[type[Task]] = [Classification, Regression, PoissonRegression, MedianRegression]
-CHANGES = ("recount", "merge", "distributed.fit")
+TASKS: list[type[Task]] = [
+    Classification,
+    Regression,
+    PoissonRegression,
+    MedianRegression,
+    QuantileRegression,
+    Survival,
+]
+MAX_CONFUSED = 100  # classes
+CHANGES = ("recount", "merge", "distributed.fit", "from_sklearn")
 
 
 class OutOfBag(NamedTuple):
     predictions: Floats  # rows by the forest's columns
     score: float
+    scores: dict[str, float]  # by the task's named metrics
+    confusion: Array | None  # of one output of a few classes: true by predicted
+
+    @classmethod
+    def of(
+        cls, target: Target, predictions: Floats, metric: Any = None, threshold: float | None = None
+    ) -> "OutOfBag":
+        """Rows that weigh nothing, or that no tree left out, are not scored."""
+        task = target.task
+        rows = ~np.isnan(predictions[:, 0]) & (target.sample_weights > 0)
+        if not rows.any():
+            return cls(predictions, math.nan, {}, None)
+        y, known = target.y[:, rows], predictions[rows]
+        names = [x for x in task.metrics if x != "roc_auc" or x == metric or max(task.widths) == 2]
+        decided = task.decided(known, threshold)
+        scores = {x: task.named_score(x, y, decided if x == "error_rate" else known) for x in names}
+        score = (
+            scores[metric]
+            if isinstance(metric, str)
+            else task.score(y, decided, metric if callable(metric) else None)
+        )
+        confusion, width = None, known.shape[1]
+        if task.has_counts and task.n_outputs == 1 and width <= MAX_CONFUSED:
+            confusion = np.bincount(
+                y[0] * width + decided.argmax(axis=1), minlength=width**2
+            ).reshape(width, width)
+        return cls(predictions, score, scores, confusion)
+
+    @classmethod
+    def from_state(cls, state: State, width: int) -> "OutOfBag":
+        predictions = state["predictions"].astype(np.float64)
+        confusion = state["confusion"]
+        require(predictions.shape[1:] == (width,), "out-of-bag results")
+        require(confusion is None or confusion.shape == (width, width), "out-of-bag results")
+        scores = {str(name): float(score) for name, score in state["scores"].items()}
+        return cls(predictions, float(state["score"]), scores, confusion)
 
 
 class Origin(NamedTuple):
@@ -71,13 +118,13 @@ class Fitted:
     def from_state(cls, state: State) -> "Fitted":
         schema = Schema.from_state(state["schema"])
         task = {task.name: task for task in TASKS}[state["task"]["name"]].from_state(state["task"])
-        forest = forest_from_state(state["forest"], schema, task.widths, task.has_counts)
+        forest = forest_from_state(
+            state["forest"], schema, task.widths, task.has_counts, task.n_ranks
+        )
         out_of_bag = {}
         for item in state["out_of_bag"]:
-            predictions = item["predictions"].astype(np.float64)
-            require(predictions.shape[1:] == (forest.width,), "out-of-bag results")
             readout = READOUTS[item["name"]](item["mass"] and float(item["mass"]))
-            out_of_bag[readout] = OutOfBag(predictions, float(item["score"]))
+            out_of_bag[readout] = OutOfBag.from_state(item, forest.width)
         require(state["changed_by"] in (None, *CHANGES), "notes")
         return cls(
             schema,

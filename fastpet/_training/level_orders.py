@@ -60,7 +60,7 @@ def order_levels(
         folds = (uniforms(seed + 2, int(units.max()) + 1) * levels.N_FOLDS).astype(np.uint8)[units]
     shares = weights[rows] / weights.max()  # so that their squares neither overflow nor vanish
     how = shares, folds, groups is not None, MAX_LONE_CODES if is_alone else MAX_CODES
-    responses = [x[rows] for x in target.task.responses(target, MAX_ORDERS, seed + 3)]
+    responses = [x[rows] for x in target.task.responses(target, weights, MAX_ORDERS, seed + 3)]
     residuals = [x - np.einsum("i,i", x, shares) / shares.sum() for x in responses]
     found = []
     for column, of_row, size in table.levels:

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from .._model.monotonic import node_values
 from .._model.readouts import Output, Readout, add_prior
+from .._model.tree import Tree
 from .._tasks.task import LeftOut
 from .._types import Array, Floats
 from .growth import Grown, Plan
@@ -12,8 +14,10 @@ class OutOfBagSums:
     """Takes trees one at a time, in order, so that the sums do not depend on scheduling."""
 
     def __init__(self, plan: Plan, readout: Readout) -> None:
-        self.target, self.counted, self.readout = plan.target, plan.estimation_set, readout
-        n_rows = plan.bagging.n_rows
+        self.target = plan.target
+        self.counted = plan.estimation_set
+        self.readout = readout
+        self.plan, n_rows = plan, plan.bagging.n_rows
         self.sums = [
             (np.zeros((n_rows, width)), np.zeros((n_rows, width)) if readout.pools else None)
             for width in plan.target.task.widths
@@ -30,7 +34,23 @@ class OutOfBagSums:
             left_out = np.bincount(target.groups, ~left_out)[target.groups] == 0
         self.tree_weight += left_out * tree_weight
         rows = LeftOut(np.flatnonzero(left_out).astype(np.int64, copy=False), leaves, self.counted)
-        target.task.add_left_out(self.sums, tree, rows, target, self.readout, tree_weight)
+        if self.plan.table.directions is None:
+            target.task.add_left_out(self.sums, tree, rows, target, self.readout, tree_weight)
+        else:
+            self._add_clipped(tree, rows, self.plan.table.directions, tree_weight)
+
+    def _add_clipped(self, tree: Tree, left_out: LeftOut, directions: Array, weight: float) -> None:
+        """The bounds depend on every label that is counted, so only the bag is counted here."""
+        target, (rows, leaves, _) = self.target, left_out
+        in_bag = self.plan.bagging.weigh_in_place(
+            self.plan.bagging.draws(tree.seed), target.weights
+        )
+        (tallies,) = target.task.fill(tree.splits, leaves, target, in_bag).tallies
+        output = Output(target.task.totals(target)[0])
+        values = node_values(tree.splits, tallies, self.readout, output, directions)[leaves[rows]]
+        for sums in self.sums[0]:
+            if sums is not None:
+                sums[rows] += weight * values
 
     @property
     def covered(self) -> Array:

@@ -1,6 +1,7 @@
 """Grow independent trees in threads, or on the workers of a joblib backend."""
 
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
@@ -9,8 +10,11 @@ import numpy as np
 import scipy.sparse as sp
 from joblib.parallel import ThreadingBackend, get_active_backend
 
+from .._model.readouts import FREQUENCY, MEAN
+from .._model.tree import Tree
 from .._threads import Cancel, local_threads, stream_in_threads
 from .growth import Grown, Plan, Planter
+from .out_of_bag import OutOfBagSums
 
 MAX_TASK_TREES = 16
 # Rows x candidates x trees, each some tens of nanoseconds. Below it, threads wait for the GIL.
@@ -27,6 +31,19 @@ def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Generator[Gr
         batches = _on_workers(plan, seeds, joblib.effective_n_jobs(n_jobs), backend)
     for batch in batches:
         yield from batch
+
+
+def grow_scored(
+    plan: Plan, seeds: list[int], n_jobs: int | None
+) -> tuple[list[Tree], OutOfBagSums]:
+    """The trees, and their out-of-bag frequencies or means."""
+    plan, trees = replace(plan, reports_leaves=True), []
+    sums = OutOfBagSums(plan, FREQUENCY if plan.target.task.has_counts else MEAN)
+    with closing(grow_trees(plan, seeds, n_jobs)) as growing:
+        for grown in growing:
+            sums.add(grown)
+            trees.append(grown.tree)
+    return trees, sums
 
 
 def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._model.readouts import MEAN, Readout
+from .._types import Array
 
 NO_LIMIT = 2**31 - 1
 
@@ -42,7 +43,9 @@ class Recipe:
 
     estimation_set: str = "in_bag"
     readout: Readout = MEAN
-    oob_score: bool | Callable[[Any, Any], float] = False
+    oob_score: bool | str | Callable[[Any, Any], float] = False
+    threshold: float | None = None
+    directions: Array | None = None  # of the columns' monotonic constraints
 
     is_one_tree: bool = False  # and not an ensemble, of however few
     n_jobs: int | None = 1

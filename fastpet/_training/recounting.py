@@ -28,7 +28,8 @@ def recounted(forest: Forest, rows: Rows, target: Target, add: bool, n_jobs: int
             tally_counts(splits, a.own_counts(splits, width) + b.own_counts(splits, width))
             for a, b, width in zip(tree.leaves.tallies, new.tallies, task.widths, strict=True)
         )
-        return tree._replace(leaves=Leaves(tuple(both)))
+        sizes = tree.leaf_sizes() + tree._replace(leaves=new).leaf_sizes()
+        return tree._replace(leaves=Leaves(tuple(both), sizes=sizes))
 
     pairs = zip(task.totals(target), forest.outputs, strict=True)
     return replace(

@@ -12,7 +12,8 @@ from .._data.sources import take_rows
 from .._estimators.classifier import Classifier
 from .._estimators.ensemble import leaves_rows_out
 from .._estimators.folds import LabelledTable, in_columns
-from .._printing import format_table
+from .._printing import as_frame, format_table
+from .._tasks.metrics import ROW_LOSSES
 from .._training.bags import draw_seed
 from .._types import Array, Data, Floats
 from ._metrics import brier_score, total_auc
@@ -28,7 +29,6 @@ class Comparison:
     ----------
     scores : dict
         `scores[metric][estimate]`, for "accuracy", "total_auc", "brier_score" and "log_loss".
-        `pandas.DataFrame(scores)` has a row for each estimate.
     probabilities : dict
         For each estimate, the held-out probabilities of `rows`, with columns by `classes`.
     rows, y : ndarray
@@ -41,6 +41,10 @@ class Comparison:
     rows: Array
     y: Array
     classes: Array
+
+    def to_frame(self) -> Any:
+        """A pandas frame of the scores, with a row for each estimate."""
+        return as_frame(self.scores)
 
     def __repr__(self) -> str:
         rows = [
@@ -64,12 +68,13 @@ def _read_estimate(forest: Classifier, estimate: Any) -> tuple[str, tuple[str, A
 
 def _score(labels: Array, probabilities: Floats, weights: Floats | None) -> dict[str, float]:
     columns = np.arange(probabilities.shape[1])
-    of_truth = np.maximum(probabilities[np.arange(len(labels)), labels], np.finfo(float).eps)
     return {
         "accuracy": float(np.average(probabilities.argmax(axis=1) == labels, weights=weights)),
         "total_auc": total_auc(labels, probabilities, columns, weights),
         "brier_score": brier_score(labels, probabilities, columns, weights),
-        "log_loss": float(np.average(-np.log(of_truth), weights=weights)),
+        "log_loss": float(
+            np.average(ROW_LOSSES["log_loss"](labels, probabilities), weights=weights)
+        ),
     }
 
 
@@ -132,7 +137,8 @@ def compare_estimates(
     rows = np.concatenate(tests)[order]
     pooled = dict(zip(chosen, np.concatenate(folds, axis=1)[:, order], strict=True))
 
-    labels, weights = table.labels[rows], None if table.weights is None else table.weights[rows]
+    labels = table.labels[rows]
+    weights = None if table.weights is None else table.weights[rows]
     scores: dict[str, dict[str, float]] = {}
     for name, probabilities in pooled.items():
         for metric, score in _score(labels, probabilities, weights).items():
@@ -154,6 +160,20 @@ class WinLoss:
 
     wins: dict[Any, dict[Any, int]]
     p_values: dict[Any, dict[Any, float]]
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each ordered pair of methods."""
+        pairs = [(a, b) for a in self.wins for b in self.wins if a != b]
+        rows = [(a, b, self.wins[a][b], self.wins[b][a], self.p_values[a][b]) for a, b in pairs]
+        return as_frame(
+            dict(
+                zip(
+                    ("method", "other", "wins", "losses", "p_value"),
+                    zip(*rows, strict=True),
+                    strict=True,
+                )
+            )
+        )
 
     def __repr__(self) -> str:
         def cell(a: Any, b: Any) -> str:

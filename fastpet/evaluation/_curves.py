@@ -5,17 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone
 
 from .._data.sources import open_source
-from .._estimators.ensemble import leaves_rows_out, require_independent_trees
-from .._estimators.tree_model import fitted_trees
-from .._printing import format_table
+from .._printing import as_frame, format_table
+from .._tasks.metrics import Metric
 from .._training.bags import draw_seed
-from .._training.fit import make_plan, repeats
-from .._training.growth import replay
-from .._training.out_of_bag import OutOfBagSums
 from .._types import Array, Data, Floats
+from ._out_of_bag import Replay, check_forest
 
 MAX_PRINTED = 20
 
@@ -31,12 +28,27 @@ class ErrorCurve:
     values : ndarray
         The parameter's values, ascending.
     errors : ndarray
-        The error rate at each, or in regression the mean squared error.
+        The metric at each or, for "roc_auc" and "concordance", one less that.
+    standard_errors : ndarray
+        Of each error, over samples of rows. Differences within them may be noise.
+    metric : str
     """
 
     parameter: str
     values: Array
     errors: Floats
+    standard_errors: Floats | None = None
+    metric: str = "error"
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each value."""
+        return as_frame(
+            {
+                self.parameter: self.values,
+                "error": self.errors,
+                "standard_error": self.standard_errors,
+            }
+        )
 
     @property
     def best(self) -> int:
@@ -50,14 +62,14 @@ class ErrorCurve:
         return format_table([[self.parameter, "out-of-bag error"], *rows])
 
 
-def _check_forest(forest: Any, purpose: str) -> None:
-    require_independent_trees(forest, purpose)
-    if not leaves_rows_out(forest):
-        raise ValueError(f"{purpose} needs out-of-bag rows, and so bootstrap=True or the like.")
-
-
 def oob_curve(
-    forest: Any, X: Data, y: Data, *, sample_weight: Data = None, groups: Data = None
+    forest: Any,
+    X: Data,
+    y: Data,
+    metric: str | None = None,
+    *,
+    sample_weight: Data = None,
+    groups: Data = None,
 ) -> ErrorCurve:
     """The out-of-bag error of the first tree, the first two, and so on, from one fit.
 
@@ -70,39 +82,33 @@ def oob_curve(
         If it is not fitted, a clone is fitted on the data.
     X, y, sample_weight, groups
         As given to `fit`. Other rows are refused.
+    metric : str, optional
+        As for `fastpet.inspection.oob_permutation_importance`.
 
     Returns
     -------
     ErrorCurve
     """
-    _check_forest(forest, "oob_curve")
-    if not forest.__sklearn_is_fitted__():
-        forest = clone(forest).fit(X, y, sample_weight, groups)
-    fitted, readout = fitted_trees(forest, "oob_curve"), forest._usable_readout()
-    if fitted.changed_by:
-        raise ValueError(f"{fitted.changed_by} leaves no out-of-bag results.")
-    table, target = forest._read(X, y, sample_weight, groups)
-    plan = make_plan(forest._recipe(table, target), table, target)
-    if not repeats(fitted, table, plan):
-        raise ValueError(
-            "oob_curve needs the training rows, labels, weights and groups, in their order."
-        )
+    replay = Replay("oob_curve", forest, X, y, sample_weight, groups)
+    named = _metric_for(replay, metric)
+    errors, noise = np.transpose([replay.loss(*named) for _ in replay.steps()])
+    return ErrorCurve("n_estimators", np.arange(1, len(errors) + 1), errors, noise, named[0])
 
-    sums, errors = OutOfBagSums(plan, readout), []
-    for tree in fitted.forest.trees:
-        sums.add(replay(plan, tree))
-        predictions, rows = sums.predictions(fitted.forest.outputs), sums.scored
-        error = _error_metric(forest)
-        errors.append(
-            fitted.task.score(target.y[:, rows], predictions[rows], error)
-            if rows.any()
-            else math.nan
-        )
-    return ErrorCurve("n_estimators", np.arange(1, len(errors) + 1), np.array(errors))
+
+def _metric_for(replay: Replay, metric: str | None) -> tuple[str, Metric]:
+    named = replay.fitted.task.metric_named(metric)
+    replay.fitted.task.warn_if_blind(named[0], replay.target.y, replay.target.weights)
+    return named
 
 
 def tune_max_features(
-    forest: Any, X: Data, y: Data, *, sample_weight: Data = None, groups: Data = None
+    forest: Any,
+    X: Data,
+    y: Data,
+    metric: str | None = None,
+    *,
+    sample_weight: Data = None,
+    groups: Data = None,
 ) -> ErrorCurve:
     """Breiman's search: from the square root, halve and double while out-of-bag error falls.
 
@@ -112,38 +118,35 @@ def tune_max_features(
         It is cloned, not changed. Every trial has the same bags.
     X, y, sample_weight, groups
         As for `fit`.
+    metric : str, optional
+        As for `fastpet.inspection.oob_permutation_importance`.
 
     Returns
     -------
     ErrorCurve
         Of every value tried. Its `best` is the one to use.
     """
-    _check_forest(forest, "tune_max_features")
+    check_forest(forest, "tune_max_features")
     if "max_features" not in forest.get_params():
         raise TypeError(f"{type(forest).__name__} has no max_features to tune.")
-    template = clone(forest).set_params(warm_start=False, oob_score=_error_metric(forest))
+    template = clone(forest).set_params(warm_start=False, oob_score=False)
     if not isinstance(forest.random_state, int | np.integer):
         template.set_params(random_state=draw_seed(forest.random_state) % 2**32)
 
-    def error_at(count: int) -> float:
-        trial = template.set_params(max_features=count).fit(X, y, sample_weight, groups)
-        return float(trial.oob_score_)
+    def replay_at(count: int) -> Replay:
+        trial = template.set_params(max_features=count)
+        return Replay("tune_max_features", trial, X, y, sample_weight, groups).finish()
 
     n_features = open_source(X).shape[1]
     start = math.isqrt(n_features)
-    errors = {start: error_at(start)}
+    named = _metric_for(first := replay_at(start), metric)
+    found = {start: first.loss(*named)}
     for factor in (0.5, 2):
         count = start
         while (following := min(max(int(count * factor), 1), n_features)) != count:
-            errors[following] = error_at(following)
-            if errors[following] >= errors[count]:
+            found[following] = replay_at(following).loss(*named)
+            if found[following][0] >= found[count][0]:
                 break
             count = following
-    values = sorted(errors)
-    return ErrorCurve("max_features", np.array(values), np.array([errors[x] for x in values]))
-
-
-def _error_metric(forest: Any) -> Any:
-    if not is_classifier(forest):
-        return lambda truth, predicted: np.mean((truth - predicted) ** 2)
-    return lambda truth, predicted: np.mean(truth != predicted)
+    errors, noise = np.transpose([found[count] for count in sorted(found)])
+    return ErrorCurve("max_features", np.array(sorted(found)), errors, noise, named[0])

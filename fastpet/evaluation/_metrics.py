@@ -1,10 +1,10 @@
 """Boström's two measures of probabilities."""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from .._data.labels import known_labels, read_labels
 from .._data.vectors import read_columns, read_weights
+from .._tasks.metrics import OF_CLASSES
 from .._types import Array, Data, Floats
 
 
@@ -49,12 +49,9 @@ def total_auc(
     """
     labels, values = read_predictions(y, probabilities, classes)
     weights = read_weights(sample_weight, len(labels))
-    prevalence = np.bincount(labels, weights)
-    (present,) = prevalence.nonzero()
-    if len(present) < 2:
+    if np.count_nonzero(np.bincount(labels, weights)) < 2:
         raise ValueError("The area under the ROC curve needs rows of at least two classes.")
-    areas = [roc_auc_score(labels == k, values[:, k], sample_weight=weights) for k in present]
-    return float(np.average(areas, weights=prevalence[present]))
+    return OF_CLASSES["roc_auc"].score(labels, values, weights)
 
 
 def brier_score(
@@ -75,7 +72,4 @@ def brier_score(
         From 0 to 2; lower is better.
     """
     labels, values = read_predictions(y, probabilities, classes)
-    errors = values.copy()
-    errors[np.arange(len(labels)), labels] -= 1
-    weights = read_weights(sample_weight, len(labels))
-    return float(np.average((errors**2).sum(axis=1), weights=weights))
+    return OF_CLASSES["brier_score"].score(labels, values, read_weights(sample_weight, len(labels)))

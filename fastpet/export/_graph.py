@@ -20,6 +20,7 @@ class Graph:
         self.constants: list[Any] = []
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
+        self.table: tuple[str, dict[int, str]] | None = None  # what `read_inputs` gave
         self.prefix = "_"
         while any(name.startswith(self.prefix) for name in taken):
             self.prefix += "_"

@@ -1,16 +1,19 @@
 """ONNX: the trees give each row's leaf numbers, and those gather from a table of leaf values."""
 
 import itertools
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from .._engine import BY_LEVEL, BY_SUBSET
+from .._estimators.auto import AutoForestClassifier
 from .._model.calibration import SMOOTHING, Calibration
 from .._model.forest import Forest
 from .._model.readouts import Readout
 from .._model.splits import go_right
+from .._training.auto import Pool
 from .._training.fitted import Fitted
 from .._types import Array, Floats
 from .._version import __version__
@@ -76,7 +79,9 @@ def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
 
 
 def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array], float_inputs: bool) -> str:
-    numbers, level_indices = read_inputs(graph, fitted.schema, float_inputs)
+    numbers, level_indices = graph.table = graph.table or read_inputs(
+        graph, fitted.schema, float_inputs
+    )
     flat = _flatten(fitted.forest, leaf_rows)
     features, thresholds = flat["nodes_featureids"], flat.pop("nodes_splits")
     schema = fitted.schema
@@ -93,12 +98,14 @@ def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array], float_inp
         alike.setdefault((features[split], subset), []).append(split)
     for (feature, _), chosen in alike.items():
         if feature < schema.n_features:
-            column, table = feature, np.append(np.arange(schema.n_levels[feature]), np.nan)
+            column = feature
+            table = np.append(np.arange(schema.n_levels[feature]), np.nan)
         else:
             column, _, table = recodings[feature - schema.n_features]
         if kinds[chosen[0]] == BY_SUBSET:
             sides = go_right(table, BY_SUBSET, thresholds[chosen[0]], False)
-            table, thresholds[chosen] = np.where(np.isnan(table), np.nan, sides), 0.5
+            table = np.where(np.isnan(table), np.nan, sides)
+            thresholds[chosen] = 0.5
         looked_up.setdefault(column, []).append((table, chosen))
 
     columns, width = [numbers], schema.n_features
@@ -152,6 +159,19 @@ def _predict(graph: Graph, fitted: Fitted, readout: Readout, float_inputs: bool)
     return shares
 
 
+def _pool(graph: Graph, pool: Pool, float_inputs: bool) -> str:
+    """`Pool.predict` of _training/auto.py."""
+    terms, width = [], len(pool.offsets)
+    for member, weight in zip(pool.members, pool.weights, strict=True):
+        scores = _predict(graph, member.fitted, member.readout, float_inputs)
+        if member.fitted.task.has_counts:
+            scores = graph.add("Log", graph.add("Add", scores, SMOOTHING))
+        terms.append(
+            graph.add("MatMul", scores, weight * np.eye(width)[-member.fitted.forest.width :])
+        )
+    return graph.add("Softmax", graph.add("Sum", pool.offsets, *terms), axis=1)
+
+
 def _plain_labels(classes: Array) -> Array:
     if classes.dtype.kind in "biuf":
         types = {"b": bool, "f": np.float64, "u": np.uint64}
@@ -189,14 +209,19 @@ def to_onnx(
     onnx.ModelProto
         With the outputs `label` and `probabilities` or, in regression, `prediction`.
     """
-    fitted, chosen = exportable(model, "to_onnx", estimate, m)
+    if isinstance(model, AutoForestClassifier):
+        fitted: Any = model._fitted
+        predict: Any = partial(_pool, pool=fitted)
+    else:
+        fitted, chosen = exportable(model, "to_onnx", estimate, m)
+        predict = partial(_predict, fitted=fitted, readout=chosen)
     names = fitted.schema.names or ()
     outputs = {"label", "probabilities"} if is_classifier(model) else {"prediction"}
     if clashes := sorted({*names} & {*outputs, ""}):
         raise ValueError(f"An ONNX input cannot be named as an output, or not at all: {clashes}.")
 
     graph = Graph(names)
-    result = _predict(graph, fitted, chosen, float_inputs)
+    result = predict(graph, float_inputs=float_inputs)
     if "prediction" in outputs:
         graph.add(
             "Squeeze", result, [1], name=graph.declare(graph.outputs, "prediction", np.float64)
@@ -204,6 +229,12 @@ def to_onnx(
     else:
         labels = _plain_labels(model.classes_)
         winners = graph.add("ArgMax", result, axis=1, keepdims=0)
+        if model.threshold is not None:
+            fitted.task.decided(np.zeros((0, 2)), model.threshold)  # refuses more classes
+            second = graph.add("Gather", result, 1, axis=1)
+            winners = graph.cast(
+                graph.add("GreaterOrEqual", second, float(model.threshold)), np.int64
+            )
         graph.add(
             "Gather", labels, winners, name=graph.declare(graph.outputs, "label", labels.dtype)
         )

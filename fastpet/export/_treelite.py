@@ -101,7 +101,8 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
     Returns
     -------
     treelite.Model
-        Its predictions have shape (n_rows, 1, n_classes), with one class in regression.
+        Its predictions have shape (n_rows, 1, n_classes), with one class in regression. Treelite
+        gives no labels, so a `threshold` is kept in its `attributes`.
     """
     fitted, chosen = exportable(model, "to_treelite", estimate, m)
     if chosen.pools:
@@ -111,6 +112,7 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
         )
     forest, codes = fitted.forest, _level_codes(fitted.schema)
     n_trees, n_classes = len(forest.trees), forest.width
+    threshold = getattr(model, "threshold", None)
     building = import_extra("treelite.model_builder", "treelite")
     task = "kMultiClf" if n_classes > 1 else "kRegressor"
     builder = building.ModelBuilder(
@@ -122,6 +124,7 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
         ),
         postprocessor=building.PostProcessorFunc("identity"),
         base_scores=[0.0] * n_classes,
+        attributes={"threshold": None if threshold is None else float(threshold)},
     )
     for tree, weight in zip(forest.trees, forest.tree_weights / forest.divisor, strict=True):
         added = forest.leaf_values(tree, chosen)

@@ -1,5 +1,6 @@
 """Breiman's permutation importance, on each tree's out-of-bag rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +11,19 @@ from .._engine.draws import uniforms
 from .._engine.leaf_estimates import votes
 from .._engine.permutation import detours
 from .._estimators.tree_model import fitted_trees
-from .._model.readouts import FREQUENCY
+from .._model.calibration import SMOOTHING
+from .._model.readouts import FREQUENCY, MEAN
 from .._model.tallies import Tallies
 from .._model.tree import Tree
-from .._printing import format_table
+from .._printing import as_frame, format_table
+from .._tasks.metrics import Metric
 from .._threads import Cancel, local_threads, map_in_threads
 from .._training.bags import Bagging, draw_seed
 from .._training.fingerprints import fingerprint
 from .._training.fitted import Fitted
-from .._types import Data, Floats
+from .._types import Array, Data, Floats
+
+DENSE_CLASSES = 64
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,15 +49,25 @@ class Importances:
 
     @property
     def standard_errors(self) -> Floats:
-        """Of those means, from the trees' spread: they shrink with more trees, not more rows."""
+        """Of those means, from the trees' spread: they shrink with more trees, not more rows.
+
+        So they are no test of whether a feature matters. For that, see `importance_test`.
+        """
         n_trees = self.importances.shape[1]
         return self.importances.std(axis=1) / (np.sqrt(n_trees - 1) or np.nan)
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each feature."""
+        return as_frame(
+            {"importance": self.importances_mean, "standard_error": self.standard_errors},
+            self.feature_names,
+        )
 
     def __repr__(self) -> str:
         means, errors = self.importances_mean, self.standard_errors
         order = np.argsort(-means, kind="stable")
         rows = [[self.feature_names[i], f"{means[i]:.4f}", f"{errors[i]:.4f}"] for i in order]
-        return format_table([["feature", f"growth in {self.metric}", "standard error"], *rows])
+        return format_table([["feature", f"growth in {self.metric}", "error from trees"], *rows])
 
 
 def _bagging_of(fitted: Fitted) -> Bagging:
@@ -60,18 +75,52 @@ def _bagging_of(fitted: Fitted) -> Bagging:
         why = f"after {fitted.changed_by}" if fitted.changed_by else "of its own for each tree"
         raise ValueError(
             f"This model has no out-of-bag rows {why}: that takes independent trees and "
-            "bootstrap=True or the like. See scikit-learn's permutation_importance."
+            "bootstrap=True or the like. See importance_test."
         )
     return fitted.origin.bagging
 
 
-def _loss_terms(tallies: Tallies, metric: str, n_classes: int) -> tuple[Floats, Floats]:
-    """A row's loss is its tally's base, less that tally's amount for the row's class."""
+def _row_losses(
+    tallies: Tallies, metric: str, y: Array, width: int
+) -> Callable[[Array, Array], Floats]:
+    """A function from leaves and rows to losses. For classes, a loss is its tally's base less
+    that tally's amount for the row's class, which keeps many classes sparse."""
+    if metric in ("squared_error", "absolute_error"):
+        power = 2 if metric == "squared_error" else 1
+        return lambda leaves, rows: np.abs(tallies.numbers_at(leaves) - y[rows]) ** power
+    shares = FREQUENCY.values(tallies, width).shares
+    bases = np.ones(len(tallies.totals))
     if metric == "error_rate":
-        return votes(tallies), np.ones(len(tallies.totals))
-    shares = FREQUENCY.values(tallies, n_classes).shares
-    # sum of (p - truth)^2 = 1 + sum of p^2 - 2 p[class]
-    return 2 * shares, 1 + tallies.as_sparse(n_classes, shares**2).sum(axis=1)
+        amounts = votes(tallies)
+    elif metric == "log_loss":  # smoothed, as a pure leaf's would be infinite
+        amounts, bases = np.log1p(shares / SMOOTHING), -np.log(SMOOTHING) * bases
+    else:  # sum of (p - truth)^2 = 1 + sum of p^2 - 2 p[class]
+        amounts = 2 * shares
+        bases = 1 + tallies.as_sparse(width, shares**2).sum(axis=1)
+    table = tallies.as_sparse(width, amounts)
+    table = table.toarray() if width <= DENSE_CLASSES else table
+    return lambda leaves, rows: bases[held := tallies.of_node[leaves]] - table[held, y[rows]]
+
+
+def _growth_in_ranking(
+    metric: Metric,
+    predictions: Floats,
+    y: Array,
+    weights: Floats,
+    leaves: Array,
+    rows: Array,
+    moves: Array,
+    n_columns: int,
+) -> Floats:
+    """For a metric that compares rows with one another, score all of them again for each column."""
+    y, weights, growth = y[..., rows], weights[rows], np.zeros(n_columns)
+    before = metric.loss(y, predictions[leaves[rows]], weights)
+    moves = moves[:, np.argsort(moves[1], kind="stable")]
+    for moved, columns, ends in np.split(moves, np.flatnonzero(np.diff(moves[1])) + 1, axis=1):
+        reached = leaves[rows]
+        reached[np.searchsorted(rows, moved)] = ends
+        growth[columns[:1]] = metric.loss(y, predictions[reached], weights) - before
+    return np.nan_to_num(growth)  # where the rows have no pair to compare
 
 
 def oob_permutation_importance(
@@ -81,6 +130,7 @@ def oob_permutation_importance(
     metric: str | None = None,
     *,
     sample_weight: Data = None,
+    groups: Data = None,
     random_state: Any = 0,
 ) -> Importances:
     """Shuffle each feature among each tree's out-of-bag rows, and see how that tree's loss grows.
@@ -93,10 +143,11 @@ def oob_permutation_importance(
     forest : fitted fastpet ensemble of independent trees that leave rows out
     X, y
         The training rows, in their order. Other rows are refused.
-    metric : {"error_rate", "brier_score", "squared_error"}, optional
-        By default the error rate or, in regression, the squared error.
-    sample_weight : array-like of shape (n_rows,), optional
-        As given to `fit`.
+    metric : str, optional
+        For classes "error_rate", "brier_score", "log_loss" or "roc_auc"; for numbers
+        "squared_error" or "absolute_error"; for survival "concordance". The first is the default.
+    sample_weight, groups : array-like of shape (n_rows,), optional
+        As given to `fit`. The forest remembers its groups, so they are only checked.
     random_state : int, RandomState or None, default=0
         For the shuffles.
 
@@ -106,9 +157,7 @@ def oob_permutation_importance(
     """
     fitted = fitted_trees(forest, "oob_permutation_importance")
     bagging, task, kinds = _bagging_of(fitted), fitted.task, fitted.forest.kinds
-    metrics = ["error_rate", "brier_score"] if task.has_counts else ["squared_error"]
-    if (metric := metric or metrics[0]) not in metrics:
-        raise ValueError(f"For this model, metric must be one of {metrics}, not {metric!r}.")
+    name, measure_of = task.metric_named(metric)
     rows, n_threads = forest._encode(X), local_threads(forest.n_jobs)
     truth = task.read(y, rows.size)
     digest = fingerprint(rows.X, truth, n_threads).digest
@@ -122,6 +171,12 @@ def oob_permutation_importance(
         weights = weights * (bagging.units < bagging.n_units)
     target = task.target(truth, weights, None)
     seed = draw_seed(random_state)
+    (outcomes,) = task.truths(truth)
+    (width,) = task.widths
+    readout = FREQUENCY if task.has_counts else MEAN
+    if groups is not None and not bagging.has_groups(vectors.read_groups(groups, rows.size)):
+        raise ValueError("These are not the groups that the forest was fitted with.")
+    task.warn_if_blind(name, truth, weights)
 
     def measure(tree: Tree, cancel: Cancel | None) -> Floats | None:
         draws = bagging.draws(tree.seed)
@@ -129,24 +184,25 @@ def oob_permutation_importance(
         if not len(left_out):
             return None
         leaves = tree.splits.leaves_of(rows, kinds, cancel)
-        tallies, amounts, bases = tree.tallies, tree.tallies.amounts, None
+        tallies = tree.tallies
         if task.has_counts:
             (tallies,) = task.fill(tree.splits, leaves, target, draws * target.weights).tallies
-            amounts, bases = _loss_terms(tallies, metric, *task.widths)
         donors = left_out[np.argsort(uniforms(seed ^ tree.seed, len(left_out)))]
-        moved, columns, ends = detours(tree.splits, kinds, rows.X, left_out, donors, cancel)
-
-        def losses(nodes: Any) -> Any:
-            held = tallies.of_node[nodes]
-            if bases is None:
-                return (amounts[held] - truth[0, moved]) ** 2
-            return bases[held] - tallies.as_sparse(task.widths[0], amounts)[held, truth[0, moved]]
-
-        changes = weights[moved] * (losses(ends) - losses(leaves[moved])) if len(moved) else None
-        growth = np.bincount(columns, changes, len(kinds))
-        return growth / weights[left_out].sum()
+        moved, columns, ends = moves = detours(tree.splits, kinds, rows.X, left_out, donors, cancel)
+        if measure_of.is_gain:
+            values = readout.values(tallies, width).as_sparse(width).toarray()[tallies.of_node]
+            return _growth_in_ranking(
+                measure_of, values, outcomes, weights, leaves, left_out, moves, len(kinds)
+            )
+        losses = _row_losses(tallies, name, outcomes, width)
+        changes = (
+            weights[moved] * (losses(ends, moved) - losses(leaves[moved], moved))
+            if len(moved)
+            else None
+        )
+        return np.bincount(columns, changes, len(kinds)) / weights[left_out].sum()
 
     measured = [x for x in map_in_threads(measure, fitted.forest.trees, n_threads) if x is not None]
     if not measured:
         raise ValueError("No tree left any row out.")
-    return Importances(np.column_stack(measured), fitted.schema.feature_names(), metric)
+    return Importances(np.column_stack(measured), fitted.schema.feature_names(), name)

@@ -16,7 +16,7 @@ def _memberships(model: Any, X: Data) -> sp.csr_array:
     """Rows by all trees' nodes, with a one at each of a row's leaves."""
     forest = model._fitted.forest
     starts = np.cumsum([0] + [tree.splits.n_nodes for tree in forest.trees])
-    leaves = forest.leaves(model._encode(X), model.n_jobs)
+    leaves = forest.leaves(model._encode(X), model._n_jobs)
     leaves += starts[:-1]
     row_starts = np.arange(0, leaves.size + 1, len(forest.trees))
     ones = np.ones(leaves.size, np.int32)

@@ -9,10 +9,9 @@ from .._data.cells import DATE, DURATION, INSTANT
 from .._engine import NUMERIC
 from .._engine.nodes import leaf_spans
 from .._estimators.tree_model import fitted_trees
+from .._model.readouts import MEAN
 from .._model.splits import Recoding, go_right
-from .._model.tree import Tree
 from .._printing import printable
-from .._training.fitted import Fitted
 from .._types import Array
 
 MAX_INDENT = 40  # levels; deeper lines give their depth as a number, or the text would be quadratic
@@ -24,15 +23,28 @@ def _listing(levels: list[Any]) -> str:
     return f"{levels[:MAX_LISTED]}" + f" and {more} more" * (more > 0)
 
 
-class _Describer:
-    def __init__(self, fitted: Fitted, tree: Tree) -> None:
+class Describer:
+    """Says what a tree's nodes test and hold. Given `digits`, it rounds thresholds to so many."""
+
+    def __init__(self, model: Any, purpose: str, index: int, digits: int | None = None) -> None:
+        fitted = fitted_trees(model, purpose)
+        trees, self.digits = fitted.forest.trees, digits
+        if not -len(trees) <= index < len(trees):
+            raise IndexError(f"index is {index}, but the model has {len(trees)} tree(s).")
+        tree = trees[index]
         self.schema, self.task, self.tree = fitted.schema, fitted.task, tree
         self.nodes = tree.splits.as_tuples()
         self.names = list(map(printable, fitted.schema.feature_names()))
         self.first, self.stop = leaf_spans(tree.splits.nodes)
         (leaves,) = np.nonzero(tree.splits.is_leaf)
         self.leaves = leaves[np.argsort(self.first[leaves])]  # from left to right
-        self.counts = tree.tallies.as_sparse(fitted.forest.width)
+        # Numbers are shown as they are predicted, and so after any monotonic constraints.
+        self.tallies = (
+            tree.tallies
+            if fitted.task.has_counts
+            else fitted.forest.leaf_values(tree, MEAN).tallies
+        )
+        self.counts = self.tallies.as_sparse(fitted.forest.width)
 
     def sides(self, node: int) -> list[str]:
         """The conditions for going left and right."""
@@ -72,10 +84,17 @@ class _Describer:
             return repr(column.levels[min(max(int(threshold), 0), len(column.levels) - 1)])
         if column.kind in (DATE, INSTANT):
             moment = np.datetime64(round(threshold * 1e6), "us")
+            if self.digits:
+                moment = moment.astype("M8[D]" if threshold % 43200 == 0 else "M8[m]")
             return np.datetime_as_string(moment, "auto") + " UTC" * (column.kind == INSTANT)
-        if column.dtype == "float32" and np.float32(threshold).item() == threshold:
-            return str(np.float32(threshold))
-        return repr(threshold).removesuffix(".0") + " s" * (column.kind == DURATION)
+        if self.digits:
+            digits = max(self.digits, len(f"{threshold:.0f}"))
+            text = np.format_float_positional(threshold, digits, fractional=False, trim="-")
+        elif abs(threshold) < 1e38 and np.float32(threshold).item() == threshold:
+            text = str(np.float32(threshold))
+        else:
+            text = repr(threshold)
+        return text.removesuffix(".0") + " s" * (column.kind == DURATION)
 
     def _sum(self, terms: Array) -> str:
         parts = []
@@ -91,14 +110,14 @@ class _Describer:
 
     def contents(self, node: int) -> str:
         """What the leaves at or under a node hold."""
-        tallies = self.tree.tallies
+        tallies = self.tallies
         held = tallies.of_node[self.leaves[self.first[node] : self.stop[node]]]
         own = held[tallies.is_own[held]]
         note = "" if len(own) else "no rows; an ancestor's counts stand in: "
         if not len(tallies.amounts):
             return "no rows; the prior stands in"
         held = own if len(own) else held[:1]
-        return note + self.task.describe(self.counts[held], tallies.totals[held])
+        return note + self.task.describe(self.counts[held], tallies.totals[held], self.digits or 10)
 
 
 def tree_text(model: Any, index: int = 0, max_depth: int | None = None) -> str:
@@ -117,13 +136,9 @@ def tree_text(model: Any, index: int = 0, max_depth: int | None = None) -> str:
     str
         A line for each branch, indented by depth.
     """
-    fitted = fitted_trees(model, "tree_text")
-    trees = fitted.forest.trees
-    if not -len(trees) <= index < len(trees):
-        raise IndexError(f"index is {index}, but the model has {len(trees)} tree(s).")
+    describer = Describer(model, "tree_text", index)
     if max_depth is not None and max_depth < 0:
         raise ValueError(f"max_depth must be an int >= 0 or None, not {max_depth!r}.")
-    describer = _Describer(fitted, trees[index])
     lines, waiting = [], [(0, 0, "all rows")]
     while waiting:
         node, depth, condition = waiting.pop()

@@ -1,13 +1,12 @@
 """Save and load models as plain arrays and JSON. docs/format.md specifies the file."""
 
 import json
-import os
 from typing import Any
 
 from .._estimators.base import Estimator
 from .._estimators.versions import FORMAT_VERSION
 from .._warnings import warn
-from ._container import read_file, write_file
+from ._container import Place, open_to_read, read_file, write_file
 from ._encoding import Decoder, Encoder
 
 __all__ = ["load", "save"]
@@ -16,13 +15,14 @@ __all__ = ["load", "save"]
 _SENSELESS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 
 
-def save(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write a fitted model to a file, which is replaced whole or not at all.
+def save(model: Any, path: Place) -> None:
+    """Write a fitted model to a file. One that a path names is replaced whole or not at all.
 
     Parameters
     ----------
     model : fitted fastpet estimator
-    path : str or path
+    path : str, path, or file that is open in binary mode
+        An open file is used from where it stands, and is left open at the model's end.
 
     Raises
     ------
@@ -48,12 +48,13 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     write_file(path, header, encoder.chunks)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: Place) -> Any:
     """Read a model that `save` wrote, in this release or an earlier one. No code in it is run.
 
     Parameters
     ----------
-    path : str or path
+    path : str, path, or file that is open in binary mode
+        An open file is used from where it stands, and is left open at the model's end.
 
     Returns
     -------
@@ -64,15 +65,16 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is not a model, is damaged, or comes from a newer fastpet.
     """
-    path = os.fspath(path)
-    try:
-        header, data, version = read_file(path)
-        model = (decoder := Decoder(data, version)).value(header)
-        if len(decoder.data):
-            raise ValueError("it has bytes that belong to no array")
-        if not isinstance(model, Estimator) or not model.__sklearn_is_fitted__():
-            raise ValueError("it holds no fitted model")
-    except _SENSELESS as error:
-        why = error if type(error) is ValueError else f"its contents are not valid ({error!r})"
-        raise ValueError(f"Cannot load {path!r}: {str(why).rstrip('.')}.") from None
+    with open_to_read(path) as file:
+        try:
+            header, data, version = read_file(file)
+            model = (decoder := Decoder(data, version)).value(header)
+            if len(decoder.data) or (file is not path and file.read(1)):
+                raise ValueError("it has bytes that belong to no array")
+            if not isinstance(model, Estimator) or not model.__sklearn_is_fitted__():
+                raise ValueError("it holds no fitted model")
+        except _SENSELESS as error:
+            why = error if type(error) is ValueError else f"its contents are not valid ({error!r})"
+            name = getattr(file, "name", "the file")
+            raise ValueError(f"Cannot load {name!r}: {str(why).rstrip('.')}.") from None
     return model

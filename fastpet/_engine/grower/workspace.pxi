@@ -83,7 +83,7 @@ cdef class Grower:
         rows, features = search.table.matrix.n_rows + 1, search.table.matrix.n_features + 1
         n_terms = search.rules.n_terms
         n_slots = search.criterion.prepare(&search.node, &self.room, &search.target, scratch)
-        if search.node.is_constrained and n_slots != 2:
+        if search.node.is_constrained and n_slots > 2:
             raise ValueError("Monotonic constraints need one output, of numbers or two classes.")
         n_cells = max(MAX_CELLS, 2 * (n_slots + 2))
 

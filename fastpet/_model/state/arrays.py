@@ -23,6 +23,30 @@ def narrowest(values: Array) -> Array:
     return single if values.dtype.kind == "f" and np.array_equal(single, values) else values
 
 
+def compact(values: Array) -> Array | State:
+    """The same, or each distinct number once and their places, where that is smaller: the leaves
+    of a deep regression tree repeat the training targets."""
+    values = narrowest(values)
+    if len(values) > 1 and (values == values[0]).all():
+        return {"distinct": values[:1], "places": None}
+    if values.itemsize < 4:
+        return values
+    distinct, places = np.unique(values, return_inverse=True)
+    places = narrowest(places)
+    is_smaller = distinct.nbytes + places.nbytes < 0.8 * values.nbytes
+    return {"distinct": distinct, "places": places} if is_smaller else values
+
+
+def expanded(stored: Any, size: int | None) -> Array:
+    values: Array = stored
+    if isinstance(stored, dict):
+        require(size is not None, "arrays")
+        values = stored["distinct"][
+            np.zeros(size or 0, np.uint8) if stored["places"] is None else stored["places"]
+        ]
+    return values
+
+
 def require(condition: Any, what: str) -> None:
     if not condition:
         raise ValueError(f"its {what} are not valid")
@@ -30,7 +54,7 @@ def require(condition: Any, what: str) -> None:
 
 def read_indices(state: State, name: str, size: int | None, bound: int) -> Array:
     """A stored vector of whole numbers below `bound`."""
-    values = state[name]
+    values = expanded(state[name], size)
     require(values.dtype.kind == "u" and values.ndim == 1 and size in (None, len(values)), name)
     require(values.max(initial=0) < bound or not values.size, name)
     return values
@@ -38,7 +62,7 @@ def read_indices(state: State, name: str, size: int | None, bound: int) -> Array
 
 def read_reals(state: State, name: str, shape: tuple[int, ...], low: float = -np.inf) -> Array:
     """A stored array of finite numbers, none below `low`."""
-    values = state[name]
+    values = expanded(state[name], shape[0])
     require(values.dtype.kind in "uf" and values.shape == shape, name)
     values = values.astype(np.float64)
     require(((values >= low) & (np.abs(values) < MAX_AMOUNT)).all(), name)
@@ -47,6 +71,10 @@ def read_reals(state: State, name: str, shape: tuple[int, ...], low: float = -np
 
 def joined(parts: Iterable[Array]) -> Array:
     return narrowest(np.concatenate(list(parts)))
+
+
+def packed(parts: Iterable[Array]) -> Array | State:
+    return compact(np.concatenate(list(parts)))
 
 
 def sizes_of(parts: Iterable[Sized]) -> Array:

@@ -1,5 +1,7 @@
 """The forest as a whole."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._data.schema import Schema
@@ -9,13 +11,14 @@ from ..forest import Forest
 from ..readouts import Output
 from ..tree import Leaves, Tree
 from .arrays import cut, joined, read_indices, read_reals, read_sizes, require, sizes_of
-from .leaves import tallies_from_state, tallies_to_state
+from .leaves import notes_from_state, notes_to_state, tallies_from_state, tallies_to_state
 from .splits import splits_from_state, splits_to_state
 
 
 def forest_to_state(forest: Forest) -> State:
     trees = forest.trees
     splits = [tree.splits for tree in trees]
+    members = [tree.leaves.members for tree in trees if tree.leaves.members]
     outputs = [
         {
             **tallies_to_state(splits, [tree.leaves.tallies[index] for tree in trees]),
@@ -27,6 +30,11 @@ def forest_to_state(forest: Forest) -> State:
     return {
         **splits_to_state(splits),
         "outputs": outputs,
+        "members": tallies_to_state(splits, members) if members else None,
+        "notes": notes_to_state([tree.leaves for tree in trees]),
+        "directions": None
+        if forest.directions is None
+        else (forest.directions + 1).astype(np.uint8),
         "n_used_features": sizes_of(tree.features for tree in trees),
         "features": joined(tree.features for tree in trees),
         "decreases": joined(tree.decreases for tree in trees),
@@ -50,9 +58,10 @@ def _read_output(state: State, width: int) -> Output:
 
 
 def forest_from_state(
-    state: State, schema: Schema, widths: tuple[int, ...], counts: bool
+    state: State, schema: Schema, widths: tuple[int, ...], counts: bool, n_ranks: int
 ) -> Forest:
-    """Each output has so many columns, and its leaves hold `counts` of rows or else numbers."""
+    """Each output has so many columns, and its leaves hold `counts` of rows or else numbers.
+    They keep members too, if those have any ranks."""
     seeds = read_indices(state, "seeds", None, 2**53)
     n_trees = len(seeds)
     require(n_trees > 0, "seeds")
@@ -63,12 +72,25 @@ def forest_from_state(
     outputs = tuple(_read_output(*pair) for pair in stored)
     require(len({output.calibration is None for output in outputs}) == 1, "calibrations")
 
+    members: list[Any] = [None] * n_trees
+    if n_ranks:
+        members = tallies_from_state(state["members"], splits, n_ranks, True)
+    directions = None
+    if state["directions"] is not None:
+        require(widths == (1 + counts,), "constraints")
+        directions = read_indices(state, "directions", len(kinds), 3).astype(np.int8) - np.int8(1)
+
     n_used = read_sizes(state, "n_used_features", n_trees)
     features = read_indices(state, "features", int(n_used.sum()), len(kinds)).astype(np.intp)
     trees = map(
         Tree,
         splits,
-        map(Leaves, zip(*tallies, strict=True)),
+        map(
+            Leaves,
+            zip(*tallies, strict=True),
+            members,
+            *notes_from_state(state["notes"], splits, len(widths)),
+        ),
         cut(features, n_used),
         cut(read_reals(state, "decreases", features.shape, low=5e-324), n_used),
         seeds.tolist(),
@@ -80,4 +102,4 @@ def forest_from_state(
     require(type(divisor) is float and 1e-100 < divisor < 1e100, "tree_weights")
     tree_weights = read_reals(state, "tree_weights", (n_trees,), low=1e-100)
     require(not counts or divisor == np.cumsum(tree_weights)[-1], "tree_weights")
-    return Forest(tuple(trees), kinds, outputs, n_counted, tree_weights, divisor)
+    return Forest(tuple(trees), kinds, outputs, n_counted, tree_weights, divisor, directions)

@@ -1,25 +1,71 @@
 """What the trees' leaves keep."""
 
+import math
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 
 from ..._types import State
 from ..splits import Splits
 from ..tallies import Tallies
-from .arrays import cut, joined, read_bits, read_indices, read_reals, read_sizes, require, sizes_of
+from ..tree import Leaves
+from .arrays import (
+    cut,
+    joined,
+    packed,
+    read_bits,
+    read_indices,
+    read_reals,
+    read_sizes,
+    require,
+    sizes_of,
+)
+
+NOTES = ("sizes", "losses", "of_splits")
 
 
 def tallies_to_state(trees: list[Splits], tallies: list[Tallies]) -> State:
+    of_leaves = [part.of_node[tree.is_leaf] for tree, part in zip(trees, tallies, strict=True)]
+    are_in_order = all(np.array_equal(part, np.arange(len(part))) for part in of_leaves)
     return {
         "n_tallies": sizes_of(part.totals for part in tallies),
-        "leaf_tallies": joined(
-            part.of_node[tree.is_leaf] for tree, part in zip(trees, tallies, strict=True)
-        ),
-        "tally_sizes": joined(np.diff(part.starts) for part in tallies),
-        "tally_totals": joined(part.totals for part in tallies),
+        "leaf_tallies": None if are_in_order else joined(of_leaves),
+        "tally_sizes": packed(np.diff(part.starts) for part in tallies),
+        "tally_totals": packed(part.totals for part in tallies),
         "tally_is_own": np.packbits(np.concatenate([part.is_own for part in tallies])),
-        "classes": joined(part.classes for part in tallies),
-        "amounts": joined(part.amounts for part in tallies),
+        "classes": packed(part.classes for part in tallies),
+        "amounts": packed(part.amounts for part in tallies),
     }
+
+
+def notes_to_state(leaves: list[Leaves]) -> State:
+    """Each kind of note, for the trees that have it."""
+    notes = {}
+    for name in NOTES:
+        parts = [getattr(tree, name) for tree in leaves]
+        values = packed([np.empty(0), *(part.ravel() for part in parts if part is not None)])
+        notes[name] = {"trees": np.packbits([part is not None for part in parts]), "values": values}
+    return notes
+
+
+def notes_from_state(
+    state: State | None, trees: list[Splits], n_outputs: int
+) -> Iterator[list[Any]]:
+    for name in NOTES:
+        if state is None:
+            yield [None] * len(trees)
+            continue
+        has = read_bits(state[name], "trees", len(trees))
+        shapes = [
+            (x.n_leaves - 1, n_outputs + 1) if name == "of_splits" else (x.n_leaves,) for x in trees
+        ]
+        sizes = np.array(list(map(math.prod, shapes))) * has
+        parts = cut(read_reals(state[name], "values", (int(sizes.sum()),)), sizes)
+        yield [
+            x.reshape(shape) if kept else None
+            for x, shape, kept in zip(parts, shapes, has, strict=True)
+        ]
 
 
 def tallies_from_state(
@@ -28,11 +74,17 @@ def tallies_from_state(
     """The tallies are `counts` of rows, or else one number each."""
     n_leaves = np.array([tree.n_leaves for tree in trees])
     n_tallies = read_sizes(state, "n_tallies", len(trees))
-    of_leaf = read_indices(state, "leaf_tallies", int(n_leaves.sum()), 2**30)
+    require((n_tallies <= n_leaves).all(), "n_tallies")
+    if state["leaf_tallies"] is None:
+        of_leaf = np.concatenate(list(map(np.arange, n_leaves)))
+    else:
+        of_leaf = read_indices(state, "leaf_tallies", int(n_leaves.sum()), 2**30)
     require((of_leaf < np.repeat(n_tallies, n_leaves)).all(), "leaf_tallies")
     sizes = read_indices(state, "tally_sizes", int(n_tallies.sum()), n_classes + 1).astype(np.int64)
     totals = read_reals(state, "tally_totals", sizes.shape, low=0)
     is_own = read_bits(state, "tally_is_own", len(sizes))
+    is_listed = not isinstance(state["classes"], dict) or state["classes"]["places"] is not None
+    require(is_listed or sizes.max() <= 1, "classes")  # or a small file could claim much memory
     classes = read_indices(state, "classes", int(sizes.sum()), n_classes).astype(np.int32)
     amounts = read_reals(state, "amounts", classes.shape)
     require((amounts > 0).all() if counts else ((sizes == 1) & (totals > 0)).all(), "amounts")

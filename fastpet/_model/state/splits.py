@@ -9,8 +9,10 @@ from ..._types import Array, State
 from ..splits import Recoding, Splits
 from .arrays import (
     cut,
+    expanded,
     joined,
     narrowest,
+    packed,
     read_bits,
     read_indices,
     read_reals,
@@ -28,7 +30,7 @@ def splits_to_state(trees: list[Splits]) -> State:
         "n_splits": sizes_of(splits),
         "is_split": np.packbits(np.concatenate(is_split)),
         "tests": joined(split["test"] for split in splits),
-        "thresholds": joined(split["threshold"] for split in splits),
+        "thresholds": packed(split["threshold"] for split in splits),
         "n_combinations": sizes_of(tree.terms for tree in trees),
         "n_terms": sizes_of(tree.terms.T for tree in trees),
         "term_coefficients": terms["coefficient"].copy(),
@@ -51,9 +53,9 @@ def splits_from_state(state: State, n_trees: int, kinds: Array, n_levels: Array)
         )
     all_kinds = [tree.feature_kinds(kinds) for tree in trees]
     terms = _read_terms(state, all_kinds)
-    packed = _read_nodes(state, read_sizes(state, "n_splits", n_trees), all_kinds, terms)
+    shapes = _read_nodes(state, read_sizes(state, "n_splits", n_trees), all_kinds, terms)
     return [
-        tree._replace(nodes=x, terms=y) for tree, x, y in zip(trees, packed, terms, strict=True)
+        tree._replace(nodes=x, terms=y) for tree, x, y in zip(trees, shapes, terms, strict=True)
     ]
 
 
@@ -100,8 +102,9 @@ def _read_nodes(
     total = int(n_splits.sum())
     tests = cut(read_indices(state, "tests", total, 2**32).astype(np.uint32), n_splits)
     shapes = cut(read_bits(state, "is_split", 2 * total + len(n_splits)), 2 * n_splits + 1)
-    require(state["thresholds"].dtype.kind in "uf", "thresholds")
-    thresholds = state["thresholds"].astype(np.float64).reshape(total)
+    stored = expanded(state["thresholds"], total)
+    require(stored.dtype.kind in "uf", "thresholds")
+    thresholds = stored.astype(np.float64).reshape(total)
     require(not np.isnan(thresholds).any(), "thresholds")
 
     split_kinds = []

@@ -1,0 +1,3 @@
+from .._types import Array, Floats
+
+def concordance(times: Array, events: Array, risks: Array, weights: Floats) -> float: ...

@@ -1,0 +1,137 @@
+"""From scikit-learn's fitted trees to fastpet's, through their documented arrays."""
+
+import zlib
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+import sklearn.ensemble
+import sklearn.tree
+from scipy.sparse.csgraph import breadth_first_order
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from .._data.schema import Schema
+from .._engine.nodes import pack
+from .._model.forest import Forest
+from .._model.readouts import Output
+from .._model.splits import Splits
+from .._model.tallies import Tallies, tally_counts
+from .._model.tree import Leaves, Tree
+from .._tasks.classification import Classification
+from .._tasks.regression import BY_CRITERION
+from .._tasks.task import Task
+from .._training.fitted import Fitted
+from .._types import Array
+from .extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
+from .random_forests import RandomForestClassifier, RandomForestRegressor
+from .tree_model import TREE_PARAMETERS, TreeModel
+from .trees import DecisionTreeClassifier, DecisionTreeRegressor
+
+COUNTERPARTS: dict[type, type[TreeModel]] = {
+    sklearn.ensemble.RandomForestClassifier: RandomForestClassifier,
+    sklearn.ensemble.RandomForestRegressor: RandomForestRegressor,
+    sklearn.ensemble.ExtraTreesClassifier: ExtraTreesClassifier,
+    sklearn.ensemble.ExtraTreesRegressor: ExtraTreesRegressor,
+    sklearn.tree.DecisionTreeClassifier: DecisionTreeClassifier,
+    sklearn.tree.DecisionTreeRegressor: DecisionTreeRegressor,
+    sklearn.tree.ExtraTreeClassifier: DecisionTreeClassifier,
+    sklearn.tree.ExtraTreeRegressor: DecisionTreeRegressor,
+}
+
+
+def _read_splits(source: Any) -> tuple[Splits, Array]:
+    """The splits, and the source's number for each node. A left child has the lower number."""
+    (inner,) = np.nonzero(source.children_left >= 0)
+    edges = np.tile(inner, 2), np.r_[source.children_left[inner], source.children_right[inner]]
+    graph = sp.csr_array((np.ones(2 * len(inner)), edges), (source.node_count,) * 2)
+    order = breadth_first_order(graph, 0, return_predecessors=False)
+    is_split = source.children_left[order] >= 0
+    inner = order[is_split]
+    # Rows are rounded to float32, so a threshold may be too, downwards.
+    thresholds = source.threshold[inner].astype(np.float32)
+    np.nextafter(thresholds, -np.inf, out=thresholds, where=thresholds > source.threshold[inner])
+    tests = 2 * source.feature[inner] + (source.missing_go_to_left[inner] == 0)
+    return Splits(pack(is_split, tests.astype(np.uint32), thresholds.astype(np.float64))), order
+
+
+def _read_tree(estimator: Any, task: Task) -> Tree:
+    source = estimator.tree_
+    splits, order = _read_splits(source)
+    is_leaf = splits.is_leaf
+    weights = source.weighted_n_node_samples[order]
+    values = source.value[order]
+    sizes = source.n_node_samples[order][is_leaf]
+    losses = source.impurity[order] * weights
+    if task.has_counts:
+        counts = values * (weights * is_leaf)[:, np.newaxis, np.newaxis]
+        counts = np.where(np.isclose(counts, counts.round(), 1e-13, 0), counts.round(), counts)
+        parts = (sp.coo_array(counts[:, place, :width]) for place, width in enumerate(task.widths))
+        leaves = Leaves(tuple(tally_counts(splits, part) for part in parts), sizes=sizes)
+    else:
+        numbers = values[is_leaf, :, 0].T.copy()
+        tallies = tuple(
+            Tallies.of_numbers(splits.leaf_numbers, x, weights[is_leaf]) for x in numbers
+        )
+        has_means = task.number == "mean" and estimator.monotonic_cst is None
+        of_splits = None if has_means else np.c_[values[:, :, 0], losses][~is_leaf]
+        leaves = Leaves(tallies, None, sizes, losses[is_leaf] * (sizes > 1), of_splits)
+    decreases = source.compute_feature_importances(normalize=False)
+    (used,) = np.nonzero(decreases > 0)
+    seed = estimator.random_state if isinstance(estimator.random_state, int) else 0
+    return Tree(splits, leaves, used, decreases[used], seed, zlib.crc32(splits.nodes.tobytes()))
+
+
+def _read_task(fitted: Any) -> Task:
+    if not is_classifier(fitted):
+        return BY_CRITERION[fitted.criterion][0](fitted.n_outputs_)
+    classes = [fitted.classes_] if fitted.n_outputs_ == 1 else fitted.classes_
+    return Classification(tuple(x.copy() for x in classes), tuple(np.ones(len(x)) for x in classes))
+
+
+def from_sklearn(fitted: Any) -> Any:
+    """Turn a forest or tree that scikit-learn fitted into fastpet's, with the same predictions.
+
+    Like the original, the result rounds its input to float32. It has no out-of-bag results.
+
+    Parameters
+    ----------
+    fitted : scikit-learn random forest, extra trees or decision tree
+        It is not changed.
+
+    Returns
+    -------
+    The fitted fastpet estimator of the same name.
+    """
+    if type(fitted) not in COUNTERPARTS:
+        raise TypeError(
+            "from_sklearn takes scikit-learn's random forests, extra trees and decision trees, not "
+            f"{type(fitted).__module__}.{type(fitted).__name__}. Pass a pipeline's last step."
+        )
+    check_is_fitted(fitted)
+    if np.any(getattr(fitted, "is_categorical_", None)):
+        raise ValueError("from_sklearn cannot read scikit-learn's categorical splits.")
+    model = COUNTERPARTS[type(fitted)]()
+    given = {**fitted.get_params(), "estimation_set": "in_bag"}
+    given.pop("categorical_features", None)
+    model.set_params(**{name: x for name, x in given.items() if name in model.get_params()})
+    model._check_parameters()
+
+    task = _read_task(fitted)
+    trees = tuple(_read_tree(tree, task) for tree in getattr(fitted, "estimators_", [fitted]))
+    names = tuple(map(str, getattr(fitted, "feature_names_in_", ()))) or None
+    schema = Schema(fitted.n_features_in_, names, "float64", {}, rounds_to_float32=True)
+    roots = [tree.tree_ for tree in getattr(fitted, "estimators_", [fitted])]
+    totals = np.mean(
+        [
+            x.weighted_n_node_samples[0]
+            * (x.value[0] if task.has_counts else np.ones_like(x.value[0]))
+            for x in roots
+        ],
+        axis=0,
+    )
+    outputs = tuple(Output(row[:width]) for row, width in zip(totals, task.widths, strict=True))
+    n_rows = max(int(root.n_node_samples[0]) for root in roots)
+    forest = Forest(trees, schema.kinds, outputs, n_rows, np.ones(len(trees)), float(len(trees)))
+    settings = {name: getattr(model, name) for name in TREE_PARAMETERS}
+    return model._with(Fitted(schema, forest, task, changed_by="from_sklearn", settings=settings))

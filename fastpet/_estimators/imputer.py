@@ -1,0 +1,119 @@
+"""Fill missing cells from the other columns."""
+
+from typing import Any, Self
+
+import scipy.sparse as sp
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from .._data.filling import filled
+from .._data.learning import learn_table
+from .._training import imputing
+from .._training.recipe import Recipe, Rules
+from .._types import Data, Seed, State
+from .base import Estimator
+from .tree_model import count_features, count_rows
+
+
+class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.Imputation]):
+    """missForest (Stekhoven and Bühlmann, 2012): a forest predicts each column from the others.
+
+    Rounds go on while the forests' out-of-bag error falls. The result is a table of the same kind
+    and types, in which only missing cells have changed. A column with no values stays empty.
+
+    Parameters
+    ----------
+    n_estimators : int from 1 to 1,000,000, default=100
+        The number of trees.
+    min_samples_leaf : int >= 1 or float in (0, 1], default=3
+        The fewest distinct rows that a split may leave on a side; a float is a share.
+    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=0.5
+        How many features are drawn; a float is a share, and None is all. A node counts only those
+        that vary in it.
+    categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
+            default='from_dtype'
+        The columns to split as unordered levels. 'from_dtype' takes category, enum and text
+        columns.
+    max_iter : int from 1 to 1,000, default=10
+        The most rounds over the columns.
+    fills_all : bool, default=True
+        Fit a forest for every column. Otherwise one that had no gap in training is filled with its
+        median or its commonest level.
+    n_jobs : non-zero int or None, default=None
+        The number of workers, as in joblib: -1 uses every CPU.
+    random_state : int in [0, 2**32), RandomState or None, default=None
+        One seed gives one model, whatever `n_jobs` is.
+
+    Attributes
+    ----------
+    oob_errors_ : dict
+        For each column that has a forest, the out-of-bag error rate, or the squared error as a
+        share of the variance.
+    n_iter_, n_features_in_, feature_names_in_
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        min_samples_leaf: float = 3,
+        max_features: float | str | None = 0.5,
+        categorical_features: Any = "from_dtype",
+        max_iter: int = 10,
+        fills_all: bool = True,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.categorical_features = categorical_features
+        self.max_iter = max_iter
+        self.fills_all = fills_all
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        """Learn the forests. X is a frame or an array, as a forest takes it, and y is ignored."""
+        self._check_parameters()
+        _refuse_sparse(X)
+        table = learn_table(X, self.categorical_features)
+        n_drawn = count_features(self.max_features, max(table.schema.n_features - 1, 1))
+        rules = Rules(
+            "gini", n_drawn, min_leaf_rows=count_rows(self.min_samples_leaf, table.rows.size)
+        )
+        recipe = Recipe(
+            rules, self.n_estimators, self.random_state, "bootstrap", n_jobs=self.n_jobs
+        )
+        self._learned = imputing.learn(recipe, table, self.max_iter, self.fills_all)
+        return self
+
+    def transform(self, X: Data) -> Data:
+        """A copy of X with its gaps filled. A cell with a level that training never saw is kept."""
+        _refuse_sparse(X)
+        schema = self._schema
+        numbers = self._fitted.fill(schema.encode(X, type(self).__name__).X, self.n_jobs)
+        return filled(X, schema, numbers)
+
+    def _from_state(self, state: State) -> imputing.Imputation:
+        return imputing.Imputation.from_state(state)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @property
+    def n_iter_(self) -> int:
+        return self._fitted.n_rounds
+
+    @property
+    def oob_errors_(self) -> dict[str, float]:
+        names = self._schema.feature_names()
+        return {names[step.column]: step.error for step in self._fitted.steps}
+
+
+def _refuse_sparse(X: Data) -> None:
+    if sp.issparse(X):
+        raise TypeError("ForestImputer does not take sparse tables. Use X.toarray().")

@@ -1,0 +1,84 @@
+"""The one module that uses scikit-learn's private tree class, to show a tree as `tree_`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.tree._tree import NODE_DTYPE, Tree
+
+from .._data.cells import DESCRIPTIONS, EMPTY, NUMBER
+from .._engine.nodes import sum_upwards
+from .._model.monotonic import node_values
+from .._model.readouts import Readout
+from .._training.fitted import Fitted
+from .._warnings import warn
+
+LEAF, UNDEFINED = -1, -2
+MAX_FINE_SHARE = 0.05  # of thresholds; a few fall between close neighbours in any float64 table
+OWN_TOOLS = (
+    "Use fastpet.inspection's shap_values and tree_text, "
+    "fastpet.plots.plot_tree, or fastpet.export.to_onnx."
+)
+
+
+class NoSuchTreeError(AttributeError, ValueError):
+    """scikit-learn's arrays cannot say what this model does."""
+
+
+def _check_expressible(fitted: Fitted, index: int) -> None:
+    splits, schema = fitted.forest.trees[index].splits, fitted.schema
+    if len(splits.terms):
+        raise NoSuchTreeError(f"scikit-learn's trees cannot hold oblique splits. {OWN_TOOLS}")
+    used = splits.features[~splits.is_leaf]
+    for column in np.union1d(used[used < schema.n_features], splits.recodings["column"]).tolist():
+        if (kind := schema.column(column).kind) not in (NUMBER, EMPTY):
+            raise NoSuchTreeError(
+                f"scikit-learn's trees split only numbers, and this one splits "
+                f"{schema.feature_names()[column]!r}, which holds {DESCRIPTIONS[kind]}. {OWN_TOOLS}"
+            )
+    thresholds = splits.thresholds[~splits.is_leaf]
+    with np.errstate(over="ignore"):
+        if (thresholds.astype(np.float32) != thresholds).sum() > MAX_FINE_SHARE * len(thresholds):
+            warn(
+                "This tree parts values that float32 cannot tell apart. A tool that rounds rows to "
+                "float32, as scikit-learn and shap do, sends those within 6e-8 of a threshold, "
+                f"relative to its size, either way. {OWN_TOOLS}"
+            )
+
+
+def sklearn_tree(
+    fitted: Fitted, index: int, readout: Readout, criterion: str, factor: float = 1
+) -> Any:
+    """Nodes keep fastpet's numbers, and values are multiplied by `factor`."""
+    _check_expressible(fitted, index)
+    forest = fitted.forest
+    tree, widths = forest.trees[index], np.array(fitted.task.widths, np.intp)
+    splits, covers, is_leaf = tree.splits, tree.covers(), tree.splits.is_leaf
+    values = np.zeros((splits.n_nodes, len(widths), widths.max()))
+    for place, (tallies, output) in enumerate(
+        zip(tree.leaves.tallies, forest.outputs, strict=True)
+    ):
+        values[:, place, : output.width] = node_values(
+            splits, tallies, readout, output, forest.directions
+        )
+    if tree.leaves.of_splits is not None and forest.directions is None:
+        values[~is_leaf, :, 0] = tree.leaves.of_splits[:, :-1]
+
+    nodes = np.zeros(splits.n_nodes, NODE_DTYPE)
+    nodes["left_child"] = np.where(is_leaf, LEAF, splits.left_children)
+    nodes["right_child"] = np.where(is_leaf, LEAF, splits.left_children + 1)
+    nodes["feature"] = np.where(is_leaf, UNDEFINED, splits.features)
+    nodes["threshold"] = np.where(is_leaf, UNDEFINED, splits.thresholds)
+    nodes["missing_go_to_left"] = ~is_leaf & ~splits.missing_goes_right
+    nodes["impurity"] = fitted.task.node_losses(tree, criterion) / np.where(covers > 0, covers, 1)
+    nodes["n_node_samples"] = sum_upwards(splits.nodes, tree.leaf_sizes()[splits.leaf_numbers])
+    nodes["weighted_n_node_samples"] = covers
+    blank = Tree(len(forest.kinds), widths, len(widths))
+    blank.__setstate__(
+        {
+            "max_depth": splits.depth,
+            "node_count": len(nodes),
+            "nodes": nodes,
+            "values": values * factor,
+        }
+    )
+    return blank

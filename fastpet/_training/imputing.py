@@ -1,0 +1,155 @@
+"""missForest: each column's gaps are predicted from the other columns, round after round."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.cells import CATEGORY
+from .._data.schema import Schema, Table
+from .._model.readouts import FREQUENCY, MEAN
+from .._model.state.arrays import require
+from .._tasks.classification import Classification
+from .._tasks.regression import Regression
+from .._tasks.task import Task
+from .._types import Array, Floats, Rows, State
+from .bags import draw_seed, tree_seeds
+from .fit import assemble, make_plan
+from .fitted import Fitted
+from .parallel import grow_scored
+from .recipe import Recipe
+
+LEAST_GAIN = 0.02  # of a round, as a share of the out-of-bag error
+MAX_LEVELS = 1000  # of a column that is predicted; the rarer ones never are
+
+
+class Step(NamedTuple):
+    """A forest for one column. It reads the whole table, with that column blanked."""
+
+    column: int
+    fitted: Fitted
+    error: float
+
+    def fill(self, X: Floats, gaps: Array, n_jobs: int | None) -> None:
+        if gaps.any():
+            rows, task = X[gaps], self.fitted.task
+            rows[:, self.column] = 0
+            readout = FREQUENCY if task.has_counts else MEAN
+            X[gaps, self.column] = self.fitted.forest.predict(
+                Rows(rows, True), readout, n_jobs, task.answer
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Imputation:
+    schema: Schema
+    starts: Floats  # each column's median, or its commonest level
+    steps: tuple[Step, ...]
+    n_rounds: int
+
+    def fill(self, table: Array, n_jobs: int | None) -> Floats:
+        """Each row is filled by itself, so that its batch makes no difference."""
+        gaps = np.isnan(table)
+        X = np.where(gaps, self.starts, table)
+        for step in self.steps * self.n_rounds:
+            step.fill(X, gaps[:, step.column], n_jobs)
+        return X
+
+    def to_state(self) -> State:
+        # Every forest has the same columns, which are kept once.
+        steps = [
+            {**fitted.to_state(), "schema": None, "column": column, "error": error}
+            for column, fitted, error in self.steps
+        ]
+        return {
+            "schema": self.schema.to_state(),
+            "starts": self.starts,
+            "steps": steps,
+            "n_rounds": self.n_rounds,
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> "Imputation":
+        schema = Schema.from_state(state["schema"])
+        starts = state["starts"].astype(np.float64)
+        steps = tuple(
+            Step(
+                x["column"], Fitted.from_state({**x, "schema": state["schema"]}), float(x["error"])
+            )
+            for x in state["steps"]
+        )
+        require(
+            starts.shape == (schema.n_features,) and state["n_rounds"] in range(1, 1001), "rounds"
+        )
+        require(
+            all(x.column in range(len(starts)) and x.fitted.task.n_outputs == 1 for x in steps),
+            "columns",
+        )
+        for column in schema.categories:  # kernels trust a level's number
+            given = [
+                getattr(x.fitted.task, "classes", [[-1]])[0] for x in steps if x.column == column
+            ]
+            numbers = np.concatenate([np.nan_to_num(starts[[column]]), *given])
+            require(np.isin(numbers, np.arange(max(schema.n_levels[column], 1))).all(), "levels")
+        return cls(schema, starts, steps, int(state["n_rounds"]))
+
+
+def _start(values: Floats, is_categorical: bool) -> float:
+    present = values[~np.isnan(values)]
+    if not len(present):
+        return np.nan
+    return float(
+        np.bincount(present.astype(np.intp)).argmax() if is_categorical else np.median(present)
+    )
+
+
+def _fit_step(
+    recipe: Recipe, schema: Schema, X: Floats, column: int, is_known: Array, seed: int
+) -> Step:
+    task: Task
+    if schema.column(column).kind == CATEGORY:
+        counts = np.bincount(X[is_known, column].astype(np.intp))
+        is_known = is_known & np.isin(X[:, column], np.argsort(-counts, kind="stable")[:MAX_LEVELS])
+        task, y = Classification.learn(
+            X[is_known, column].astype(np.intp), np.ones(is_known.sum()), None
+        )
+    else:
+        task, y = Regression.learn(X[is_known, column], np.ones(is_known.sum()))
+        recipe = replace(recipe, rules=recipe.rules._replace(criterion="squared_error"))
+    rows, ones = X[is_known], np.ones(y.shape[1])
+    rows[:, column] = 0
+    plan = make_plan(recipe, Table(schema, schema.checked(rows)), task.target(y, ones, None))
+    trees, sums = grow_scored(plan, tree_seeds(seed, recipe.n_trees), recipe.n_jobs)
+    forest = assemble(trees, np.ones(len(trees)), plan)
+    error = np.nan
+    scored = sums.scored
+    if scored.any():
+        error = task.named_score(
+            task.metric_named(None)[0], y[:, scored], sums.predictions(forest.outputs)[scored]
+        )
+    return Step(
+        column, Fitted(schema, forest, task), error if task.has_counts else error / (y.var() or 1)
+    )
+
+
+def learn(recipe: Recipe, table: Table, max_rounds: int, fills_all: bool) -> Imputation:
+    schema = table.schema
+    gaps = np.isnan(table.rows.X)
+    seed = draw_seed(recipe.random_state) // 2
+    starts = np.array([_start(x, i in schema.categories) for i, x in enumerate(table.rows.X.T)])
+    X, n_gaps = np.where(gaps, starts, table.rows.X), gaps.sum(axis=0)
+    order = [i for i in np.argsort(n_gaps, kind="stable").tolist() if n_gaps[i] < len(X)]
+    gappy = [column for column in order if n_gaps[column]]
+    errors: list[float] = []
+    while len(errors) < max_rounds:
+        steps = []
+        for column in gappy:
+            steps.append(_fit_step(recipe, schema, X, column, ~gaps[:, column], seed + column))
+            steps[-1].fill(X, gaps[:, column], recipe.n_jobs)
+        errors.append(np.nansum([step.error for step in steps]))
+        if len(steps) < 2 or (len(errors) > 1 and errors[-1] >= errors[-2] * (1 - LEAST_GAIN)):
+            break
+    for column in order if fills_all else ():
+        if not n_gaps[column]:
+            steps.append(_fit_step(recipe, schema, X, column, ~gaps[:, column], seed + column))
+    return Imputation(schema, starts, tuple(steps), max(len(errors), min(2, max_rounds)))

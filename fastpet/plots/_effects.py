@@ -1,0 +1,148 @@
+"""What the predictions depend on."""
+
+import datetime as dt
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Data
+from ..inspection import Importances, PartialDependence
+from ._common import AS_TEXT, add_legend, axes, draw_line, loss_name
+
+MAX_CURVES = 60  # of single rows
+MAX_NAMED_CURVES = 10
+
+
+def plot_importances(importances: Importances, *, top: int | None = 20, ax: Any = None) -> Any:
+    """Plot importances as bars, the greatest first.
+
+    They have no error bars, which would look like a test. For that, see `importance_test`.
+
+    Parameters
+    ----------
+    importances : Importances
+        From `oob_permutation_importance`.
+    top : int or None, default=20
+        How many features to show; None shows all.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not isinstance(importances, Importances):
+        raise TypeError("plot_importances takes the result of oob_permutation_importance.")
+    if top is not None and top < 1:
+        raise ValueError(f"top must be an int >= 1 or None, not {top!r}.")
+    means = importances.importances_mean
+    shown = np.argsort(-means, kind="stable")[:top][::-1]
+    ax = axes(ax)
+    ax.barh(range(len(shown)), means[shown])
+    ax.set_yticks(range(len(shown)), [importances.feature_names[i] for i in shown], **AS_TEXT)
+    ax.set_xlabel(f"Growth in a tree's {loss_name(importances.metric)} when shuffled")
+    return ax
+
+
+def _lay_out(axis: Any, name: str, grid: Array, is_categorical: bool) -> Any:
+    """Label an axis, and return the grid's places along it."""
+    is_duration = isinstance(grid[0], dt.timedelta)
+    axis.set_label_text(name + ", in days" * is_duration, **AS_TEXT)
+    if is_categorical:
+        turn = 90 * (axis.axis_name == "x" and sum(len(str(x)) + 2 for x in grid) > 70)
+        axis.set_ticks(range(len(grid)), list(map(str, grid)), rotation=turn, **AS_TEXT)
+        return np.arange(len(grid))
+    if isinstance(grid[0], dt.datetime):
+        axis.set_tick_params(labelrotation=30 * (axis.axis_name == "x"))
+    return [x / dt.timedelta(days=1) for x in grid] if is_duration else grid
+
+
+def plot_partial_dependence(
+    result: PartialDependence, *, target: Any = None, individual: bool = True, ax: Any = None
+) -> Any:
+    """Plot one feature's curve, or a pair's map.
+
+    Parameters
+    ----------
+    result : PartialDependence
+    target : label, optional
+        The class to show. By default the second of two; of more, all, or for a pair the last.
+    individual : bool, default=True
+        Draw some single rows' curves behind the average of one class or of a number.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not isinstance(result, PartialDependence):
+        raise TypeError("plot_partial_dependence takes the result of partial_dependence.")
+    curves, label, classes = {None: result.individual}, "Prediction", result.classes
+    if classes is not None:
+        if target is not None and target not in classes.tolist():
+            raise ValueError(f"target is {target!r}, which is not among the classes {classes}.")
+        curves = dict(zip(classes.tolist(), np.moveaxis(result.individual, -1, 0), strict=True))
+        label = "Probability"
+        if target is not None or len(classes) <= 2 or len(result.grids) == 2:
+            target = classes.tolist()[-1] if target is None else target
+            curves = {None: curves[target]}
+            label = f"Probability of {str(target)!r}"
+    ax = axes(ax)
+    places = list(
+        map(_lay_out, (ax.xaxis, ax.yaxis), result.features, result.grids, result.is_categorical)
+    )
+    if len(places) == 2:
+        mesh = ax.pcolormesh(*places, curves[None].mean(axis=0).T, shading="nearest")
+        ax.figure.colorbar(mesh, ax=ax).set_label(label, **AS_TEXT)
+        return ax
+    for name, rows in curves.items():
+        if individual and len(curves) == 1:
+            ax.plot(
+                places[0],
+                rows[:: -(-len(rows) // MAX_CURVES)].T,
+                color="grey",
+                alpha=0.25,
+                linewidth=0.6,
+            )
+        draw_line(
+            ax,
+            places[0],
+            rows.mean(axis=0),
+            name,
+            "o",
+            linewidth=2 * (not result.is_categorical[0]),
+        )
+    ax.set_ylabel(label, **AS_TEXT)
+    add_legend(ax)
+    return ax
+
+
+def plot_survival(model: Any, X: Data, *, names: Data = None, ax: Any = None) -> Any:
+    """Plot each row's survival curve.
+
+    Parameters
+    ----------
+    model : fitted SurvivalForest
+    X : table of shape (n_rows, n_features)
+    names : list, optional
+        For the legend. By default, up to ten rows are numbered.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not hasattr(model, "predict_survival"):
+        raise TypeError(f"plot_survival needs a SurvivalForest, not {type(model).__name__}.")
+    times = np.unique(
+        np.r_[0, np.quantile(model.unique_times_, np.linspace(0, 1, 500), method="nearest")]
+    )
+    curves, ax = model.predict_survival(X, times), axes(ax)
+    if names is None:
+        names = [
+            f"row {i}" if len(curves) <= MAX_NAMED_CURVES else None for i in range(len(curves))
+        ]
+    for name, curve in zip(names, curves, strict=True):
+        draw_line(ax, times, curve, name, "", drawstyle="steps-post")
+    ax.set(xlabel="Time", ylabel="Probability of no event yet", ylim=(0, 1.02))
+    add_legend(ax)
+    return ax
