@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 N_JOBS = 2
-PACKAGES = ["numpy", "scikit-learn", "scikit-learn-intelex", "ydf", "onnxruntime", "shap", "dask"]
+PACKAGES = ["numpy", "scikit-learn", "scikit-learn-intelex", "onnxruntime", "shap", "dask"]
+PACKAGES += ["catboost", "lightgbm", "quantile-forest", "scikit-survival"]
 
 
 def machine():

@@ -1,9 +1,10 @@
-"""Several outputs and the other regression criteria, beside scikit-learn. Use a quiet machine."""
+"""Several outputs, the other criteria and constraints, beside scikit-learn. Use a quiet machine."""
 
 import datasets
 import numpy as np
 import peers
 from common import run, timed, with_means
+from scipy.stats import rankdata, spearmanr
 from sklearn import metrics
 
 MAX_ROWS = 12_000
@@ -13,6 +14,7 @@ CASES = {
     "three outputs": ({}, metrics.mean_squared_error),
     "poisson": ({"criterion": "poisson"}, metrics.mean_poisson_deviance),
     "absolute_error": ({"criterion": "absolute_error"}, metrics.mean_absolute_error),
+    "monotonic": ({}, metrics.mean_squared_error),
 }
 
 
@@ -26,12 +28,20 @@ def problem(case, X, y):
     return datasets.split(np.delete(X, moved, axis=1), (Y - Y.mean(axis=0)) / Y.std(axis=0))
 
 
+def directions(X, y):
+    """The three columns that go most with y are constrained, in that direction."""
+    correlations = np.nan_to_num([spearmanr(column, y).statistic for column in X.T])
+    return (np.sign(correlations) * (rankdata(-abs(correlations), "ordinal") <= 3)).astype(int)
+
+
 def criteria(options):
     tables = {case: {} for case in CASES}
     for name, frame, y in datasets.practice(options, "regression", MAX_ROWS):
         for case, (parameters, loss) in CASES.items():
             X, y_train, X_test, y_test = problem(case, datasets.as_codes(frame), y)
             found = []
+            if case == "monotonic":
+                parameters = {"monotonic_cst": directions(X, y_train)}
             for seed in range(options.repeats or 3):
                 for make in (peers.our_regressor, peers.sklearn_regressor):
                     seconds, forest = timed(

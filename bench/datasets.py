@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from common import skip
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.datasets import make_classification
 from tqdm import tqdm
 
 SUITE = [
@@ -105,19 +105,13 @@ def load(folder, name, as_frame=False):
     return split(encode(frame), np.unique(labels, return_inverse=True)[1])
 
 
-REGRESSION_SUITE = ["friedman1", "magic-length", "adult-age", "covertype-elevation"]
-
-
 def load_regression(folder, name):
-    """Friedman's first problem, or a large table's first column predicted from its others."""
-    if name == "friedman1":
-        X, y = make_friedman1(25_000, noise=1.0, random_state=0)
-        return split(X.astype(np.float32), y)
+    """A large table's first column, predicted from its others."""
     X = as_codes(read_table(folder, "large", name.rpartition("-")[0])[0])
     return split(np.ascontiguousarray(X[:, 1:]), X[:, 0].astype(np.float64))
 
 
-def each(options, names=SUITE, load=load):
+def each(options, names=SUITE):
     for name in tqdm(names, unit="workload", leave=False):
         try:
             yield name, load(options.data, name)

@@ -33,51 +33,8 @@ def onedal(name):
     return {"oneDAL": _maker(cls)}
 
 
-class Ydf:
-    """YDF's forest, with scikit-learn's depth, leaf size and averaged probabilities."""
-
-    def __init__(self, seed):
-        import ydf
-
-        ydf.verbose(0)
-        self.learner = ydf.RandomForestLearner(
-            "y",
-            num_trees=100,
-            max_depth=-1,
-            min_examples=1,
-            winner_take_all=False,
-            compute_oob_performances=False,
-            num_threads=N_JOBS,
-            random_seed=seed,
-        )
-
-    def fit(self, X, y):
-        self.model = self.learner.train({"X": X, "y": y})
-
-    def predict_proba(self, X):
-        found = self.model.predict({"X": X}, num_threads=N_JOBS)
-        return found if found.ndim == 2 else np.column_stack([1 - found, found])
-
-    def predict(self, X):
-        return np.array(self.model.label_classes(), int)[self.predict_proba(X).argmax(axis=1)]
-
-
 def classifiers():
-    makers = {"fastpet": ours, "scikit-learn": sklearn, **onedal("RandomForestClassifier")}
-    try:
-        Ydf(0)
-    except ImportError as error:
-        skip("YDF", error)
-        return makers
-    return makers | {"YDF": Ydf}
-
-
-def regressors():
-    return {
-        "fastpet": our_regressor,
-        "scikit-learn": sklearn_regressor,
-        **onedal("RandomForestRegressor"),
-    }
+    return {"fastpet": ours, "scikit-learn": sklearn, **onedal("RandomForestClassifier")}
 
 
 @cache

@@ -32,10 +32,13 @@ MAX_ROWS = 3000
 CLIP = 1e-6
 
 
-def on_each_set(function, options):
+def on_each_set(function, options, part="uci"):
     names = datasets.uci_names(options.data)
+    if part == "practice":
+        index = datasets.read_index(options.data, part)
+        names = [name for name in index if index[name]["task"] == "classification"]
     calls = (
-        joblib.delayed(function)(*datasets.read_table(options.data, "uci", name), options)
+        joblib.delayed(function)(*datasets.read_table(options.data, part, name), options)
         for name in names
     )
     results = joblib.Parallel(N_JOBS, return_as="generator")(calls)
@@ -157,7 +160,7 @@ class RememberingForest(ClassifierMixin, BaseEstimator):
 
 
 def calibration_one(X, y, options):
-    runs = [calibration_run(X, y, seed) for seed in range(options.repeats or 3)]
+    runs = [calibration_run(X, y, seed) for seed in range(options.repeats or 1)]
     return sum(runs) / len(runs)
 
 
@@ -166,6 +169,7 @@ def calibration_run(X, y, seed):
     warnings.simplefilter("ignore", RuntimeWarning)
     rows = np.random.default_rng(seed).permutation(len(y))[:MAX_ROWS]
     X, labels = X.iloc[rows], np.unique(y[rows], return_inverse=True)[1]
+    X = X.apply(lambda x: x.cat.remove_unused_categories() if x.dtype == "category" else x)
     one_hot = pd.get_dummies(X, dummy_na=True).to_numpy(np.float32)
     held_out = {}
     for train, test in StratifiedKFold(5).split(rows, labels):
@@ -206,9 +210,9 @@ def calibration_run(X, y, seed):
 
 
 def calibration(options):
-    scores = pd.concat(on_each_set(calibration_one, options))
+    """On tables that the calibration was not chosen on."""
+    scores = pd.concat(on_each_set(calibration_one, options, "practice"))
     accuracy = scores.xs("accuracy", level=1).mean()
-    scores = scores.drop("mushroom")  # every method scores about zero, so ratios mean nothing
     ratios = scores.div(scores["scikit-learn"], axis=0)
     brier, log = (ratios.xs(metric, level=1) for metric in ("brier", "log loss"))
     table = {

@@ -1,56 +1,75 @@
-"""Speed, size and memory beside scikit-learn, oneDAL, YDF and ONNX Runtime. Use a quiet machine."""
+"""Speed, size and memory beside scikit-learn, oneDAL and ONNX Runtime. Use a quiet machine."""
 
+import io
 import pickle
-import tempfile
+import zlib
 from functools import partial
-from pathlib import Path
 
 import datasets
 import numpy as np
 import peers
 import resources
-from common import race, run, timed, with_means, with_ratios
+from common import race, run, with_means, with_ratios
 from matplotlib.figure import Figure
-from sklearn.metrics import mean_squared_error
+from sklearn.metrics import accuracy_score
 from tqdm import tqdm
 
 import fastpet
 
 ESTIMATES = ["frequency", "vote", "laplace", "m", "calibrated"]
-TURN = 0.5  # seconds for which a quick call is repeated in its turn
+TURN = 0.5  # seconds for which a quick call is repeated in its turn, outside the headline suite
+FIT_TURNS, PREDICTION_TURNS = 2, 7
 
 
-def compare(makers, table, repeats, method, score):
-    """Each library's best times to fit and predict, and its mean score, with a seed a repeat."""
+def compare(makers, table, seed, method, score):
+    """Each library's best times to fit and to predict, and its score. All get as many turns."""
     X, y, X_test, y_test = table
-    fits, predictions, scores = ({name: [] for name in makers} for _ in range(3))
-    for seed in range(repeats):
-        models = {name: make(seed) for name, make in makers.items()}
-        for name, time in race(
-            {n: partial(m.fit, X, y) for n, m in models.items()}, 1, TURN
-        ).items():
-            fits[name].append(time)
-            scores[name].append(score(y_test, models[name].predict(X_test)))
-        calls = {name: partial(getattr(model, method), X_test) for name, model in models.items()}
-        for name, time in race(calls, 2, TURN / 4).items():
-            predictions[name].append(time)
-    summaries = zip((fits, predictions, scores), (min, min, np.mean), strict=True)
-    return [{name: summary(x) for name, x in found.items()} for found, summary in summaries]
+    models = {name: make(seed) for name, make in makers.items()}
+    fits = race({name: partial(model.fit, X, y) for name, model in models.items()}, FIT_TURNS)
+    calls = {name: partial(getattr(model, method), X_test) for name, model in models.items()}
+    scores = {name: score(y_test, model.predict(X_test)) for name, model in models.items()}
+    return fits, race(calls, PREDICTION_TURNS), scores
 
 
-def suite(options):
-    makers, fit, predict, accuracy = peers.classifiers(), {}, {}, {}
-    for name, table in datasets.each(options):
-        fit[name], predict[name], accuracy[name] = compare(
-            makers, table, options.repeats or 3, "predict_proba", lambda a, b: 100 * np.mean(a == b)
+def suite(options, dtype=np.float32):
+    """Whole runs, each with its own seed. A table's cell is the median of the runs."""
+    makers, runs = peers.classifiers(), []
+    tables = {
+        name: (X.astype(dtype), y, X_test.astype(dtype), y_test)
+        for name, (X, y, X_test, y_test) in datasets.each(options)
+    }
+    for seed in range(options.repeats or 3):
+        runs.append(
+            [compare(makers, x, seed, "predict_proba", accuracy_score) for x in tables.values()]
         )
+    found = np.array([[[list(x.values()) for x in parts] for parts in run] for run in runs])
+
+    def by_name(cells):
+        return {x: dict(zip(makers, y, strict=True)) for x, y in zip(tables, cells, strict=True)}
+
+    fit, predict = (by_name(np.median(found[:, :, part], axis=0)) for part in (0, 1))
+    accuracy = by_name(100 * found[:, :, 2].mean(axis=0))
     accuracy["mean"] = {x: np.mean([row[x] for row in accuracy.values()]) for x in makers}
-    draw({"Fit": fit, "Batch predict_proba": predict}, options.out / "speed.png")
+    of_runs = np.exp(np.log(found[:, :, :2] / found[:, :, :2, :1]).mean(axis=1))
+    headline = {
+        title: {
+            peer: f"{np.median(x):.1f} ({x.min():.1f} to {x.max():.1f})"
+            for peer, x in list(zip(makers, of_runs[:, part].T, strict=True))[1:]
+        }
+        for part, title in enumerate(["Fit", "Batch predict_proba"])
+    }
+    if dtype == np.float32:
+        draw({"Fit": fit, "Batch predict_proba": predict}, options.out / "speed.png")
     return {
+        "Times each peer's speed: the median of the runs, and their range": headline,
         "Fit": with_ratios(fit),
         "Batch predict_proba": with_ratios(predict),
         "Test accuracy, %": accuracy,
     }
+
+
+def float64(options):
+    return suite(options, np.float64)
 
 
 def draw(panels, path):
@@ -59,51 +78,49 @@ def draw(panels, path):
         libraries = list(next(iter(times.values())))
         for place, library in enumerate(libraries):
             speeds = [row["scikit-learn"] / row[library] for row in times.values()]
-            ax.barh(np.arange(len(times)) + place / 5, speeds, 0.19, label=library)
-        ax.set_yticks(np.arange(len(times)) + 0.3, times)
+            ax.barh(np.arange(len(times)) + place / 4, speeds, 0.23, label=library)
+        ax.set_yticks(np.arange(len(times)) + 0.25, times)
         ax.set(title=title, xlabel="Times scikit-learn's speed", ylim=(len(times) - 0.2, -0.2))
     figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.savefig(path, dpi=90)
 
 
 def serving(options):
-    """Every estimate in a batch, one row, and the saved size, from one fit of each library."""
-    makers = {"scikit-learn": peers.sklearn, **peers.onedal("RandomForestClassifier")}
-    batch, one_row, size, repeats = {peer: {} for peer in makers}, {}, {}, options.repeats or 3
+    """Every estimate in a batch, one row, and the saved size; and the same after from_sklearn."""
+    batch, one_row, size, repeats = {}, {}, {}, options.repeats or 5
     for name, (X, y, X_test, _) in datasets.each(options):
-        ours = peers.ours(0, estimate="calibrated").fit(X, y)
-        others = {peer: make(0).fit(X, y) for peer, make in makers.items()}
+        ours, theirs = peers.ours(0, estimate="calibrated").fit(X, y), peers.sklearn(0).fit(X, y)
         calls = {x: partial(ours.predict_proba, X_test, x) for x in ESTIMATES}
-        calls |= {peer: partial(model.predict_proba, X_test) for peer, model in others.items()}
-        times, theirs = race(calls, repeats, TURN / 4), others["scikit-learn"]
-        for peer in makers:
-            batch[peer][name] = {x: times[peer] / times[x] for x in ESTIMATES}
+        times = race(calls | {"theirs": partial(theirs.predict_proba, X_test)}, repeats)
+        batch[name] = {x: times["theirs"] / times[x] for x in ESTIMATES}
 
-        ours.set_params(estimate="frequency")
+        converted = fastpet.from_sklearn(theirs)
         calls = {
-            "fastpet": ours.predict_proba,
+            "fastpet": ours.set_params(estimate="frequency").predict_proba,
             "scikit-learn": theirs.set_params(n_jobs=1).predict_proba,
+            "from_sklearn": converted.predict_proba,
+            **peers.onnx_runtime(theirs, X),
         }
         rows = np.split(X_test[:50], 50)  # different ones, as a service sees
-        calls = {
-            x: partial(each, call, rows)
-            for x, call in (calls | peers.onnx_runtime(theirs, X)).items()
-        }
-        one_row[name] = {x: time / len(rows) for x, time in race(calls, repeats, TURN / 4).items()}
+        times = race({x: partial(each, call, rows) for x, call in calls.items()}, repeats, TURN / 4)
+        one_row[name] = {x: time / len(rows) for x, time in times.items()}
 
-        with tempfile.TemporaryDirectory() as folder:
-            fastpet.save(ours, path := Path(folder, "model"))
-            sizes = path.stat().st_size / 1e6, len(pickle.dumps(theirs)) / 1e6
+        pickled = pickle.dumps(theirs)
         size[name] = {
-            "fastpet MB": sizes[0],
-            "scikit-learn MB": sizes[1],
-            "share": sizes[0] / sizes[1],
+            "fastpet / pickle": saved_size(ours) / len(pickled),
+            "fastpet / compressed pickle": saved_size(ours) / len(zlib.compress(pickled, 3)),
+            "from_sklearn / pickle": saved_size(converted) / len(pickled),
         }
     return {
-        **{f"Batch by estimate: times {x}'s speed": with_means(batch[x]) for x in makers},
+        "Batch by estimate: times scikit-learn's speed": with_means(batch),
         "One NumPy row": with_ratios(one_row),
-        "Saved model": with_means(size),
+        "Saved size": with_means(size),
     }
+
+
+def saved_size(model):
+    fastpet.save(model, file := io.BytesIO())
+    return file.tell()
 
 
 def each(call, rows):
@@ -166,53 +183,14 @@ def memory(options):
     for n_rows in (100_000, 1_000_000):
         runs = [
             resources.fit_apart(peers.ours(0), *datasets.synthetic(n_rows)[:2])
-            for _ in range(options.repeats or 2)
+            for _ in range(options.repeats or 3)
         ]
-        growth[f"{n_rows:,}"] = dict(zip(("s", "MB"), np.min(runs, axis=0) / [1, 1e6], strict=True))
+        growth[f"{n_rows:,}"] = dict(
+            zip(("s", "MB"), np.median(runs, axis=0) / [1, 1e6], strict=True)
+        )
     small, large = growth.values()
     growth["ratio"] = {x: large[x] / small[x] for x in small}
     return {"Peak memory of a fit above its input": table, "Ten times the rows": growth}
-
-
-def variants(options):
-    """Off the default path, on one table with categories and three of numbers alone."""
-    table = {}
-    for name, (X, y, *_) in datasets.each(options, ["adult", "magic", "letter", "synthetic"]):
-        random = np.random.default_rng(0)
-        frame = datasets.load(options.data, name, as_frame=True).X_train
-        cases = {
-            "default": ({}, X, None),
-            "entropy": ({"criterion": "entropy"}, X, None),
-            "real weights": ({}, X, random.uniform(0.5, 2, len(y))),
-            "10% NaN": ({}, np.where(random.random(X.shape) < 0.1, np.nan, X), None),
-            "float64": ({}, X.astype(np.float64), None),
-        }
-        if frame.select_dtypes("category").shape[1]:
-            cases["native categories"] = ({}, frame, None)
-        calls = {
-            case: partial(peers.ours(0, **x).fit, rows, y, w)
-            for case, (x, rows, w) in cases.items()
-        }
-        times = race(calls, options.repeats or 3, TURN)
-        for case, (parameters, rows, weights) in cases.items():
-            theirs, _ = timed(
-                peers.sklearn(0, **parameters).fit, X if rows is frame else rows, y, weights
-            )
-            table[f"{name}, {case}"] = {
-                "s": times[case],
-                "against the default": times[case] / times["default"],
-                "times scikit-learn's speed": theirs / times[case],
-            }
-    return {"Fit off the default path": table}
-
-
-def regression(options):
-    makers, fit, error = peers.regressors(), {}, {}
-    for name, table in datasets.each(options, datasets.REGRESSION_SUITE, datasets.load_regression):
-        fit[name], _, error[name] = compare(
-            makers, table, options.repeats or 2, "predict", mean_squared_error
-        )
-    return {"Regression fit": with_ratios(fit), "Regression test MSE": error}
 
 
 def small(options):
@@ -245,13 +223,12 @@ def small(options):
 if __name__ == "__main__":
     sections = [
         suite,
+        float64,
         serving,
         frame_row,
         calibration,
         threads,
         memory,
-        variants,
-        regression,
         small,
     ]
     run(__doc__, {section.__name__: section for section in sections})

@@ -83,7 +83,10 @@ def test_p_values_hold_their_level_for_any_number_of_values_and_find_an_effect(c
     for seed in range(25):
         random = np.random.default_rng(seed)
         X = pd.DataFrame({f"of {n}": random.integers(n, size=300) for n in (2, 10, 10_000)})
-        X["name"], X["real"] = random.integers(80, size=300).astype(str), random.normal(size=300)
+        X["name"], X["real"] = (
+            pd.Categorical(random.integers(80, size=300)),
+            random.normal(size=300),
+        )
         y = X.real + random.normal(size=300) > 0
         found.append(importance_test(cls(30), X, y, random_state=seed).p_values)
     assert (np.array(found)[:, :4] < 0.05).mean() <= 0.06

@@ -47,8 +47,21 @@ def run(script):
         "forest.set_params(n_estimators=50, bootstrap=False).fit(ladder, rungs)",
         "deep.predict(np.broadcast_to(ladder[1999], (3_000_000, 1)))",
         "fastpet.inspection.shap_values(deep, ladder)",
+        "fastpet.StackingClassifier([('a', forest)], cv=4, n_jobs=2).fit(ladder, rungs)",
+        "fastpet.AutoForestClassifier(n_jobs=2).fit(ladder, rungs)",
+        "fastpet.AutoForestRegressor(n_jobs=2).fit(ladder, np.sin(ladder[:, 0] / 500))",
+        "fastpet.SurvivalForest(n_jobs=2).fit(ladder, np.rec.fromarrays([rungs > 0, *ladder.T]))",
     ],
-    ids=["one huge tree", "threads", "prediction", "explanation"],
+    ids=[
+        "one huge tree",
+        "threads",
+        "prediction",
+        "explanation",
+        "stack",
+        "pool",
+        "boosting",
+        "survival",
+    ],
 )
 def test_ctrl_c_stops_the_work_and_all_its_threads(work):
     assert (

@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -57,7 +58,7 @@ def test_a_frame_keeps_its_types_and_cells_and_its_gaps_are_filled_well(truth, g
 def test_other_libraries_get_the_same_cells_in_their_own_types(truth, gaps, convert):
     given = truth.mask(gaps).reset_index(drop=True).drop(columns="code")
     found = imputer().fit_transform(convert(given))
-    assert found.schema == convert(given).schema
+    assert nw.from_native(found).schema == nw.from_native(convert(given)).schema
     expected = convert(imputer().fit_transform(given))
     for name in ["number", "count", "flag", "text"]:
         assert np.array_equal(found[name].to_numpy(), expected[name].to_numpy())

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from twins import fit_small, outputs
+from twins import fit_small, outputs, small
 
 import fastpet
 from fastpet._estimators.versions import FORMAT_VERSION
@@ -29,6 +29,10 @@ MODELS = {
     "WindowingClassifier": {},
     "StackingClassifier": {},
     "AdaptiveBaggingRegressor": {"max_depth": 2},
+    "QuantileForestRegressor": {},
+    "RandomForestRegressor": {"criterion": "absolute_error", "monotonic_cst": {"number": 1}},
+    "AutoForestClassifier": {},
+    "AutoForestRegressor": {},
 }
 ATTRIBUTES = ["feature_importances_", "oob_score_", "estimator_errors_", "window_", "stage_errors_"]
 
@@ -48,11 +52,21 @@ def table():
 
 
 def observed(model):
+    X, is_survival = table()[0], isinstance(model, fastpet.SurvivalForest)
+    if isinstance(model, fastpet.ForestImputer):
+        return {"numbers": model.transform(X).number.tolist()}
     found = {name: getattr(model, name) for name in ATTRIBUTES if hasattr(model, name)}
-    if hasattr(model, "estimators_samples_"):
+    if hasattr(model, "estimators_samples_") and model.n_outputs_ == 1 and not is_survival:
         found["first bag"] = model.estimators_samples_[0]
-        found["importance"] = oob_permutation_importance(model, *table()).importances_mean
-    found["outputs"] = outputs(model, table()[0])
+        y = (
+            table()[1]
+            if hasattr(model, "classes_")
+            else np.unique(table()[1], return_inverse=True)[1] * 1.5
+        )
+        found["importance"] = oob_permutation_importance(model, X, y).importances_mean
+    if hasattr(model, "predict_interval"):
+        found["intervals"] = model.predict_interval(X, 0.5)
+    found["outputs"] = model.predict_survival(X, [3, 9]) if is_survival else outputs(model, X)
     return {name: np.asarray(value).tolist() for name, value in found.items()}
 
 
@@ -71,6 +85,11 @@ def test_saved_and_pickled_models_open_whole(version):
 if __name__ == "__main__":
     (folder := SAVED / str(FORMAT_VERSION)).mkdir()
     models = {name: fit_small(getattr(fastpet, name), *table(), **x) for name, x in MODELS.items()}
+    X, y = table()
+    lives = pd.DataFrame({"time": np.arange(48) % 13, "event": y != "a"})
+    models["SurvivalForest"] = small(fastpet.SurvivalForest).fit(X, lives)
+    models["ForestImputer"] = small(fastpet.ForestImputer).fit(X)
+    models["ExtraTreesClassifier"] = small(fastpet.ExtraTreesClassifier).fit(X, np.c_[y, y[::-1]])
     for name, model in models.items():
         fastpet.save(model, folder / f"{name}.fastpet")
     (folder / "models.pickle").write_bytes(pickle.dumps(models, protocol=4))

@@ -93,7 +93,9 @@ def test_members_in_threads_see_scikit_learns_settings(mixed):
     by_name = make_column_transformer(("passthrough", ["visits"]))
     members = [("line", make_pipeline(StandardScaler(), by_name, GaussianNB()))]
     with sklearn.config_context(transform_output="pandas"):
-        alone, threaded = (StackingClassifier(members, cv=3, n_jobs=n).fit(X, y) for n in (1, 2))
+        alone, threaded = (
+            StackingClassifier(members, cv=KFold(3), n_jobs=n).fit(X, y) for n in (1, 2)
+        )
         np.testing.assert_array_equal(threaded.predict_proba(X), alone.predict_proba(X))
 
 

@@ -218,3 +218,22 @@ def test_resealed_alterations_are_refused_or_safe_to_use(name, mixed, path):
                 tree_text(model)
                 shap_values(model, X[:2])
     assert 0 < n_loaded < 0.8 * n_trials
+
+
+def test_open_files_hold_one_model_after_another(data, tmp_path):
+    models = [fit_small(fastpet.RandomForestClassifier, *data, random_state=x) for x in (1, 2)]
+    with (tmp_path / "both").open("wb") as file:
+        file.write(b"own")
+        for model in models:
+            fastpet.save(model, file)
+    with (tmp_path / "both").open("rb") as file:
+        file.read(3)
+        for model in models:
+            np.testing.assert_array_equal(
+                outputs(fastpet.load(file), data[0]), outputs(model, data[0])
+            )
+    with (
+        (tmp_path / "both").open(encoding="utf-8") as file,
+        pytest.raises(TypeError, match="binary"),
+    ):
+        fastpet.load(file)

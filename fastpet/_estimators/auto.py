@@ -1,6 +1,6 @@
 """The best predictions that fastpet can make with no tuning."""
 
-from typing import Any, ClassVar, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -8,7 +8,6 @@ from sklearn.utils import Tags
 
 from .._data import vectors
 from .._data.labels import accuracy
-from .._data.learning import learn_table
 from .._data.schema import Table
 from .._tasks.classification import Classification
 from .._tasks.task import Target, Task
@@ -16,11 +15,11 @@ from .._training import auto
 from .._training.fitted import Fitted
 from .._training.recipe import Recipe, Rules
 from .._types import Array, Data, Floats, Rows, Seed, State
-from .base import Estimator
 from .ensemble import EnsembleRegressor
+from .predictor import Predictor
 
 
-class AutoForestClassifier(ClassifierMixin, Estimator[auto.Pool]):
+class AutoForestClassifier(ClassifierMixin, Predictor[auto.Pool]):
     """Extra trees and boosted trees, pooled by their out-of-bag predictions, with nothing to tune.
 
     Out-of-bag rows choose when boosting stops and how much each member weighs. A member that adds
@@ -51,8 +50,6 @@ class AutoForestClassifier(ClassifierMixin, Estimator[auto.Pool]):
     classes_, n_classes_, n_features_in_, feature_names_in_, feature_importances_, n_outputs_
     """
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
     def __init__(
         self,
         *,
@@ -68,14 +65,13 @@ class AutoForestClassifier(ClassifierMixin, Estimator[auto.Pool]):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
-        """Fit the members and pool them, with the arguments of `RandomForestClassifier.fit`."""
-        self._check_parameters()
-        table = learn_table(X, self.categorical_features)
-        n_rows = table.rows.size
-        weights = vectors.read_weights(sample_weight, n_rows)
-        task, labels = Classification.learn(vectors.read_columns(y, n_rows, 1)[0], weights, None)
+    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
+        (labels,) = vectors.read_columns(y, len(weights), 1)
+        task, numbers = Classification.learn(labels, weights, None)
         task.decided(np.zeros((0, 2)), self.threshold)  # refuses more classes
+        return task, numbers
+
+    def _fit_table(self, table: Table, target: Target) -> auto.Pool:
         recipe = Recipe(
             Rules("gini", 1),
             random_state=self.random_state,
@@ -84,19 +80,17 @@ class AutoForestClassifier(ClassifierMixin, Estimator[auto.Pool]):
             n_jobs=self.n_jobs,
             progress=type(self).__name__ if self.verbose else None,
         )
-        target = task.target(labels, weights, vectors.read_groups(groups, n_rows))
-        self._learned = auto.fit_for_classes(recipe, table, target)
-        return self
+        return auto.fit_for_classes(recipe, table, target)
 
     def _from_state(self, state: State) -> auto.Pool:
         return auto.Pool.from_state(state)
 
-    def _encode(self, X: Data) -> Rows:
-        return self._schema.encode(X, type(self).__name__)
+    def _predict_rows(self, rows: Rows) -> Floats:
+        return self._fitted.predict(rows, self.n_jobs)
 
     def predict_proba(self, X: Data) -> Floats:
         """Estimate each class's probability, as rows by `classes_`."""
-        return self._fitted.predict(self._encode(X), self.n_jobs)
+        return self._predict_rows(self._encode(X))
 
     def predict_log_proba(self, X: Data) -> Floats:
         """The natural logarithm of `predict_proba`."""
@@ -125,10 +119,6 @@ class AutoForestClassifier(ClassifierMixin, Estimator[auto.Pool]):
     @property
     def n_classes_(self) -> int:
         return len(self.classes_)
-
-    @property
-    def n_outputs_(self) -> int:
-        return self._fitted.task.n_outputs
 
     @property
     def feature_importances_(self) -> Floats:

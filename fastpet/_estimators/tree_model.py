@@ -3,22 +3,19 @@
 import math
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
-import numpy as np
 from sklearn.utils import Tags
 
-from .._data import vectors
-from .._data.learning import learn_table
 from .._data.schema import Table
 from .._model.readouts import Readout
 from .._tasks.task import Target, Task
 from .._training.fit import fit
 from .._training.fitted import Fitted
 from .._training.recipe import NO_LIMIT, Recipe, Rules
-from .._types import Array, Data, Floats, Rows, Seed, State
-from .base import Estimator
+from .._types import Floats, Rows, State
 from .constraints import read_directions
+from .predictor import Predictor, check_predictor
 
 # The parameters that shape one tree. A fit records them, and its trees show them.
 TREE_PARAMETERS = (
@@ -49,7 +46,7 @@ def count_rows(amount: Any, n_rows: int) -> int:
     )
 
 
-class TreeModel(Estimator[Fitted]):
+class TreeModel(Predictor[Fitted]):
     """An estimator made of trees. A subclass names its task, and how its recipe differs."""
 
     # What each parameter is for an estimator that does not take it.
@@ -64,48 +61,8 @@ class TreeModel(Estimator[Fitted]):
     min_impurity_decrease: float = 0.0
     ccp_alpha: float = 0.0
     monotonic_cst: Any = None
-    categorical_features: Any = "from_dtype"
-    random_state: Seed = None
 
     _task_class: ClassVar[type[Task]]
-    # With scikit-learn's metadata routing on, searches pass `groups` along without being asked.
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
-    def fit(self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
-        """Grow the trees and fill their leaves. If this fails, the estimator stays as it was.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
-            Numbers, booleans, text, categories, dates or durations; any cell may be missing.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            Labels, or targets.
-        sample_weight : array-like of shape (n_rows,), optional
-            A row of weight 2 counts as two rows; one of weight 0 is never drawn or counted.
-        groups : array-like of shape (n_rows,), optional
-            Rows that repeat a subject. Bags draw whole groups, and out-of-bag results leave out
-            the whole group. It has no effect where every tree takes all rows. `GridSearchCV`
-            passes it on only after `sklearn.set_config(enable_metadata_routing=True)`.
-
-        Returns
-        -------
-        self
-        """
-        self._check_parameters()
-        table, target = self._read(X, y, sample_weight, groups)
-        self._learned = self._fit_table(table, target)
-        return self
-
-    def _read(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> tuple[Table, Target]:
-        table = learn_table(X, self.categorical_features)
-        weights = vectors.read_weights(sample_weight, table.rows.size)
-        task, numbers = self._learn_task(y, weights)
-        target = task.target(numbers, weights, vectors.read_groups(groups, table.rows.size))
-        vectors.warn_if_too_uneven(target.weights)
-        return table, target
-
-    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
-        raise NotImplementedError
 
     def _fit_table(self, table: Table, target: Target) -> Fitted:
         fitted = self._train(self._recipe(table, target), table, target)
@@ -158,27 +115,8 @@ class TreeModel(Estimator[Fitted]):
         """The same, but it raises if the model cannot give it."""
         return self._readout(estimate, m)
 
-    def _encode(self, X: Data) -> Rows:
-        return self._fitted.schema.encode(X, type(self).__name__)
-
-    @property
-    def n_outputs_(self) -> int:
-        """The number of columns of y."""
-        return self._fitted.task.n_outputs
-
-    @property
-    def is_categorical_(self) -> Array:
-        """A mask of the columns that hold categories, ordered or not."""
-        return np.isin(np.arange(self.n_features_in_), list(self._schema.categories))
-
-    @property
-    def categories_(self) -> list[Array | None]:
-        """For each column, its levels in declared or else sorted order; None if it has none."""
-        schema = self._schema
-        return [
-            np.array(schema.column(index).levels, object) if index in schema.categories else None
-            for index in range(schema.n_features)
-        ]
+    def _predict_rows(self, rows: Rows) -> Floats:
+        return self._fitted.forest.predict(rows, self._usable_readout(), self._n_jobs)
 
     @property
     def feature_importances_(self) -> Floats:
@@ -188,10 +126,11 @@ class TreeModel(Estimator[Fitted]):
 
 def fitted_trees(model: Any, purpose: str, several_outputs: bool = False) -> Fitted:
     """The fitted state of an estimator made of trees, for the tool named `purpose`."""
+    check_predictor(model, purpose)
     if not isinstance(model, TreeModel):
         raise TypeError(
-            f"{purpose} needs one of fastpet's trees or ensembles of trees, not "
-            f"{type(model).__name__}. Of a stack, pass a member, and of a pipeline its last step."
+            f"{purpose} needs one ensemble of trees, and {type(model).__name__} pools several. "
+            "For its importances, see feature_importances_, importance_test and shap_values."
         )
     if model.n_outputs_ > 1 and not several_outputs:
         raise ValueError(

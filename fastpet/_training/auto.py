@@ -112,11 +112,12 @@ def _grow_members(
 
 
 def _weigh_for_numbers(scores: Floats, y: Array, weights: Floats) -> tuple[Floats, Floats]:
-    """Least squares with no weight negative, pulled by one row's worth towards an even mean."""
+    """Least squares with no weight negative, pulled by one row's error towards an even mean."""
     means = np.average(scores[:, :, 0], axis=1, weights=weights)
     mean = np.average(y, weights=weights)
     centred, roots = scores[:, :, 0].T - means, np.sqrt(weights)
-    scale = np.sqrt(np.average((y - mean) ** 2, weights=weights)) or 1
+    errors = np.average((y - scores[:, :, 0]) ** 2, axis=1, weights=weights)
+    scale = np.sqrt(errors.min()) + 1e-6 * y.std() or 1
     inputs = np.vstack([centred * roots[:, np.newaxis] / scale, np.eye(len(means))])
     found = nnls(inputs, np.r_[(y - mean) * roots / scale, np.full(len(means), 1 / len(means))])[0]
     return found, np.array([mean - found @ means])

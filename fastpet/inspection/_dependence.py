@@ -11,10 +11,9 @@ from sklearn.base import is_classifier
 from .._data.cells import CATEGORY, NUMBER
 from .._data.columns import Column
 from .._data.schema import Schema
-from .._estimators.auto import AutoForestClassifier
-from .._estimators.tree_model import fitted_trees
+from .._estimators.predictor import check_predictor
 from .._printing import as_frame
-from .._types import Array, Data, Floats, Rows
+from .._types import Array, Data, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,15 +92,9 @@ def partial_dependence(
     -------
     PartialDependence
     """
-    if isinstance(model, AutoForestClassifier):
-        predict = model._fitted.predict
-    else:
-        forest = fitted_trees(model, "partial_dependence").forest
-        readout = model._usable_readout()
-
-        def predict(rows: Rows, n_jobs: int | None) -> Floats:
-            return forest.predict(rows, readout, n_jobs)
-
+    check_predictor(model, "partial_dependence")
+    if model.n_outputs_ > 1:
+        raise ValueError("partial_dependence cannot take a model of several outputs.")
     schema, table = model._schema, model._encode(X).X
     chosen = [
         _find_column(schema, x)
@@ -119,7 +112,7 @@ def partial_dependence(
     rows, curves = rows.toarray() if sp.issparse(rows) else rows.copy(), []
     for point in itertools.product(*grids):
         rows[:, chosen] = point
-        curves.append(predict(schema.checked(rows), getattr(model, "n_jobs", 1)))
+        curves.append(model._predict_rows(schema.checked(rows)))
     individual = np.stack(curves, axis=1).reshape(len(rows), *map(len, grids), -1)
     return PartialDependence(
         [schema.feature_names()[index] for index in chosen],

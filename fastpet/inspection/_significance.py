@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy import stats
 from sklearn.base import clone
 
-from .._estimators.tree_model import TreeModel, fitted_trees
+from .._estimators.predictor import Predictor, check_predictor
 from .._printing import as_frame, format_table
 from .._tasks.metrics import ROW_LOSSES
 from .._training.bags import draw_seed
@@ -51,7 +51,7 @@ class ImportanceTest:
 
 
 def _on_held_out(
-    model: TreeModel,
+    model: Predictor[Any],
     rows: Rows,
     y: Array,
     weights: Floats,
@@ -60,19 +60,15 @@ def _on_held_out(
     random: np.random.Generator,
 ) -> Floats:
     """Each column's mean growth in loss, and that as a standard normal score."""
-    fitted = model._fitted
     X = rows.X.toarray() if sp.issparse(rows.X) else rows.X.copy()
 
     def losses() -> Floats:
-        predictions = fitted.forest.predict(
-            Rows(X, rows.has_missing), model._readout(), model._n_jobs
-        )
-        return ROW_LOSSES[metric](y, predictions)
+        return ROW_LOSSES[metric](y, model._predict_rows(Rows(X, rows.has_missing)))
 
     before, found = losses(), np.zeros((2, X.shape[1]))
     units = np.unique(units, return_inverse=True)[1]
     shares = np.bincount(units, weights) / weights.sum()
-    for column in np.flatnonzero(fitted.forest.importances()):
+    for column in np.flatnonzero(model.feature_importances_):
         original, growth = X[:, column].copy(), np.zeros(len(X))
         for _ in range(N_SHUFFLES):
             X[:, column] = random.permutation(original)
@@ -121,8 +117,7 @@ def importance_test(
     -------
     ImportanceTest
     """
-    if not isinstance(forest, TreeModel):
-        fitted_trees(forest, "importance_test")
+    check_predictor(forest, "importance_test")
     random, model = np.random.default_rng(draw_seed(random_state)), clone(forest)
     if model.random_state is None:
         model.random_state = int(random.integers(2**32))
