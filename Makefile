@@ -8,13 +8,16 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 DEPENDENCIES = import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])
 LINK = import os, sysconfig; open(sysconfig.get_path('purelib') + '/fastpet.pth', 'w').write(os.getcwd())
 
-.PHONY: demo test lint sanitize bench build
+.PHONY: demo test test-arm test-windows lint sanitize bench build
 
 demo: build
 	$(RUN) examples/demo.py
 
 test: build $(VENV)/.test
 	$(RUN) -m pytest -q -n auto --maxprocesses 4
+
+test-arm test-windows: build
+	tests/other_platform.sh $(subst test-,,$@)
 
 lint: $(VENV)/.lint
 	$(RUN) -m ruff check .

@@ -1,7 +1,7 @@
 """The extension modules and their compiler flags. Everything else is in pyproject.toml."""
 
 import os
-import platform
+import sysconfig
 from pathlib import Path
 
 import numpy
@@ -20,6 +20,9 @@ X86_FLAGS = {
     "avx2": ["-mavx2", "-mbmi2", "-mpopcnt"],
     "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2", "-mpopcnt"],
 }
+# On macOS, ARCHFLAGS names the targets. A universal build has an Arm slice, so it takes no x86 flags.
+TARGET = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
+IS_X86 = TARGET.strip().endswith(("x86_64", "amd64")) and "arm64" not in TARGET
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
@@ -33,7 +36,7 @@ class BuildWithFlags(build_ext):
     def build_extension(self, extension):
         if self.compiler.compiler_type != "msvc":
             extension.extra_compile_args = list(FLAGS)
-            if platform.machine().lower() in ("x86_64", "amd64"):
+            if IS_X86:
                 extension.extra_compile_args += X86_FLAGS.get(extension.name.rpartition(".")[2], [])
             if SANITIZE:
                 extension.extra_compile_args += [*SANITIZERS, "-O1", "-g"]
@@ -66,6 +69,7 @@ setup(
             "cdivision": True,
             "initializedcheck": False,
             "auto_pickle": False,
+            "freethreading_compatible": True,
         },
     ),
 )

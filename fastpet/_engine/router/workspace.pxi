@@ -15,6 +15,7 @@ cdef class Router:
     cdef bint has_categories
     cdef bint takes_tiles
     cdef list owned
+    cdef cython.pymutex laying
 
     def __init__(self, splits, kinds, values=(), int n_columns=0, bint pools=False):
         """Take each tree's splits and leaf values. If it `pools`, a row's sums have a second half,
@@ -85,7 +86,6 @@ cdef class Router:
                 zeros += values.table_size
 
     cdef lay_trunks(self, bint has_missing):
-        """It keeps the GIL throughout, so no other thread sees them half laid."""
         cdef Hop hops[MAX_HOPS]
         cdef double[::1] covers = np.zeros(self.forest.largest + 1)
         cdef TreeView* tree
@@ -126,8 +126,9 @@ cdef class Router:
         if is_tiled:
             block_rows = min(block_rows, max(BLOCK_BYTES // bytes_of_tile(forest), 1) * TILE)
             spread_bytes = parts(block_rows, TILE) * bytes_of_tile(forest)
-            if self.has_values and not self.has_trunks[has_missing]:
-                self.lay_trunks(has_missing)
+            with self.laying:  # no thread may see the trunks half laid
+                if self.has_values and not self.has_trunks[has_missing]:
+                    self.lay_trunks(has_missing)
         elif job.X.row_starts:
             block_rows = min(block_rows, max(SPREAD_BYTES // row_bytes, 1))
             spread_bytes = block_rows * row_bytes

@@ -1,10 +1,10 @@
-/* Keep some lanes of a vector of 32-bit words, and close up the gaps. It needs AVX2 or AVX-512. */
+/* Keep some lanes of a vector of 32-bit words, and close up the gaps. */
 #ifndef FASTPET_COMPRESS_H
 #define FASTPET_COMPRESS_H
 
 #include "simd.h"
 
-#define HAS_WORDS (INT_LANES == 8)
+#define HAS_WORDS (INT_LANES > 1)
 #define WORD_LANES (2 * REAL_LANES)
 
 #if HAS_WORDS
@@ -14,7 +14,7 @@ typedef uint32_t Words VECTOR(4 * WORD_LANES);
 #define words_at(address) (*(Words *)(address))
 
 /* A bit for each of the first `count` lanes; it may be more than there are. */
-INLINE int first_lanes(int count) { return _bzhi_u32(-1, count < WORD_LANES ? count : WORD_LANES); }
+INLINE int first_lanes(int count) { return (1 << (count < WORD_LANES ? count : WORD_LANES)) - 1; }
 
 /* `lanes_set` gives a bit for each lane of a comparison. `close_up` moves those lanes to the front.
  * `every_other` takes the low (0) or high (1) word of each 64-bit item of two vectors. */
@@ -32,7 +32,7 @@ INLINE Singles fetch_singles(const float *values, const uint32_t *places) {
     return (Singles)_mm512_i32gather_ps((__m512i)words_at(places), values, 4);
 }
 
-#else
+#elif INT_LANES == 8
 
 /* For each set of lanes, their numbers in order, a byte each. */
 #define LISTED_AT(set, lane) \
@@ -54,19 +54,41 @@ INLINE Words close_up(Words x, int lanes) {
     return (Words)_mm256_permutevar8x32_epi32((__m256i)x, list);
 }
 
-/* Eight loads are faster than AVX2's gather. */
+#else /* NEON and SSE2 */
+
+#define every_other(a, b, half) \
+    ((Words){((Words)(a))[half], ((Words)(a))[2 + half], ((Words)(b))[half], ((Words)(b))[2 + half]})
+#ifdef __SSE2__
+#define lanes_set(x) _mm_movemask_ps((__m128)(x))
+#else
+INLINE int add_lanes(Words x) { return x[0] + x[1] + x[2] + x[3]; }
+#define lanes_set(x) add_lanes((Words)(x) & (Words){1, 2, 4, 8})
+#endif
+
+#endif
+
+#if !HAS_AVX512
+/* A load for each lane is faster than AVX2's gather. */
 INLINE Singles fetch_singles(const float *values, const uint32_t *places) {
     Singles x = {0};
     for (int lane = 0; lane < WORD_LANES; lane++) x[lane] = values[places[lane]];
     return x;
 }
-
 #endif
 
 /* Write these lanes of x one after another, and count them. It may write a whole vector. */
 INLINE int store_lanes(void *address, Words x, int lanes) {
+#if INT_LANES == 8
     words_at(address) = close_up(x, lanes);
     return __builtin_popcount(lanes);
+#else
+    size_t count = 0;
+    for (int lane = 0; lane < WORD_LANES; lane++) {
+        ((uint32_t *)address)[count] = x[lane];
+        count += lanes >> lane & 1;
+    }
+    return count;
+#endif
 }
 
 #endif

@@ -14,7 +14,7 @@
 /* Each set bit of `places` stands for one of `items`. Keep those that `marks` has too. */
 INLINE int sift_marked(const int32_t *items, uint64_t places, uint64_t marks, int32_t *kept) {
     int count = 0;
-#if HAS_WORDS
+#if INT_LANES == 8
     uint64_t bits = _pext_u64(marks, places);
     for (int first = 0; first < __builtin_popcountll(places); first += WORD_LANES) {
         int lanes = (bits >> first) & first_lanes(WORD_LANES);

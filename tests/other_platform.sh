@@ -1,0 +1,49 @@
+#!/bin/sh
+# Cross-compile the kernels, and run their tests under emulation: other_platform.sh arm|windows.
+# Run it through make, from the project's root. docs/contributing.md lists what it needs.
+set -eu
+VERSION=3.12
+ROOT=$PWD/build/$1
+TESTS="splits routing estimates categories outputs monotonic merge storage released_formats"
+FLAGS="-shared -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -w"
+FLAGS="$FLAGS -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -Ifastpet/_engine/vectors"
+
+case $1 in
+arm)
+    CONDA=linux-aarch64 SUFFIX=so EXTRA=polars
+    WHEELS="--platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64"
+    COMPILE="aarch64-linux-gnu-gcc -fPIC -I$ROOT/python/include/python$VERSION" LINK=
+    RUN="qemu-aarch64 -L /usr/aarch64-linux-gnu $ROOT/python/bin/python"
+    ;;
+windows)
+    # Without vector types, as MSVC builds it.
+    CONDA=win-64 SUFFIX=pyd EXTRA="colorama tzdata" WHEELS="--platform win_amd64"
+    COMPILE="x86_64-w64-mingw32-gcc -DMS_WIN64 -DFASTPET_SCALAR -I$ROOT/python/include"
+    LINK="$ROOT/python/python$(echo $VERSION | tr -d .).dll -static-libgcc"
+    RUN="wine $ROOT/python/python.exe"
+    export WINEPREFIX="$ROOT/wine" WINEDEBUG=-all
+    mkdir -p "$ROOT" && winecfg -v win10
+    ;;
+esac
+
+if [ ! -d "$ROOT/lib" ]; then
+    micromamba create -qy -p "$ROOT/python" --platform $CONDA -c conda-forge python=$VERSION
+    python -m pip install -q --target "$ROOT/lib" --python-version $VERSION $WHEELS \
+        --only-binary :all: scikit-learn narwhals tqdm pytest hypothesis pandas pyarrow $EXTRA
+fi
+
+find fastpet tests -type f ! -name '*.so' ! -name '*.pyc' | xargs cp --parents -t "$ROOT/lib"
+cp pyproject.toml "$ROOT/lib"
+for source in $(find fastpet -name '*.pyx'); do
+    module=${source%.pyx}
+    case $module in */avx2 | */avx512) continue ;; esac
+    [ "$ROOT/lib/$module.$SUFFIX" -nt "$(ls "$module".*.so | head -1)" ] ||
+        $COMPILE $FLAGS -I"$ROOT/lib/numpy/_core/include" "build/cython/$module.c" $LINK \
+            -o "$ROOT/lib/$module.$SUFFIX"
+done
+
+# Wine needs pipes for its input and output, and the log keeps pytest's verdict.
+cd "$ROOT/lib"
+true | { $RUN -m pytest -q -o addopts= $(printf 'tests/test_%s.py ' $TESTS) 2>&1 && echo PASSED; } |
+    tee ../log
+tail -1 ../log | grep -qx PASSED
