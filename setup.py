@@ -20,7 +20,7 @@ X86_FLAGS = {
     "avx2": ["-mavx2", "-mbmi2", "-mpopcnt"],
     "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2", "-mpopcnt"],
 }
-# On macOS, ARCHFLAGS names the targets. A universal build has an Arm slice, so it takes no x86 flags.
+# On macOS, ARCHFLAGS names the targets. A universal build has an Arm slice, and no x86 flags.
 TARGET = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
 IS_X86 = TARGET.strip().endswith(("x86_64", "amd64")) and "arm64" not in TARGET
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

@@ -136,6 +136,7 @@ def errors(options):
         "regression": fastpet.RandomForestRegressor(),
         "regression, leaves of 10": fastpet.RandomForestRegressor(min_samples_leaf=10),
         "classes": fastpet.RandomForestClassifier(),
+        "classes, leaves of 20": fastpet.RandomForestClassifier(min_samples_leaf=20),
         "classes, calibrated": fastpet.RandomForestClassifier(estimate="calibrated"),
     }
     table = {

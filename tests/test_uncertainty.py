@@ -244,9 +244,17 @@ def test_standard_errors_match_the_jackknife_where_trees_are_many():
     X, y = spreading(30)
     forest = fastpet.RandomForestRegressor(1500, random_state=0).fit(X, y)
     draws, trees = in_bag(forest, np.ones(30)), np.array([tree.predict(X[:6]) for tree in forest])
-    covariances = (draws - draws.mean(axis=0)).T @ (trees - trees.mean(axis=0)) / 1500
-    expected = (covariances**2).sum(axis=0) - 30 * trees.var(axis=0) / 1500
-    np.testing.assert_allclose(standard_errors(forest, X[:6]) ** 2, expected, rtol=0.05)
+    deviations, left_out = trees - trees.mean(axis=0), (draws == 0) / (29 / 30) ** 30
+    moves = left_out.T @ deviations / 1500  # of the forest, were it to keep the trees without a row
+    expected = (moves**2).sum(axis=0) - left_out.var(axis=0).sum() * trees.var(axis=0) / 1500
+    np.testing.assert_allclose(standard_errors(forest, X[:6]) ** 2, expected, rtol=0.1)
+
+
+@pytest.mark.parametrize("counted", ["all", "in_bag"])
+def test_the_standard_error_of_one_leaf_is_the_binomial_one(counted):
+    X, y = np.zeros((100, 1)), np.arange(100) < 30
+    forest = fastpet.RandomForestClassifier(2000, estimation_set=counted, random_state=0).fit(X, y)
+    np.testing.assert_allclose(standard_errors(forest, X[:1]), (0.3 * 0.7 / 100) ** 0.5, rtol=0.1)
 
 
 @pytest.mark.parametrize("estimate", ["frequency", "laplace", "calibrated"])

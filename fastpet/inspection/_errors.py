@@ -1,10 +1,11 @@
-"""Standard errors of a forest's predictions, by the infinitesimal jackknife.
+"""Standard errors of a forest's predictions, by the jackknife after the bootstrap.
 
-With t_b a tree's prediction less the forest's, and N_bi the times that it drew row i less their
-mean, the variance is the sum over rows of cov(N_i, t)^2 (Wager, Hastie and Efron, 2014). That is a
-sum over pairs of trees of G_bc t_b t_c, where G = N N'. Leaving out the pairs of a tree with itself
-removes the bias of having only so many trees. What remains can be negative, so each estimate is
-replaced by the mean of the variances that are not, weighted by how well they explain it.
+Let t_b be a tree's prediction less the forest's, q the chance that a tree leaves a row out, and
+U_bi = 1 - [tree b left row i out] / q. Without row i the forest would move by cov(U_i, t), and the
+variance is the sum of those moves' squares (Wager, Hastie and Efron, 2014). That is a sum over
+pairs of trees of G_bc t_b t_c, where G = U U'. Leaving out the pairs of a tree with itself removes
+the bias of having only so many trees. What remains can be negative, so each estimate is replaced by
+the mean of the variances that are not, weighted by how well they explain it.
 """
 
 import math
@@ -16,8 +17,10 @@ from scipy.special import erfcx
 
 from .._engine.draws import count_draws
 from .._estimators.tree_model import fitted_trees
+from .._model.forest import Forest
+from .._model.readouts import FREQUENCY, Readout
 from .._training.bags import Bagging
-from .._types import Data, Floats
+from .._types import Array, Data, Floats
 from .._warnings import warn
 
 TREES_PER_ROOT = 30  # times the root of the rows, for noise of about half of a typical variance
@@ -26,17 +29,44 @@ BLOCK_CELLS = 1 << 21
 STEP = 1e-5  # of the numerical derivative of the readout
 
 
-def _overlaps(bagging: Bagging, seeds: list[int]) -> Floats:
-    """G, with zeros on its diagonal. Sums of small whole numbers are exact in any order."""
-    draws = np.array(
-        [count_draws(seed, bagging.n_units, bagging.n_draws).astype(np.float32) for seed in seeds]
+def _overlaps(bagging: Bagging, seeds: list[int]) -> tuple[Floats, float]:
+    """G, with zeros on its diagonal, and the standard deviation of its other items."""
+    n_units, n_trees = bagging.n_units, len(seeds)
+    left_out = np.array([count_draws(seed, n_units, bagging.n_draws) == 0 for seed in seeds])
+    shared = np.zeros((n_trees, n_trees))  # whole numbers, and so exact in any order
+    for part in np.array_split(left_out, left_out.size // (8 * BLOCK_CELLS) + 1, axis=1):
+        shared += (wide := part.astype(np.float64)) @ wide.T
+    q = (1 - 1 / n_units) ** bagging.n_draws or 1.0  # a lone row is never left out
+    each = left_out.sum(axis=1) / q
+    shared /= q**2
+    shared -= each
+    shared -= each[:, None] - n_units
+    np.fill_diagonal(shared, 0)
+    return shared, math.sqrt(n_units) * (1 - q) / q
+
+
+def _stacked(model: Forest, readout: Readout) -> tuple[sp.csr_array, Array]:
+    """What all trees' tallies add to a row's sums, and each node's row in that table."""
+    added = [model.leaf_values(tree, readout) for tree in model.trees]
+    firsts = np.cumsum([0] + [len(x.tallies.totals) for x in added[:-1]])
+    return (
+        sp.vstack([x.as_sparse(model.width, readout.pools) for x in added], "csr"),
+        np.concatenate([x.tallies.of_node + first for x, first in zip(added, firsts, strict=True)]),
     )
-    overlaps = np.zeros((len(seeds), len(seeds)))
-    for part in np.array_split(draws, draws.size // (8 * BLOCK_CELLS) + 1, axis=1):
-        overlaps += (wide := part.astype(np.float64)) @ wide.T
-    overlaps -= bagging.n_draws**2 / bagging.n_units
-    np.fill_diagonal(overlaps, 0)
-    return overlaps
+
+
+def _counting_errors(frequencies: Floats, sizes: Floats, deviations: Floats) -> Floats:
+    """The error from counting rows that a tree never drew, which no bootstrap shows.
+
+    A leaf's frequency has the binomial variance v. The trees share that noise as far as they
+    agree, which we take to be v / (v + their variance). It is then scaled to the answer's units.
+    """
+    binomial = (frequencies * (1 - frequencies) / sizes[:, None]).mean(axis=0)
+    between = frequencies.var(axis=0)
+    total = binomial + between
+    slopes = np.divide(deviations.var(axis=0), between, np.ones_like(total), where=between > 1e-12)
+    errors: Floats = binomial * np.sqrt(slopes / np.where(total > 0, total, 1))
+    return errors
 
 
 def _variances(deviations: Floats, overlaps: Floats, spread: float) -> Floats:
@@ -80,25 +110,24 @@ def standard_errors(forest: Any, X: Data) -> Floats:
     bagging, n_trees = fitted.origin.bagging, len(model.trees)
     if not 2 <= n_trees <= MAX_TREES:
         raise ValueError(f"standard_errors needs from 2 to {MAX_TREES:,} trees, not {n_trees:,}.")
-    spread = bagging.n_draws / math.sqrt(bagging.n_units)  # of G's items
-    if n_trees < (needed := min(math.ceil(TREES_PER_ROOT * spread), MAX_TREES)):
+    needed = math.ceil(TREES_PER_ROOT * bagging.n_draws / math.sqrt(bagging.n_units))
+    if n_trees < (needed := min(needed, MAX_TREES)):
         warn(
             f"With {n_trees} trees these standard errors are mostly noise, and too large. About "
             f"{needed} trees are needed; a smaller max_samples needs fewer."
         )
-    overlaps = _overlaps(bagging, [tree.seed for tree in model.trees])
-
-    added = [model.leaf_values(tree, readout) for tree in model.trees]
-    table = sp.vstack([x.as_sparse(model.width, readout.pools) for x in added], "csr")
-    firsts = np.cumsum([0] + [len(x.tallies.totals) for x in added])
-    of_node = np.concatenate(
-        [x.tallies.of_node + first for x, first in zip(added, firsts, strict=False)]
-    )
+    overlaps, spread = _overlaps(bagging, [tree.seed for tree in model.trees])
+    table, of_node = _stacked(model, readout)
     roots = np.cumsum([0] + [tree.splits.n_nodes for tree in model.trees[:-1]])
+    counts_others = fitted.task.has_counts and forest.estimation_set != "in_bag"
+    if counts_others:
+        frequencies, frequency_of_node = _stacked(model, FREQUENCY)
+        sizes = np.concatenate([x.leaf_sizes()[x.splits.leaf_numbers] for x in model.trees])
 
     errors = np.empty((rows.size, model.width))
     for error, leaves in zip(errors, model.leaves(rows, forest.n_jobs), strict=True):
-        of_trees = table[of_node[roots + leaves]].toarray()
+        nodes = roots + leaves
+        of_trees = table[of_node[nodes]].toarray()
         mean = of_trees.mean(axis=0)
         # What each tree does to the answer, which calibration makes other than its own share.
         answers = model.finish(np.vstack([mean, mean + STEP * (of_trees - mean)]), readout, 1.0)
@@ -106,4 +135,7 @@ def standard_errors(forest: Any, X: Data) -> Floats:
             (answers[1:] - answers[0]) / STEP if readout.pools or readout.mass else of_trees - mean
         )
         error[:] = np.sqrt(_variances(deviations.T, overlaps, spread))
+        if counts_others:  # the same labels cause both errors, so they add, and not their squares
+            in_leaves = frequencies[frequency_of_node[nodes]].toarray()
+            error += _counting_errors(in_leaves, np.maximum(sizes[nodes], 1), deviations)
     return errors if fitted.task.has_counts else errors[:, 0]

@@ -1,6 +1,6 @@
 # Take many rows down their trees at once. A cursor is one row in one tree. Each pass moves every
 # cursor one step, without branches, so that their loads overlap and nothing is mispredicted.
-# With AVX2 this serves only a few rows, or the largest trees; lanes.pxi takes the rest.
+# This serves a few rows, the largest trees, and builds without vectors; lanes.pxi takes the rest.
 
 cdef enum:
     FIRST_STEPS = 6  # from the root

@@ -1,5 +1,5 @@
 # Take many rows down one tree, a vector of them at a time, and drop each as it reaches its leaf.
-# This needs AVX2; vectors/stepping.h has the step itself.
+# vectors/stepping.h has the step itself.
 
 cdef enum:
     MAX_NODES = 1 << (32 - ROW_BITS)     # a cursor, and a float32, must hold a node's number
