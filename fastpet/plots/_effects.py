@@ -52,7 +52,7 @@ def _lay_out(axis: Any, name: str, grid: Array, is_categorical: bool) -> Any:
         axis.set_ticks(range(len(grid)), list(map(str, grid)), rotation=turn, **AS_TEXT)
         return np.arange(len(grid))
     if isinstance(grid[0], dt.datetime):
-        axis.set_tick_params(labelrotation=30 * (axis.axis_name == "x"))
+        axis.set_tick_params(labelrotation=90 * (axis.axis_name == "x"))
     return [x / dt.timedelta(days=1) for x in grid] if is_duration else grid
 
 

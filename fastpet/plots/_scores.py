@@ -25,7 +25,7 @@ def _show_counts(ax: Any, x: Floats, y: Floats, sizes: Array, colour: Any) -> No
     """Points that crowd together, as those of a rare class do, show only their first count."""
     last = -np.inf
     for place, height, size in zip(x, y, sizes, strict=True):
-        if place - last > 0.05 * x.max():
+        if place - last > 0.09 * x.max():
             ax.annotate(
                 f"{size:,}",
                 (place, height),
