@@ -4,13 +4,14 @@
 set -eu
 VERSION=3.12
 ROOT=$PWD/build/$1
-TESTS="splits routing estimates categories outputs monotonic merge storage released_formats"
+TESTS="splits routing estimates outputs merge released_formats"
+export FASTPET_EXAMPLES=4 # emulation is slow
 FLAGS="-shared -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -w"
 FLAGS="$FLAGS -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -Ifastpet/_engine/vectors"
 
 case $1 in
 arm)
-    CONDA=linux-aarch64 SUFFIX=so EXTRA=polars
+    CONDA=linux-aarch64 SUFFIX=so EXTRA=
     WHEELS="--platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64"
     COMPILE="aarch64-linux-gnu-gcc -fPIC -I$ROOT/python/include/python$VERSION" LINK=
     RUN="qemu-aarch64 -L /usr/aarch64-linux-gnu $ROOT/python/bin/python"

@@ -72,7 +72,11 @@ def sklearn_tree(
     nodes["impurity"] = fitted.task.node_losses(tree, criterion) / np.where(covers > 0, covers, 1)
     nodes["n_node_samples"] = sum_upwards(splits.nodes, tree.leaf_sizes()[splits.leaf_numbers])
     nodes["weighted_n_node_samples"] = covers
-    blank = Tree(len(forest.kinds), widths, len(widths))
+    shape: list[Any] = [len(forest.kinds), widths, len(widths)]
+    if "split_kind" in NODE_DTYPE.names:  # from scikit-learn 1.10, which has categories of its own
+        nodes["split_kind"] = np.where(is_leaf, LEAF, 0)
+        shape.append(np.full(len(forest.kinds), -1, np.intp))
+    blank = Tree(*shape)
     blank.__setstate__(
         {
             "max_depth": splits.depth,

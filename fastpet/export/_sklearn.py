@@ -62,14 +62,10 @@ def to_sklearn(model: Any, estimate: str | None = None, m: float | str | None = 
 
 
 def _like(model: Any, other: Any, attributes: list[str]) -> Any:
+    other.is_categorical_ = None  # scikit-learn 1.10 reads it to predict
     for name in attributes:
         if hasattr(model, name):
-            value = getattr(model, name)
-            setattr(
-                other,
-                name,
-                np.array(value)
-                if name == "n_classes_" and model.n_outputs_ > 1
-                else copy.deepcopy(value),
-            )
+            setattr(other, name, copy.deepcopy(getattr(model, name)))
+    if model.n_outputs_ > 1 and "n_classes_" in attributes and is_classifier(model):
+        other.n_classes_ = np.array(other.n_classes_)
     return other
