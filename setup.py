@@ -57,19 +57,21 @@ extensions = [
     for source in sorted(ENGINE.rglob("*.pyx"))
 ]
 
-setup(
-    cmdclass={"build_ext": BuildWithFlags},
-    ext_modules=cythonize(
-        extensions,
-        build_dir="build/checked" if SANITIZE else "build/cython",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": SANITIZE,
-            "wraparound": False,
-            "cdivision": True,
-            "initializedcheck": False,
-            "auto_pickle": False,
-            "freethreading_compatible": True,
-        },
-    ),
-)
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(
+        cmdclass={"build_ext": BuildWithFlags},
+        ext_modules=cythonize(
+            extensions,
+            build_dir="build/checked" if SANITIZE else "build/cython",
+            nthreads=min(os.cpu_count() or 1, 8),
+            compiler_directives={
+                "language_level": 3,
+                "boundscheck": SANITIZE,
+                "wraparound": False,
+                "cdivision": True,
+                "initializedcheck": False,
+                "auto_pickle": False,
+                "freethreading_compatible": True,
+            },
+        ),
+    )
