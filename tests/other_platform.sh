@@ -2,7 +2,7 @@
 # Cross-compile the kernels, and run their tests under emulation: other_platform.sh arm|windows.
 # Run it through make, from the project's root. docs/contributing.md lists what it needs.
 set -eu
-VERSION=3.12
+VERSION=3.11 # later ones call parts of Windows that Wine 8 lacks
 ROOT=$PWD/build/$1
 TESTS="splits routing estimates outputs merge released_formats"
 export FASTPET_EXAMPLES=4 # emulation is slow
@@ -23,6 +23,7 @@ windows)
     LINK="$ROOT/python/python$(echo $VERSION | tr -d .).dll -static-libgcc"
     RUN="wine $ROOT/python/python.exe"
     export WINEPREFIX="$ROOT/wine" WINEDEBUG=-all
+    export WINEDLLOVERRIDES="ucrtbase=n,b" # NumPy calls functions that Wine's own C library lacks
     mkdir -p "$ROOT" && winecfg -v win10
     ;;
 esac

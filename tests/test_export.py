@@ -161,3 +161,13 @@ def test_float_inputs_let_a_column_of_integers_have_a_gap(mixed):
     session = runtime.InferenceSession(exported.SerializeToString())
     (found,) = session.run(["probabilities"], {name: gappy[[name]].to_numpy() for name in X})
     np.testing.assert_allclose(found, forest.predict_proba(gappy), atol=1e-12)
+
+
+def test_no_onnx_root_has_children_of_one_number():
+    """ONNX Runtime before 1.24 would take such a tree for a lone leaf."""
+    pytest.importorskip("onnx")
+    X, y = np.arange(8.0)[:, None], [100, 0, 0, 0, 1, 1, 1, 1]  # the root's left child is a leaf
+    forest = fastpet.RandomForestRegressor(4, bootstrap=False).fit(X, y)
+    (node,) = [x for x in to_onnx(forest).graph.node if x.op_type == "TreeEnsemble"]
+    found = {x.name: np.array(x.ints) for x in node.attribute}
+    assert (found["nodes_truenodeids"] != found["nodes_falsenodeids"])[found["tree_roots"]].all()

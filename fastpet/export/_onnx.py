@@ -24,6 +24,9 @@ OPSETS = {"": 21, ML: 5}
 IR_VERSION = 10
 AT_MOST, EQUAL = 0, 4  # TreeEnsemble's modes
 MAX_TABLE_BYTES = 1 << 30  # an ONNX file ends at 2 GiB
+# ONNX Runtime before 1.24 takes a root for a leaf if its children have equal numbers, even where
+# one is a leaf's and the other a split's. Unused leaves at the start keep the two numberings apart.
+SPARE_LEAVES = 2
 
 
 def _leaf_table(forest: Forest, readout: Readout) -> tuple[Floats, list[Array]]:
@@ -51,7 +54,7 @@ def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
     """All trees' splits and leaves, numbered apart as TreeEnsemble wants them. All trees'
     recodings are numbered in one sequence, after the table's columns."""
     parts: list[dict[str, Array]] = []
-    n_splits = n_leaves = n_recodings = 0
+    n_splits, n_leaves, n_recodings = 0, SPARE_LEAVES, 0
     for number, (tree, rows) in enumerate(zip(forest.trees, leaf_rows, strict=True)):
         splits, is_leaf = tree.splits, tree.splits.is_leaf
         if splits.n_nodes == 1:  # the operator needs a split, so both sides get the lone leaf
@@ -75,7 +78,8 @@ def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
         )
         n_splits, n_leaves = n_splits + size, n_leaves + size + 1
         n_recodings += len(splits.recodings)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    flat = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return flat | {x: np.pad(flat[x], (SPARE_LEAVES, 0)) for x in ("leaf_targetids", "leaf_rows")}
 
 
 def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array], float_inputs: bool) -> str:
