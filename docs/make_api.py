@@ -18,6 +18,12 @@ METHODS = [
     "apply",
     "decision_path",
 ]
+OWN_METHODS = {
+    fastpet.DecisionTreeClassifier: ["cost_complexity_pruning_path", "get_depth", "get_n_leaves"],
+    fastpet.QuantileForestRegressor: ["predict_quantiles", "predict_interval"],
+    fastpet.SurvivalForest: ["predict_survival", "predict_cumulative_hazard", "predict", "score"],
+    fastpet.ForestImputer: ["fit", "transform"],
+}
 LOSS = REGRESSION_PARAMETERS["criterion"]
 FOREST = fastpet.RandomForestClassifier
 
@@ -36,6 +42,10 @@ def entry(thing, text=None):
 def estimator_entry(cls):
     summary, _, rest = inspect.getdoc(cls).partition("\n\nParameters\n")
     return entry(cls, summary + "".join(rest.partition("\n\nAttributes\n")[1:]))
+
+
+def own_methods(cls, names):
+    return [f"## Methods of {cls.__name__}", *(entry(getattr(cls, name)) for name in names)]
 
 
 def render():
@@ -58,11 +68,11 @@ def render():
         ),
         "## Methods",
         "These are a forest classifier's, besides scikit-learn's `score`, `get_params` and "
-        "`set_params`. Regressors have those that do not concern classes. Single trees add "
-        "`get_depth` and `get_n_leaves`.",
+        "`set_params`. Regressors have those that do not concern classes.",
         *(entry(getattr(FOREST, name)) for name in METHODS),
+        *(x for cls, names in OWN_METHODS.items() for x in own_methods(cls, names)),
         "## fastpet",
-        *map(entry, [fastpet.save, fastpet.load, fastpet.merge]),
+        *map(entry, [fastpet.save, fastpet.load, fastpet.merge, fastpet.from_sklearn]),
     ]
     for module in (getattr(fastpet, name) for name in MODULES):
         parts += [f"## {module.__name__}", *(entry(getattr(module, x)) for x in module.__all__)]
