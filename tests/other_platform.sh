@@ -14,12 +14,14 @@ arm)
     CONDA=linux-aarch64 SUFFIX=so EXTRA=
     WHEELS="--platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64"
     COMPILE="aarch64-linux-gnu-gcc -fPIC -I$ROOT/python/include/python$VERSION" LINK=
-    RUN="qemu-aarch64 -L /usr/aarch64-linux-gnu $ROOT/python/bin/python"
+    # With SVE, which is the default, NumPy's matrix products come out wrong under QEMU 7.
+    RUN="qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu $ROOT/python/bin/python"
     ;;
 windows)
-    # Without vector types, as MSVC builds it.
+    # As MSVC builds it: without vector types, and with the baseline path only.
     CONDA=win-64 SUFFIX=pyd EXTRA="colorama tzdata" WHEELS="--platform win_amd64"
     COMPILE="x86_64-w64-mingw32-gcc -DMS_WIN64 -DFASTPET_SCALAR -I$ROOT/python/include"
+    COMPILE="$COMPILE -D__builtin_cpu_supports(feature)=0"
     LINK="$ROOT/python/python$(echo $VERSION | tr -d .).dll -static-libgcc"
     RUN="wine $ROOT/python/python.exe"
     export WINEPREFIX="$ROOT/wine" WINEDEBUG=-all
