@@ -4,6 +4,7 @@ import datetime as dt
 import io
 import pickle
 from decimal import Decimal
+from itertools import combinations
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -84,6 +85,28 @@ def test_a_cell_reads_alike_in_any_container_and_batch(kind, data, size, as_leve
     rows = data.draw(st.lists(st.integers(0, len(values)), min_size=size, max_size=size))
     batch = data.draw(containers)([cells[row] for row in rows], values)
     np.testing.assert_array_equal(encoded(tree, batch)[:, 0], alone[rows])
+
+
+COLUMNS = {
+    "text": pd.Series(["a", None, "b"], dtype="str"),
+    "nullable text": pd.Series(["a", "b", None], dtype="string"),
+    "objects": pd.Series([1, "a", None], dtype=object),
+    "huge": pd.Series([2**60, 2**60 + 1, 5]),
+    "single": pd.Series([0.1, 0.3, np.nan], dtype="float32"),
+    "double": pd.Series([0.1, np.nan, 1e300]),
+    "flag": pd.Series([True, False, True]),
+    "huge levels": pd.Series(pd.Categorical.from_codes([0, -1, 1], [2**60, 2**60 + 1])),
+    "bands": pd.cut(pd.Series([1, np.nan, 9]), [0, 5, 10]),
+    "day": pd.to_datetime(pd.Series(["2024-01-02", None, "1900-05-06"])),
+}
+
+
+@pytest.mark.parametrize("pair", list(combinations(COLUMNS, 2)), ids=" and ".join)
+def test_a_pandas_row_reads_as_in_its_batch_whatever_is_beside_it(pair):
+    X = pd.DataFrame({name: COLUMNS[name] for name in pair})
+    tree = DecisionTreeClassifier(categorical_features=[0, 1]).fit(X, range(3))
+    rows = [encoded(tree, X.iloc[[row]])[0] for row in range(3)]
+    np.testing.assert_array_equal(rows, encoded(tree, X))
 
 
 def column(values, dtype=None):

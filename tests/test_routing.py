@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from twins import encoded, path, trees_of
 
-from fastpet import RandomForestClassifier, RandomForestRegressor
+from fastpet import ObliqueForestClassifier, RandomForestClassifier, RandomForestRegressor
 from fastpet._engine import router_class
 
 pytestmark = pytest.mark.usefixtures("kernel_path")
@@ -97,6 +97,18 @@ def test_batches_with_categories(mixed, is_wide, has_missing):
     queries = queries if has_missing else queries.dropna()
     np.testing.assert_array_equal(forest.predict_proba(queries), walked(forest, queries))
     np.testing.assert_array_equal(forest.apply(queries), walked_leaves(forest, queries))
+
+
+@pytest.mark.parametrize("cls", [RandomForestClassifier, ObliqueForestClassifier])
+@pytest.mark.parametrize("n_rows", [1, 7, 40, 300])
+def test_trees_with_orders_or_combinations_take_turns(cls, n_rows):
+    random = np.random.default_rng(0)
+    X = np.c_[random.integers(30, size=300), random.normal(size=(300, 2))]
+    y = X[:, 0] % 3 + (X[:, 1] > X[:, 2])
+    X[random.random(X.shape) < 0.1] = np.nan
+    forest = cls(150 if n_rows == 1 else 20, categorical_features=[0], random_state=0).fit(X, y)
+    assert any(len(tree.splits.recodings) for tree in trees_of(forest))
+    np.testing.assert_array_equal(forest.apply(X[:n_rows]), walked_leaves(forest, X[:n_rows]))
 
 
 def test_a_split_on_being_missing():

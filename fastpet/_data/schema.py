@@ -96,9 +96,10 @@ class Schema:
 
     def _encode_columns(self, source: Source) -> Array:
         by_column, index, is_bare = np.empty(source.shape[::-1]), 0, source.is_bare
+        columns = source.columns_to_encode()
         try:
-            for index, raw in enumerate(source.raw_columns()):
-                by_column[index] = self.column(index).encode(source.read(raw), is_bare)
+            for index in range(self.n_features):
+                by_column[index] = self.column(index).encode(next(columns), is_bare)
         except _BAD_VALUES:
             with naming(self.names, index):
                 raise

@@ -101,6 +101,9 @@ class Source:
     def read(self, column: Any) -> Numbers | Cells:
         return _numpy_column(column)
 
+    def columns_to_encode(self) -> Iterator[Numbers | Cells]:
+        return map(self.read, self.raw_columns())
+
     def take_rows(self, rows: Array) -> Data:
         return (self.table.tocsr() if sp.issparse(self.table) else self.table)[rows]
 
@@ -143,6 +146,17 @@ class _PandasSource(Source):
     def raw_columns(self) -> Iterable[Any]:
         return (series for _, series in self.table.items())
 
+    def columns_to_encode(self) -> Iterator[Numbers | Cells]:
+        """A Series for each column would take longer than the trees do. So a single row of plain
+        types is taken in one piece, unless pandas would convert its cells to a common type."""
+        dtypes = self.table.dtypes.tolist() if self.shape[0] == 1 else []
+        if dtypes and all(map(_is_plain, dtypes)) and (row := self.table.iloc[0]).dtype.kind == "O":
+            return (
+                Cells([cell]) if dtype.kind == "O" else Numbers(NUMBER, np.array([cell], dtype))
+                for cell, dtype in zip(row.to_numpy(), dtypes, strict=True)
+            )
+        return super().columns_to_encode()
+
     def read(self, column: Any) -> Numbers | Cells:
         dtype = column.dtype
         if isinstance(dtype, np.dtype):
@@ -162,7 +176,7 @@ class _PandasSource(Source):
             native = array.__arrow_array__()
             return _read_series(nw.from_native(native, series_only=True))
         if len(array) <= FEW_ROWS:
-            return Cells([array[row] for row in range(len(array))])
+            return Cells(list(array))
         places, distinct = array.factorize()
         return Cells(distinct.tolist(), places)
 
@@ -171,6 +185,12 @@ class _PandasSource(Source):
 
     def take_columns(self, places: list[int]) -> Data:
         return self.table.iloc[:, places]
+
+
+def _is_plain(dtype: Any) -> bool:
+    if isinstance(dtype, np.dtype):
+        return dtype.kind in "biufO"
+    return dtype.name in ("str", "string", "category")
 
 
 def _pandas_categories(array: Any) -> Cells:

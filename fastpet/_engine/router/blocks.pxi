@@ -33,6 +33,12 @@ cdef struct Job:
     Py_ssize_t steps
     void* cancel
 
+# One row on its way down one tree.
+cdef struct Walker:
+    const Splits* splits
+    int32_t row
+    int32_t place  # of its node, among the leaves being found
+
 
 cdef void copy_rows(
     double* target, int target_stride, const double* source, int source_stride, Py_ssize_t n_rows,
@@ -50,15 +56,37 @@ cdef inline void prefetch_bytes(const void* data, Py_ssize_t size) noexcept nogi
         prefetch(<const char*> data + 64 * line)
 
 
-cdef void walk_rows(
-    const Job* job, const Splits* tree, const int32_t* rows, int n_rows, int32_t* leaves
+cdef inline Py_ssize_t node_bytes(const Splits* splits) noexcept nogil:
+    return sizeof(NarrowNode) if splits.nodes.narrow else sizeof(WideNode)
+
+
+cdef void walk_trees(
+    const Job* job, const int32_t* rows, int n_rows, const TreeView* trees, int n_trees,
+    int32_t* leaves,
 ) noexcept nogil:
-    """One row at a time, which any tree allows."""
+    """Plain steps, for the trees that do not take rows. The walkers take turns, so that each one's
+    next node is fetched while the others move."""
+    cdef Walker walkers[TILE]
+    cdef Walker walker
     cdef Query query = Query(&job.X, 0, -1, 0)
-    cdef int i
-    for i in range(n_rows):
-        query.row = job.start + rows[i]
-        leaves[i] = leaf_below(tree, 0, &query)
+    cdef const Splits* splits
+    cdef int tree, i, node, kept, count = 0
+    for tree in range(n_trees):
+        for i in range(0 if trees[tree].takes_rows else n_rows):
+            walkers[count] = Walker(&trees[tree].splits, rows[i], tree * n_rows + i)
+            leaves[tree * n_rows + i] = 0
+            count += 1
+    while count:
+        kept = 0
+        for i in range(count):
+            walker = walkers[i]
+            splits, query.row = walker.splits, job.start + walker.row
+            node = leaves[walker.place]
+            if node_at(&splits.nodes, node).offset:
+                leaves[walker.place] = node = next_node(splits, node, &query)
+                prefetch(<const char*> splits.nodes.data + node * node_bytes(splits))
+                walkers[kept], kept = walker, kept + 1
+        count = kept
 
 
 cdef void descend_trees(
@@ -117,11 +145,10 @@ cdef void run_rows(
         n_trees = min(CURSORS // n_rows, end_tree - tree)
         if not in_lanes:
             descend_trees(forest, job, rows, n_rows, forest.trees + tree, n_trees, leaves)
+        walk_trees(job, rows, n_rows, forest.trees + tree, n_trees, leaves)
         for i in range(n_trees):
             view = &forest.trees[tree + i]
-            if not view.takes_rows:
-                walk_rows(job, &view.splits, rows, n_rows, leaves + i * n_rows)
-            elif in_lanes:
+            if in_lanes and view.takes_rows:
                 descend_rows(
                     &view.splits.nodes, block, rows, n_rows, forest.kinds, job.mode,
                     leaves + i * n_rows,
@@ -145,7 +172,7 @@ cdef void run_tile(
                 job.mode, leaves,
             )
         else:
-            walk_rows(job, &view.splits, rows, n_rows, leaves)
+            walk_trees(job, rows, n_rows, view, 1, leaves)
         report(forest, job, rows, n_rows, tree, leaves)
 
 
@@ -161,7 +188,7 @@ cdef Py_ssize_t fetch_group(const Forest* forest, Py_ssize_t first, int n_rows) 
         if end > first and n_nodes + size >= GROUP_NODES:
             break
         if size < 16 * n_rows:
-            prefetch_bytes(tree.splits.nodes.data, size * (8 if tree.splits.nodes.narrow else 16))
+            prefetch_bytes(tree.splits.nodes.data, size * node_bytes(&tree.splits))
             if forest.width:
                 prefetch_bytes(tree.values.tallies.of_node, size * sizeof(int32_t))
                 prefetch_bytes(tree.values.table, tree.values.table_size * sizeof(double))

@@ -18,7 +18,7 @@ from ..arrays cimport (
 )
 from ..nodes cimport (
     BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, NarrowNode, Nodes, Query, Splits, WideNode,
-    feature_of, goes_right, leaf_below, left_child, node_at, node_t, nodes_of, recode, splits_of,
+    feature_of, goes_right, left_child, next_node, node_at, node_t, nodes_of, recode, splits_of,
 )
 from ..tallies cimport Tallies, tallies_of
 from ..vectors.simd cimport (
