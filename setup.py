@@ -42,7 +42,9 @@ class BuildWithFlags(build_ext):
                 extension.extra_compile_args += [*SANITIZERS, "-O1", "-g"]
                 extension.extra_link_args = SANITIZERS
             else:
-                extension.extra_compile_args += ["-g0", "-funroll-loops"]
+                # The grower's loops are mostly short, and unrolling them costs more than it saves.
+                is_grower = ".grower." in extension.name
+                extension.extra_compile_args += ["-g0"] + ["-funroll-loops"] * (not is_grower)
         super().build_extension(extension)
 
 
