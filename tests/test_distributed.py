@@ -47,6 +47,7 @@ def count_arrivals():
 
 def test_joblibs_dask_backend_sends_the_data_once_and_gives_the_same_model(client):
     X, y = make_classification(3001, 7, random_state=0)
+    client.amm.stop()  # or Dask may drop a worker's copy between two tasks, and fetch it again
     client.run(count_arrivals)
     forest = RandomForestClassifier(60, oob_score=True, n_jobs=-1, random_state=0)
     with joblib.parallel_config(backend="dask"):
