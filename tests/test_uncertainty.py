@@ -247,7 +247,7 @@ def test_standard_errors_match_the_jackknife_where_trees_are_many():
     deviations, left_out = trees - trees.mean(axis=0), (draws == 0) / (29 / 30) ** 30
     moves = left_out.T @ deviations / 1500  # of the forest, were it to keep the trees without a row
     expected = (moves**2).sum(axis=0) - left_out.var(axis=0).sum() * trees.var(axis=0) / 1500
-    np.testing.assert_allclose(standard_errors(forest, X[:6]) ** 2, expected, rtol=0.1)
+    np.testing.assert_allclose(standard_errors(forest, X[:6]) ** 2, expected, rtol=0.05)
 
 
 @pytest.mark.parametrize("counted", ["all", "in_bag"])

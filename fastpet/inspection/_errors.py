@@ -121,7 +121,9 @@ def standard_errors(forest: Any, X: Data) -> Floats:
     roots = np.cumsum([0] + [tree.splits.n_nodes for tree in model.trees[:-1]])
     counts_others = fitted.task.has_counts and forest.estimation_set != "in_bag"
     if counts_others:
-        frequencies, frequency_of_node = _stacked(model, FREQUENCY)
+        frequencies, frequency_of_node = (
+            (table, of_node) if readout == FREQUENCY else _stacked(model, FREQUENCY)
+        )
         sizes = np.concatenate([x.leaf_sizes()[x.splits.leaf_numbers] for x in model.trees])
 
     errors = np.empty((rows.size, model.width))
