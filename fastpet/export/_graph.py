@@ -38,14 +38,19 @@ class Graph:
         return str(self.constants[-1].name)
 
     def add(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
-        """Add a node and return its output's name. An input that is not a name is a constant."""
+        """Add a node and return its output's name. An input that is not a name is a constant, and
+        an attribute that is an array is a list of integers."""
         names = [x if isinstance(x, str) else self.constant(x) for x in inputs]
         name = name or f"{self.prefix}{operator}{len(self.nodes)}"
-        self.nodes.append(
-            self.onnx.helper.make_node(
-                operator, names, [name], f"node{len(self.nodes)}", **attributes
-            )
+        arrays = {key: x for key, x in attributes.items() if isinstance(x, np.ndarray)}
+        others = {key: x for key, x in attributes.items() if key not in arrays}
+        node = self.onnx.helper.make_node(
+            operator, names, [name], f"node{len(self.nodes)}", **others
         )
+        for key, array in arrays.items():  # the helper would check each of millions of items
+            attribute = node.attribute.add(name=key, type=self.onnx.AttributeProto.INTS)
+            attribute.ints.extend(array.tolist())
+        self.nodes.append(node)
         return name
 
     def cast(self, value: str, dtype: Any) -> str:

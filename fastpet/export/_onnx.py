@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._engine import BY_LEVEL, BY_SUBSET
+from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS
 from .._estimators.auto import AutoForestClassifier
 from .._model.calibration import SMOOTHING, Calibration
 from .._model.forest import Forest
@@ -82,6 +82,13 @@ def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
     return flat | {x: np.pad(flat[x], (SPARE_LEAVES, 0)) for x in ("leaf_targetids", "leaf_rows")}
 
 
+def _in_groups(items: Array, keys: Array) -> list[Array]:
+    """The items that share each key."""
+    order = np.argsort(keys, kind="stable")
+    _, starts = np.unique(keys[order], return_index=True)
+    return np.split(items[order], starts)[1:]
+
+
 def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array], float_inputs: bool) -> str:
     numbers, level_indices = graph.table = graph.table or read_inputs(
         graph, fitted.schema, float_inputs
@@ -95,12 +102,11 @@ def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array], float_inp
     # Each recoding becomes a column, and so does each subset of levels, as 0 for left and 1 for
     # right. ONNX Runtime would expand the operator's own test of membership by copying the
     # subtree for each member.
-    looked_up: dict[int, list[tuple[Array, list[int]]]] = {}  # by column: tables, and their splits
-    alike: dict[tuple[int, float], list[int]] = {}
-    for split in np.flatnonzero((kinds == BY_SUBSET) | (features >= schema.n_features)).tolist():
-        subset = thresholds[split] if kinds[split] == BY_SUBSET else 0
-        alike.setdefault((features[split], subset), []).append(split)
-    for (feature, _), chosen in alike.items():
+    looked_up: dict[int, list[tuple[Array, Array]]] = {}  # by column: tables, and their splits
+    (recoded,) = np.nonzero((kinds == BY_SUBSET) | (features >= schema.n_features))
+    subsets = np.where(kinds[recoded] == BY_SUBSET, thresholds[recoded], 0).astype(np.int64)
+    for chosen in _in_groups(recoded, features[recoded] << MAX_SUBSET_LEVELS | subsets):
+        feature = features[chosen[0]]
         if feature < schema.n_features:
             column = feature
             table = np.append(np.arange(schema.n_levels[feature]), np.nan)
@@ -131,7 +137,8 @@ def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array], float_inp
         nodes_splits=graph.tensor(thresholds),
         nodes_modes=graph.tensor(np.where(kinds == BY_LEVEL, EQUAL, AT_MOST).astype(np.uint8)),
         leaf_weights=graph.tensor(np.arange(len(rows), dtype=np.float64)),
-        **{name: values.tolist() for name, values in flat.items()},
+        name="",
+        **flat,
     )
     return graph.add("Gather", rows, graph.cast(leaves, np.int64))
 
