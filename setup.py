@@ -13,13 +13,13 @@ ENGINE = Path("fastpet/_engine")
 SANITIZE = bool(os.environ.get("FASTPET_SANITIZE"))
 
 # Fused multiply-add would make results depend on the instruction set.
-FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing", "-fno-wrapv"]
+FLAGS = ["-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+# Hidden symbols keep a baseline module from calling the copy of a template in an AVX2 one.
+FLAGS += ["-fno-wrapv", "-fvisibility=hidden"]
 # The kernels rely on inlining to specialise their loops for constant arguments.
 FLAGS += ["-DCYTHON_INLINE=inline __attribute__((always_inline))"]
-X86_FLAGS = {
-    "avx2": ["-mavx2", "-mbmi2", "-mpopcnt"],
-    "avx512": ["-mavx512f", "-mavx512vl", "-mavx512dq", "-mavx512bw", "-mbmi2", "-mpopcnt"],
-}
+MSVC_FLAGS = ["/std:c++17", "/fp:precise", "/DCYTHON_INLINE=__forceinline"]
+AVX2_FLAGS = ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
 # On macOS, ARCHFLAGS names the targets. A universal build has an Arm slice, and no x86 flags.
 TARGET = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
 IS_X86 = TARGET.strip().endswith(("x86_64", "amd64")) and "arm64" not in TARGET
@@ -27,37 +27,40 @@ SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
 class BuildWithFlags(build_ext):
-    """Add GCC's and Clang's flags. MSVC needs none, and builds the baseline path only."""
+    """Add the flags for the compiler and for each module's instruction set."""
 
     def finalize_options(self):
         super().finalize_options()
         self.parallel = self.parallel or os.cpu_count()
 
     def build_extension(self, extension):
-        if self.compiler.compiler_type != "msvc":
-            extension.extra_compile_args = list(FLAGS)
-            if IS_X86:
-                extension.extra_compile_args += X86_FLAGS.get(extension.name.rpartition(".")[2], [])
-            if SANITIZE:
-                extension.extra_compile_args += [*SANITIZERS, "-O1", "-g"]
-                extension.extra_link_args = SANITIZERS
-            else:
-                # The grower's loops are mostly short, and unrolling them costs more than it saves.
-                is_grower = ".grower." in extension.name
-                extension.extra_compile_args += ["-g0"] + ["-funroll-loops"] * (not is_grower)
+        wants_avx2 = IS_X86 and extension.name.endswith("avx2")
+        if self.compiler.compiler_type == "msvc":
+            extension.extra_compile_args = MSVC_FLAGS + (["/arch:AVX2"] if wants_avx2 else [])
+        else:
+            extension.extra_compile_args = FLAGS + (AVX2_FLAGS if wants_avx2 else [])
+            extension.extra_compile_args += [*SANITIZERS, "-O1", "-g"] if SANITIZE else ["-g0"]
+            extension.extra_link_args = SANITIZERS if SANITIZE else []
         super().build_extension(extension)
 
 
-extensions = [
-    Extension(
+def extension_for(source):
+    macros = [("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")]
+    if source.stem.startswith("wide_"):
+        macros.append(("FASTPET_WIDE", None))
+    if SANITIZE:  # so that the plain vectors are tested somewhere, and sanitizers see each lane
+        macros.append(("FASTPET_PLAIN", None))
+    return Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
         include_dirs=[(ENGINE / "vectors").as_posix(), numpy.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        define_macros=macros,
         depends=[header.as_posix() for header in ENGINE.rglob("*.h")],
+        language="c++",
     )
-    for source in sorted(ENGINE.rglob("*.pyx"))
-]
+
+
+extensions = [extension_for(source) for source in sorted(ENGINE.rglob("*.pyx"))]
 
 if __name__ == "__main__":  # Cython's worker processes may import this file
     setup(

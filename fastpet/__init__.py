@@ -1,4 +1,4 @@
-"""Fast, exact forests of probability estimation trees, with scikit-learn's interface."""
+"""Fast forests of probability estimation trees, with scikit-learn's interface."""
 
 from . import distributed, evaluation, export, inspection, plots
 from ._estimators.adaptive import AdaptiveBaggingRegressor

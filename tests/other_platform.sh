@@ -4,25 +4,25 @@
 set -eu
 VERSION=3.11 # later ones call parts of Windows that Wine 8 lacks
 ROOT=$PWD/build/$1
-TESTS="splits routing estimates outputs merge released_formats"
+TESTS=${TESTS:-splits default_search ranks routing estimates outputs merge released_formats}
 export FASTPET_EXAMPLES=4 # emulation is slow
-FLAGS="-shared -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -w"
+FLAGS="-shared -std=c++17 -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -w"
 FLAGS="$FLAGS -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -Ifastpet/_engine/vectors"
 
 case $1 in
 arm)
-    CONDA=linux-aarch64 SUFFIX=so EXTRA=
+    CONDA=linux-aarch64 SUFFIX=so EXTRA= AVX2=
     WHEELS="--platform manylinux_2_28_aarch64 --platform manylinux2014_aarch64"
-    COMPILE="aarch64-linux-gnu-gcc -fPIC -I$ROOT/python/include/python$VERSION" LINK=
+    COMPILE="aarch64-linux-gnu-g++ -fPIC -I$ROOT/python/include/python$VERSION" LINK=
     # With SVE, which is the default, NumPy's matrix products come out wrong under QEMU 7.
     RUN="qemu-aarch64 -cpu neoverse-n1 -L /usr/aarch64-linux-gnu $ROOT/python/bin/python"
     ;;
 windows)
-    # As MSVC builds it: without vector types, and with the baseline path only.
+    # MinGW's GCC does not align the stack for AVX2, so the assembler must not count on that.
+    AVX2="-mavx2 -mbmi -mbmi2 -mpopcnt -Wa,-muse-unaligned-vector-move"
     CONDA=win-64 SUFFIX=pyd EXTRA="colorama tzdata" WHEELS="--platform win_amd64"
-    COMPILE="x86_64-w64-mingw32-gcc -DMS_WIN64 -DFASTPET_SCALAR -I$ROOT/python/include"
-    COMPILE="$COMPILE -D__builtin_cpu_supports(feature)=0"
-    LINK="$ROOT/python/python$(echo $VERSION | tr -d .).dll -static-libgcc"
+    COMPILE="x86_64-w64-mingw32-g++ -DMS_WIN64 -I$ROOT/python/include"
+    LINK="$ROOT/python/python$(echo $VERSION | tr -d .).dll -static"
     RUN="wine $ROOT/python/python.exe"
     export WINEPREFIX="$ROOT/wine" WINEDEBUG=-all
     export WINEDLLOVERRIDES="ucrtbase=n,b" # NumPy calls functions that Wine's own C library lacks
@@ -40,9 +40,11 @@ find fastpet tests -type f ! -name '*.so' ! -name '*.pyc' | xargs cp --parents -
 cp pyproject.toml "$ROOT/lib"
 for source in $(find fastpet -name '*.pyx'); do
     module=${source%.pyx}
-    case $module in */avx2 | */avx512) continue ;; esac
+    OWN=
+    case $module in *avx2) [ -n "$AVX2" ] && OWN=$AVX2 || continue ;; esac
+    case $module in */wide_*) OWN="$OWN -DFASTPET_WIDE" ;; esac
     [ "$ROOT/lib/$module.$SUFFIX" -nt "$(ls "$module".*.so | head -1)" ] ||
-        $COMPILE $FLAGS -I"$ROOT/lib/numpy/_core/include" "build/cython/$module.c" $LINK \
+        $COMPILE $FLAGS $OWN -I"$ROOT/lib/numpy/_core/include" "build/cython/$module.cpp" $LINK \
             -o "$ROOT/lib/$module.$SUFFIX"
 done
 

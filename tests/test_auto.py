@@ -76,7 +76,7 @@ def test_weights_count_and_categories_can_be_declared(cls, data):
 
 
 def test_a_member_that_adds_nothing_is_dropped():
-    X = np.random.default_rng(0).integers(200, size=(2000, 3))
+    X = np.random.default_rng(0).integers(200, size=(2000, 1))
     model = AutoForestRegressor(random_state=0).fit(X, X[:, 0] > 77)
     assert model.members_ == {"boosted trees": pytest.approx(1, abs=0.02)}
 

@@ -37,7 +37,7 @@ def test_satimage_error(uci, name, limit):
 
 def test_bagging_is_a_majority_vote_of_trees_on_bootstraps(data):
     X, y = data
-    bagged = fit_small(fastpet.BaggedTreesClassifier, X, y, max_depth=2)
+    bagged = fit_small(fastpet.BaggedTreesClassifier, X, y, max_depth=2, exact=True)
     members = [
         fastpet.DecisionTreeClassifier(max_depth=2).fit(X[bag], y[bag]).predict_proba(X, "vote")
         for bag in bagged.estimators_samples_
@@ -77,7 +77,9 @@ def test_a_random_split_is_drawn_evenly_from_the_best(data):
 
 def test_oblique_splits_are_the_best_cuts_of_standardised_sums(data):
     X, y = data[0] * 10.0 ** np.arange(8), data[1]
-    forest = fit_small(fastpet.ObliqueForestClassifier, X, y, bootstrap=False, max_depth=1)
+    forest = fit_small(
+        fastpet.ObliqueForestClassifier, X, y, bootstrap=False, max_depth=1, exact=True
+    )
     for tree in trees_of(forest):
         (terms,) = tree.splits.terms
         columns = X[:, terms["feature"]]

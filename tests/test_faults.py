@@ -12,7 +12,7 @@ import pytest
 from twins import ESTIMATORS, fit_small, outputs
 
 from fastpet import RandomForestClassifier
-from fastpet._engine.ranks import rank
+from fastpet._engine.ranks import FIELD, code_columns
 from fastpet._threads import Cancel, local_threads
 
 POSIX = pytest.mark.skipif(os.name != "posix", reason="needs signals and fork")
@@ -121,8 +121,9 @@ def test_a_forked_child_can_fit_and_predict():
 
 def test_ranking_a_long_column_can_be_stopped():
     (cancel := Cancel()).set()
+    X, codes = np.zeros((2**20, 1)), np.zeros(2**21, np.uint8)
     with pytest.raises(InterruptedError):
-        rank(np.zeros((1, 2**20)), cancel=cancel)
+        code_columns(X, 0, 1, np.zeros(1, np.uint8), np.zeros(1, FIELD), codes, cancel)
 
 
 def test_many_threads_predict_with_different_estimates(data):

@@ -38,6 +38,7 @@ CHANGES = {
 }
 # These leave predictions alone, or have tests of their own below.
 OTHERS = {"n_jobs", "verbose", "warm_start", "oob_score", "monotonic_cst", "threshold", "bootstrap"}
+OTHERS |= {"exact"}  # see test_default_search.py
 NEEDS = {
     "m": {"estimate": "m"},
     "max_samples": {"bootstrap": True},

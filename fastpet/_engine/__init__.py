@@ -2,13 +2,14 @@
 
 import importlib
 import os
+from functools import cache
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from .cpu import kernel_paths
 
 if TYPE_CHECKING:
-    from .grower.baseline import Grower
+    from .grower.narrow_baseline import Grower
     from .router.baseline import Router
 
 # How a feature splits; nodes.pxd has the same numbers and their meaning.
@@ -16,20 +17,25 @@ NUMERIC, BY_SUBSET, BY_LEVEL = range(3)
 MAX_SUBSET_LEVELS = 10
 
 
-def _fastest(kernel: str) -> ModuleType:
+def _fastest(prefix: str) -> ModuleType:
     """The fastest build, or the one that the environment's FASTPET_KERNEL names."""
+    return _build(prefix, os.environ.get("FASTPET_KERNEL"))
+
+
+@cache
+def _build(prefix: str, path: str | None) -> ModuleType:
     paths = kernel_paths()
-    path = os.environ.get("FASTPET_KERNEL") or paths[-1]
-    if path not in paths:
+    if path and path not in paths:
         raise ValueError(f"FASTPET_KERNEL is {path!r}, but this machine can run only {paths}.")
-    return importlib.import_module(f"{__name__}.{kernel}.{path}")
+    return importlib.import_module(f"{__name__}.{prefix}{path or paths[-1]}")
 
 
-def grower_class() -> "type[Grower]":
-    grower: type[Grower] = _fastest("grower").Grower
+def grower_class(is_wide: bool) -> "type[Grower]":
+    """vectors/precision.h says how the two differ."""
+    grower: type[Grower] = _fastest("grower.wide_" if is_wide else "grower.narrow_").Grower
     return grower
 
 
 def router_class() -> "type[Router]":
-    router: type[Router] = _fastest("router").Router
+    router: type[Router] = _fastest("router.").Router
     return router

@@ -2,18 +2,29 @@
 
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int32_t
+from cpython.ref cimport Py_INCREF
+from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.string cimport memcpy
+
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_Empty(int n_dimensions, cnp.npy_intp* shape, cnp.dtype dtype, bint is_fortran)
 
 ctypedef fused value_t:
     float
     double
 
-# Where a feature's code lies in a packed row: code = ((word at byte >> shift) & mask) + least.
+# Where a dense table keeps one feature's codes.
 cdef struct Field:
-    int32_t byte
-    int32_t shift
-    int32_t mask
-    int32_t least
+    int64_t column      # their first byte among the columns
+    int64_t values      # the place of the first code's value, unless they are coarse
+    int32_t byte        # within a row, where code = (16 bits from there & mask) >> shift
+    uint16_t mask
+    uint16_t shift
+    uint16_t width      # of a code among the columns: 1 or 2 bytes
+    uint16_t greatest
+    uint16_t is_coarse  # whether neighbouring values share a code
+    uint16_t bytes      # the numbers of its two bytes in a short row; 0xFF if it has no second
 
 # A table of values: C-ordered, or compressed sparse rows with sorted features.
 cdef struct Matrix:
@@ -27,7 +38,7 @@ cdef struct Matrix:
 
 cdef inline Py_ssize_t parts(Py_ssize_t size, Py_ssize_t part_size) noexcept nogil:
     """For stepping through a range: without the GIL, `range` takes only literal steps."""
-    return (size + part_size - 1) // part_size
+    return <size_t> (size + part_size - 1) // <size_t> part_size
 
 
 cdef inline void* data_of(cnp.ndarray array, int dtype, Py_ssize_t size) except NULL:
@@ -47,6 +58,20 @@ cdef inline void* output_of(cnp.ndarray array, int dtype, Py_ssize_t size) excep
     if not cnp.PyArray_ISWRITEABLE(array):
         raise ValueError("A kernel was given a read-only array to write to.")
     return data
+
+
+cdef inline cnp.ndarray new_array(Py_ssize_t size, cnp.dtype dtype):
+    """It holds anything. Unlike np.zeros or a copy by NumPy, this never hands the GIL over, which
+    can cost a thread more time than a small tree takes."""
+    cdef cnp.npy_intp shape = size
+    Py_INCREF(dtype)  # the array takes this reference over
+    return PyArray_Empty(1, &shape, dtype, False)
+
+
+cdef inline cnp.ndarray copy_of(const void* data, Py_ssize_t size, cnp.dtype dtype):
+    cdef cnp.ndarray array = new_array(size, dtype)
+    memcpy(cnp.PyArray_DATA(array), data, cnp.PyArray_NBYTES(array))
+    return array
 
 
 cdef inline void* on_a_line(cnp.ndarray array) noexcept:

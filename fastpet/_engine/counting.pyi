@@ -4,7 +4,7 @@ def count_leaves(
     nodes: Array,
     leaves: Array,
     labels: Array,
-    weights: Floats,
+    weights: Floats | None,
     order: Array,
     n_classes: int,
     sources: Array | None = None,

@@ -11,7 +11,7 @@ import numpy as np
 
 from .arrays cimport data_of, output_of
 from .tallies cimport Tallies, tallies_of
-from .vectors.simd cimport prefetch
+from .vectors.scalars cimport prefetch
 
 cnp.import_array()
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from .arrays cimport data_of
 from .tallies cimport Tallies, tallies_of
-from .vectors.simd cimport lowest_bit
+from .vectors.scalars cimport lowest_bit
 
 cnp.import_array()
 

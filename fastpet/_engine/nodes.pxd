@@ -1,5 +1,5 @@
 # What a node is, and how a row passes it. Kernels decode nodes through this file alone, except
-# that router/descent.pxi and vectors/stepping.h restate `goes_right` without branches.
+# that router/descent.pxi and router/lanes.pxi restate `goes_right` without branches.
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
@@ -69,6 +69,11 @@ cdef struct Query:
 
 cdef Nodes nodes_of(cnp.ndarray array) except *
 cdef Splits splits_of(splits, kinds) except *
+cdef Nodes pack_into(
+    void* room, Py_ssize_t n_splits, const uint8_t* is_split, const uint32_t* tests,
+    const double* thresholds,
+) noexcept nogil
+cdef cnp.ndarray array_of(Nodes nodes)
 
 
 cdef inline uint32_t test_of(int feature, bint missing_right) noexcept nogil:

@@ -10,7 +10,7 @@ from libc.stdint cimport UINT16_MAX, int32_t, uint8_t, uint32_t
 
 import numpy as np
 
-from .arrays cimport data_of, output_of
+from .arrays cimport copy_of, data_of, output_of
 
 cnp.import_array()
 
@@ -61,38 +61,51 @@ cdef void write_nodes(
             split += is_split[node] != 0
 
 
+cdef Nodes pack_into(
+    void* room, Py_ssize_t n_splits, const uint8_t* is_split, const uint32_t* tests,
+    const double* thresholds,
+) noexcept nogil:
+    """`pack`, into room for wide nodes. The result has no data if the arrays are not a tree's."""
+    cdef Py_ssize_t node, split, n_nodes = 2 * n_splits + 1, found = 0
+    cdef bint narrow = True, connected = True
+    cdef double size
+    for node in range(n_nodes):
+        connected &= node <= 2 * found
+        narrow &= 2 * found + 1 - node <= UINT16_MAX
+        found += is_split[node] != 0
+    if not connected or found != n_splits:
+        return Nodes(NULL, 0, False)
+    for split in range(n_splits):
+        size = fabs(thresholds[split])
+        narrow &= tests[split] <= UINT16_MAX and (
+            size == INFINITY or (size <= FLT_MAX and <float> size == size)
+        )
+    if narrow:
+        write_nodes(<NarrowNode*> room, n_nodes, is_split, tests, thresholds)
+    else:
+        write_nodes(<WideNode*> room, n_nodes, is_split, tests, thresholds)
+    return Nodes(room, n_nodes, narrow)
+
+
+cdef cnp.ndarray array_of(Nodes nodes):
+    if nodes.data == NULL:
+        raise ValueError("The nodes do not form a tree.")
+    return copy_of(nodes.data, nodes.size, NARROW if nodes.narrow else WIDE)
+
+
 def pack(is_split, tests, thresholds):
     """Nodes from plain arrays in breadth-first order: 8 bytes each if all fit, otherwise 16.
 
     The children of split number s are nodes 2s + 1 and 2s + 2, so the order implies the shape.
     """
-    cdef Py_ssize_t node, split, n_nodes = len(is_split), n_splits = n_nodes // 2, found = 0
-    cdef const uint8_t* splits = <uint8_t*> data_of(is_split, cnp.NPY_BOOL, 2 * n_splits + 1)
-    cdef const uint32_t* test = <uint32_t*> data_of(tests, cnp.NPY_UINT32, n_splits)
-    cdef const double* threshold = <double*> data_of(thresholds, cnp.NPY_FLOAT64, n_splits)
-    cdef bint narrow = True, connected = True
-    cdef double size
-    with nogil:
-        for node in range(n_nodes):
-            connected &= node <= 2 * found
-            narrow &= 2 * found + 1 - node <= UINT16_MAX
-            found += splits[node] != 0
-        for split in range(n_splits):
-            size = fabs(threshold[split])
-            narrow &= test[split] <= UINT16_MAX and (
-                size == INFINITY or (size <= FLT_MAX and <float> size == size)
-            )
-    if not connected or found != n_splits:
-        raise ValueError("The nodes do not form a tree.")
-
-    nodes = np.empty(n_nodes, NARROW if narrow else WIDE)
-    cdef void* out = cnp.PyArray_DATA(nodes)
-    with nogil:
-        if narrow:
-            write_nodes(<NarrowNode*> out, n_nodes, splits, test, threshold)
-        else:
-            write_nodes(<WideNode*> out, n_nodes, splits, test, threshold)
-    return nodes
+    cdef Py_ssize_t n_splits = len(is_split) // 2
+    room = np.empty(2 * n_splits + 1, WIDE)
+    return array_of(pack_into(
+        cnp.PyArray_DATA(room), n_splits,
+        <uint8_t*> data_of(is_split, cnp.NPY_BOOL, 2 * n_splits + 1),
+        <uint32_t*> data_of(tests, cnp.NPY_UINT32, n_splits),
+        <double*> data_of(thresholds, cnp.NPY_FLOAT64, n_splits),
+    ))
 
 
 def depths(nodes):

@@ -15,7 +15,7 @@ ctypedef fused index_t:
     int64_t
 
 cdef enum:
-    ROWS = 128  # go up a tree together, so that their loads overlap
+    ROWS = 256  # go up a tree together, so that their loads overlap
 
 
 @cython.final
@@ -35,15 +35,16 @@ cdef class Paths:
         """For each row, the nodes on its ways down all trees."""
         totals = np.zeros(leaves.shape[0], np.int64)
         cdef int64_t[::1] total = totals
-        cdef Py_ssize_t tree, row, first
+        cdef Py_ssize_t tree, row, first, size
         if leaves.shape[1] != self.firsts.shape[0] - 1:
             raise ValueError("The leaves are not of these trees.")
-        for row in range(leaves.shape[0]):
-            for tree in range(leaves.shape[1]):
-                first = self.firsts[tree]
-                if not 0 <= leaves[row, tree] < self.firsts[tree + 1] - first:
-                    raise ValueError("A leaf is out of range.")
-                total[row] += self.depths[first + leaves[row, tree]] + 1
+        with nogil:
+            for tree in range(leaves.shape[1]):  # one at a time, to find its depths in the cache
+                first, size = self.firsts[tree], self.firsts[tree + 1] - self.firsts[tree]
+                for row in range(leaves.shape[0]):
+                    if not 0 <= leaves[row, tree] < size:
+                        raise ValueError("A leaf is out of range.")
+                    total[row] += self.depths[first + leaves[row, tree]] + 1
         return totals
 
     def write(self, const cnp.npy_intp[:, ::1] leaves, visited):

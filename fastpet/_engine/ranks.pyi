@@ -1,9 +1,21 @@
 from threading import Event
 
+import numpy as np
+
 from .._types import Array
 
-def columns_of(X: Array, start: int, stop: int) -> Array: ...
-def rank(
-    columns: Array, keeps_values: bool = False, cancel: Event | None = None
-) -> tuple[Array, Array, Array]: ...
-def pack(codes: Array, fields: Array, rows: Array, first_row: int) -> None: ...
+FIELD: np.dtype[np.void]
+
+def rank(values: Array) -> tuple[Array, Array]: ...
+def code_columns(
+    X: Array,
+    start: int,
+    stop: int,
+    kinds: Array,
+    fields: Array,
+    columns: Array,
+    cancel: Event | None = None,
+) -> Array: ...
+def write_rows(
+    fields: Array, columns: Array, rows: Array, row_bytes: int, start: int, stop: int
+) -> None: ...

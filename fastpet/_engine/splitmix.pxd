@@ -3,6 +3,8 @@
 
 from libc.stdint cimport uint32_t, uint64_t
 
+from .vectors.scalars cimport high_product
+
 
 cdef inline uint64_t scramble(uint64_t x) noexcept nogil:
     x = (x ^ (x >> 30)) * 0xBF58476D1CE4E5B9ULL
@@ -16,9 +18,7 @@ cdef inline uint64_t random_bits(uint64_t* state) noexcept nogil:
 
 
 cdef inline uint32_t random_below(uint64_t* state, uint64_t bound) noexcept nogil:
-    # floor(bits * bound / 2^64), by halves, because not every compiler has 128-bit integers.
-    cdef uint64_t bits = random_bits(state)
-    return ((bits >> 32) * bound + (((bits & 0xFFFFFFFFULL) * bound) >> 32)) >> 32
+    return high_product(random_bits(state), bound)
 
 
 cdef inline double random_unit(uint64_t* state) noexcept nogil:

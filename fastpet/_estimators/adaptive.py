@@ -51,6 +51,9 @@ class AdaptiveBaggingRegressor(EnsembleRegressor):
         The draws in a bootstrap; a float is a share of the rows, or groups, of positive weight.
     max_stages : int from 1 to 1,000, default=10
         The most stages of bagging, each of `n_estimators` trees.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -85,6 +88,7 @@ class AdaptiveBaggingRegressor(EnsembleRegressor):
         categorical_features: Any = "from_dtype",
         max_samples: float | None = None,
         max_stages: int = 10,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -102,6 +106,7 @@ class AdaptiveBaggingRegressor(EnsembleRegressor):
         self.categorical_features = categorical_features
         self.max_samples = max_samples
         self.max_stages = max_stages
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

@@ -62,6 +62,9 @@ class BaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         grew on, or the rows that it never drew.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -93,6 +96,7 @@ class BaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         threshold: float | None = None,
         estimation_set: str = "in_bag",
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -115,6 +119,7 @@ class BaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         self.threshold = threshold
         self.estimation_set = estimation_set
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -175,6 +180,9 @@ class WaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         The standard deviation of the Gaussian noise.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -205,6 +213,7 @@ class WaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         distribution: str = "gaussian",
         noise: float = 2.0,
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -228,6 +237,7 @@ class WaggedTreesClassifier(IndependentTrees, EnsembleClassifier):
         self.distribution = distribution
         self.noise = noise
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

@@ -69,6 +69,9 @@ class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
         grew on, or the rows that it never drew.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -103,6 +106,7 @@ class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
         threshold: float | None = None,
         estimation_set: str = "all",
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -128,6 +132,7 @@ class ExtraTreesClassifier(IndependentTrees, EnsembleClassifier):
         self.threshold = threshold
         self.estimation_set = estimation_set
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -179,6 +184,9 @@ class ExtraTreesRegressor(IndependentTrees, EnsembleRegressor):
         or by `metric(y_true, y_pred)`.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -208,6 +216,7 @@ class ExtraTreesRegressor(IndependentTrees, EnsembleRegressor):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -228,6 +237,7 @@ class ExtraTreesRegressor(IndependentTrees, EnsembleRegressor):
         self.max_samples = max_samples
         self.oob_score = oob_score
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

@@ -69,6 +69,12 @@ PARAMETERS = {
     "splitter": _choice(
         "best", "random", meaning="Try every threshold of a feature, or one drawn at random."
     ),
+    "exact": Parameter(
+        "bool",
+        (_flag,),
+        "Search every threshold on every row of every node. Otherwise a node may bin its values, "
+        "and a large one may choose its feature on a sample where the evidence is clear.",
+    ),
     "max_depth": Parameter("int >= 1 or None", (_whole(1), _none), "The most splits on a path."),
     "min_samples_split": Parameter(
         "int >= 2 or float in (0, 1]",

@@ -12,8 +12,8 @@ from .ensemble import EnsembleClassifier, EnsembleRegressor, IndependentTrees
 class RandomForestClassifier(IndependentTrees, EnsembleClassifier):
     """A random forest of probability estimation trees (Breiman's Forest-RV; Boström, 2007).
 
-    Each tree grows on a bootstrap, taking at each node the exact best split of a few random
-    features. Leaves keep class counts, so one fitted forest serves every estimate.
+    Each tree grows on a bootstrap, taking at each node the best split that it finds among a few
+    random features. Leaves keep class counts, so one fitted forest serves every estimate.
 
     Parameters
     ----------
@@ -69,6 +69,9 @@ class RandomForestClassifier(IndependentTrees, EnsembleClassifier):
         grew on, or the rows that it never drew.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -108,6 +111,7 @@ class RandomForestClassifier(IndependentTrees, EnsembleClassifier):
         threshold: float | None = None,
         estimation_set: str = "all",
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -133,6 +137,7 @@ class RandomForestClassifier(IndependentTrees, EnsembleClassifier):
         self.threshold = threshold
         self.estimation_set = estimation_set
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -182,6 +187,9 @@ class RandomForestRegressor(IndependentTrees, EnsembleRegressor):
         or by `metric(y_true, y_pred)`.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -216,6 +224,7 @@ class RandomForestRegressor(IndependentTrees, EnsembleRegressor):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -236,6 +245,7 @@ class RandomForestRegressor(IndependentTrees, EnsembleRegressor):
         self.max_samples = max_samples
         self.oob_score = oob_score
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

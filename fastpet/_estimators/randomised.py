@@ -58,6 +58,9 @@ class RandomSubspaceClassifier(IndependentTrees, EnsembleClassifier):
         gives the likelier class. It can change after fitting.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -85,6 +88,7 @@ class RandomSubspaceClassifier(IndependentTrees, EnsembleClassifier):
         m: float | str = 2.0,
         threshold: float | None = None,
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -105,6 +109,7 @@ class RandomSubspaceClassifier(IndependentTrees, EnsembleClassifier):
         self.m = m
         self.threshold = threshold
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state
@@ -276,6 +281,9 @@ class ObliqueForestClassifier(IndependentTrees, EnsembleClassifier):
         The features in each combination: the paper's K.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -308,6 +316,7 @@ class ObliqueForestClassifier(IndependentTrees, EnsembleClassifier):
         n_combinations: int = 8,
         combination_size: int = 3,
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -333,6 +342,7 @@ class ObliqueForestClassifier(IndependentTrees, EnsembleClassifier):
         self.n_combinations = n_combinations
         self.combination_size = combination_size
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

@@ -54,6 +54,9 @@ class SurvivalForest(IndependentTrees, Ensemble):
         or by `metric(y_true, y_pred)`.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
+    exact : bool, default=False
+        Search every threshold on every row of every node. Otherwise a node may bin its values, and
+        a large one may choose its feature on a sample where the evidence is clear.
     n_jobs : non-zero int or None, default=None
         The number of workers, as in joblib: -1 uses every CPU.
     verbose : int >= 0 or bool, default=0
@@ -87,6 +90,7 @@ class SurvivalForest(IndependentTrees, Ensemble):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         warm_start: bool = False,
+        exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
@@ -103,6 +107,7 @@ class SurvivalForest(IndependentTrees, Ensemble):
         self.max_samples = max_samples
         self.oob_score = oob_score
         self.warm_start = warm_start
+        self.exact = exact
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.random_state = random_state

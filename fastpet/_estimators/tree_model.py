@@ -52,6 +52,7 @@ class TreeModel(Predictor[Fitted]):
     # What each parameter is for an estimator that does not take it.
     criterion: str
     splitter: str = "best"
+    exact: bool = True
     max_depth: int | None = None
     min_samples_split: float = 2
     min_samples_leaf: float = 1
@@ -74,6 +75,7 @@ class TreeModel(Predictor[Fitted]):
             criterion=self.criterion,
             max_features=count_features(self.max_features, table.schema.n_features),
             random_thresholds=self.splitter == "random",
+            exact=bool(self.exact),
             max_depth=min(self.max_depth or NO_LIMIT, NO_LIMIT),
             max_leaves=min(self.max_leaf_nodes or 0, NO_LIMIT),
             min_split_rows=count_rows(self.min_samples_split, n_rows),

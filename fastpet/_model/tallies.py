@@ -90,7 +90,11 @@ class Labels(NamedTuple):
 
 
 def count_leaves(
-    splits: Splits, leaves: Array, labels: Labels, weights: Floats, sources: Array | None = None
+    splits: Splits,
+    leaves: Array,
+    labels: Labels,
+    weights: Floats | None,
+    sources: Array | None = None,
 ) -> Tallies:
     return Tallies(
         *counting.count_leaves(

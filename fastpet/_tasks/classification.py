@@ -86,9 +86,9 @@ class Classification(Task):
         return Target(self, y, sample_weights, weights, groups, None, y, classes[0].order, classes)
 
     def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
-        tallies = tuple(count_leaves(splits, leaves, x, weights) for x in target.classes)
         if weights is target.weights and target.is_unweighted:
-            return Leaves(tallies)
+            return Leaves(tuple(count_leaves(splits, leaves, x, None) for x in target.classes))
+        tallies = tuple(count_leaves(splits, leaves, x, weights) for x in target.classes)
         _, _, _, sizes, _ = leaf_means(splits.nodes, leaves, weights, weights)
         return Leaves(tallies, sizes=sizes.astype(np.min_scalar_type(sizes.max())))
 

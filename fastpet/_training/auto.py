@@ -54,7 +54,7 @@ class Kind(NamedTuple):
 
 
 # Chosen on half of the tables of bench/auto.py. Smooth targets favour drawn thresholds, and rough
-# ones exact thresholds; for classes, deep trees add what boosted ones miss.
+# ones searched thresholds; for classes, deep trees add what boosted ones miss.
 EXTRA_TREES = Kind("extra trees", 0.5, random_thresholds=True)
 KINDS_FOR_CLASSES = (EXTRA_TREES, Kind("boosted trees", 0.3, 5, max_leaves=16, rate=0.15))
 KINDS_FOR_NUMBERS = (

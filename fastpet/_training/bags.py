@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
 from .._engine.draws import count_draws, uniforms
+from .._tasks.task import Target
 from .._types import Array, Floats
 
 METHODS = ("all", "bootstrap", "gaussian", "exponential")
@@ -77,10 +78,11 @@ class Bagging:
                 draws += 1
         return draws if self.units is None else np.append(draws, 0)[self.units]
 
-    def weigh_in_place(self, draws: Floats, weights: Floats) -> Floats:
-        draws *= weights
+    def weigh_in_place(self, draws: Floats, target: Target) -> Floats:
+        if not target.is_unweighted:
+            draws *= target.weights
         if self.method in ("gaussian", "exponential"):
-            draws *= weights.sum() / draws.sum()  # so that they count as rows
+            draws *= target.weights.sum() / draws.sum()  # so that they count as rows
         return draws
 
 

@@ -40,7 +40,7 @@ def make_plan(recipe: Recipe, table: Table, target: Target) -> Plan:
     if not bagging.leaves_rows_out:
         _refuse_out_of_bag(recipe)
     n_threads = local_threads(recipe.n_jobs)
-    ranked = replace(rank_table(table, n_threads), directions=recipe.directions)
+    ranked = replace(rank_table(table, target.weights > 0, n_threads), directions=recipe.directions)
     ranked = ranked.with_singles() if recipe.rules.random_thresholds else ranked
     digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
     return Plan(
@@ -84,8 +84,8 @@ def fit(recipe: Recipe, table: Table, target: Target, earlier: Fitted | None = N
     def independently(plan: Plan, seeds: list[int], _: History) -> Growing:
         return ((grown, 1.0) for grown in grow_trees(plan, seeds, recipe.n_jobs))
 
-    fitted = _grow(independently, recipe, table, plan, seed, trees)
-    return replace(fitted, origin=Origin(seed, plan.bagging, _setup(plan)))
+    origin = Origin(seed, plan.bagging, _setup(plan))
+    return replace(_grow(independently, recipe, table, plan, seed, trees), origin=origin)
 
 
 def fit_in_sequence(scheme: Scheme, recipe: Recipe, table: Table, target: Target) -> Fitted:

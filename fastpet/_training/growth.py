@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._engine import grower_class, nodes
+from .._engine import grower_class
 from .._model.splits import Splits
 from .._model.tree import Tree
 from .._tasks.task import Target
@@ -15,6 +15,8 @@ from .bags import Bagging, draw_subspace
 from .level_orders import order_levels
 from .recipe import Rules
 from .table import RankedTable
+
+LIGHT_SHARE = 2.0**-24  # of the total weight; a lighter row would keep under six bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,25 +46,37 @@ class Grown(NamedTuple):
     left_out: Array | None = None  # a mask of the rows that the tree never drew
 
 
+def _needs_wide_sums(plan: Plan) -> bool:
+    """The narrow grower rounds weights to 2^-30 of their total, and scores in float32."""
+    if plan.rules.exact or plan.rules.criterion in ("poisson", "absolute_error"):
+        return True
+    weights = plan.target.weights
+    n_light = np.count_nonzero((weights > 0) & (weights < LIGHT_SHARE * weights.sum()))
+    return bool(n_light > np.count_nonzero(weights) / 100)
+
+
 class Planter:
     """Grows a plan's trees in one thread, and keeps the scratch memory from tree to tree."""
 
     def __init__(self, plan: Plan, cancel: Cancel | None = None) -> None:
         self.plan, self.cancel = plan, cancel
-        self.grower = grower_class()(plan.table, plan.target, plan.rules, cancel)
+        self.grower = grower_class(_needs_wide_sums(plan))(
+            plan.table, plan.target, plan.rules, cancel
+        )
 
     def grow(self, seed: int, draws: Floats | None = None) -> Grown:
         """Grow a tree on the target's weights times `draws`, by default those of the bagging."""
         plan, table, target = self.plan, self.plan.table, self.plan.target
         draws = plan.bagging.draws(seed) if draws is None else draws.astype(np.float64)
-        left_out = draws == 0
-        in_bag = plan.bagging.weigh_in_place(draws, target.weights)
+        needs_left_out = plan.reports_leaves or plan.estimation_set == "out_of_bag"
+        left_out = draws == 0 if needs_left_out else None
+        in_bag = plan.bagging.weigh_in_place(draws, target)
         weights = target.task.balanced(target, in_bag) if plan.balances_each_tree else in_bag
         size = plan.subspace_size
         features = draw_subspace(seed, len(table.kinds), size) if size else None
         orders = order_levels(table, target, weights, seed, plan.is_one_tree)
-        *shape, terms, decreases, leaves = self.grower.grow(weights, seed, features, orders)
-        splits = Splits(nodes.pack(*shape), terms.copy())
+        nodes, terms, decreases, leaves = self.grower.grow(weights, seed, features, orders)
+        splits = Splits(nodes, terms)
         if orders:
             splits = orders.attach(splits, len(table.kinds))
 

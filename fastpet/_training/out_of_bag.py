@@ -42,9 +42,7 @@ class OutOfBagSums:
     def _add_clipped(self, tree: Tree, left_out: LeftOut, directions: Array, weight: float) -> None:
         """The bounds depend on every label that is counted, so only the bag is counted here."""
         target, (rows, leaves, _) = self.target, left_out
-        in_bag = self.plan.bagging.weigh_in_place(
-            self.plan.bagging.draws(tree.seed), target.weights
-        )
+        in_bag = self.plan.bagging.weigh_in_place(self.plan.bagging.draws(tree.seed), target)
         (tallies,) = target.task.fill(tree.splits, leaves, target, in_bag).tallies
         output = Output(target.task.totals(target)[0])
         values = node_values(tree.splits, tallies, self.readout, output, directions)[leaves[rows]]

@@ -16,6 +16,7 @@ class Rules(NamedTuple):
     criterion: str
     max_features: int
     random_thresholds: bool = False
+    exact: bool = False
     n_terms: int = 0
     n_best: int = 1
     max_depth: int = NO_LIMIT

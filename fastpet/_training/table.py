@@ -1,7 +1,6 @@
 """The training table with its columns ranked, once for all trees."""
 
 import math
-import mmap
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,12 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._data.schema import Table
-from .._engine import BY_LEVEL, NUMERIC, ranks
+from .._engine import BY_LEVEL, ranks
 from .._threads import Cancel, map_in_threads, ranges
 from .._types import Array, Floats, Rows
 
 LINE = 64  # bytes in a cache line
-BLOCK_CELLS = 1 << 18  # ranked at a time: a block and its sorted copy stay in cache
+SPARE_BYTES = 128  # after the codes, which the grower's vectors may read
+BLOCK_CELLS, BLOCK_COLUMNS = 1 << 20, 16  # a thread's task has up to whichever is more
 MIN_THREAD_CELLS = 1 << 16
 CELLS_PER_STORED, SMALL_CELLS = 16, 1 << 16  # up to either, a sparse table is made dense
 
@@ -27,6 +27,17 @@ class ManyLevels(NamedTuple):
     size: int
 
 
+class DenseCodes(NamedTuple):
+    """The search reads a row's codes together, and a large node's partition reads one column."""
+
+    fields: Array  # see _engine/arrays.pxd
+    rows: Array
+    row_bytes: int
+    plain_bytes: int  # of a row, before those that four codes share
+    shared_bytes: int
+    columns: Array
+
+
 @dataclass(frozen=True, eq=False)
 class RankedTable:
     """What the grower reads. Codes are 0 for a missing value, and otherwise sort as values do."""
@@ -34,10 +45,9 @@ class RankedTable:
     X: Any
     has_missing: bool
     kinds: Array
-    codes: Any  # rows of packed bytes, with a spare line at the end; for a sparse table, CSC
-    fields: Array | None = None  # of a dense table; see _engine/arrays.pxd
-    values: Floats | None = None  # of a sparse table's codes, from 1
-    zero_code: int = 0  # of its zeros
+    codes: Any  # DenseCodes, or a CSC array
+    values: Array  # of the codes
+    zero_code: int = 0  # of a sparse table's zeros
     directions: Array | None = None  # of the columns' monotonic constraints
     singles: Array | None = None  # X rounded up to float32, for drawn thresholds
     levels: tuple[ManyLevels, ...] = ()
@@ -52,7 +62,7 @@ class RankedTable:
     def nbytes(self) -> int:
         if sp.issparse(self.X):
             return int(self.X.data.nbytes + 12 * self.X.nnz)
-        return int(self.X.nbytes + self.codes.nbytes)
+        return int(self.X.nbytes + self.codes.rows.nbytes + self.codes.columns.nbytes)
 
     def with_singles(self) -> "RankedTable":
         """A value is above a float32 threshold just where it is when rounded up."""
@@ -90,79 +100,76 @@ def _is_better_dense(X: Any) -> bool:
     return bool(math.prod(X.shape) <= max(CELLS_PER_STORED * X.nnz, SMALL_CELLS))
 
 
-def rank_table(table: Table, n_threads: int) -> RankedTable:
+def rank_table(table: Table, counted: Array, n_threads: int) -> RankedTable:
+    """Only the `counted` rows can be grown on. The others must not even move a bin's edge."""
     rows, kinds = table.rows, table.schema.kinds
     if sp.issparse(rows.X) and _is_better_dense(rows.X):
         rows = rows._replace(X=rows.X.toarray())
     X = rows.X
-    n_rows, n_features = X.shape
     if sp.issparse(X):
         # Codes need only sort, so all columns can share one ranking.
-        (codes,), values, _ = ranks.rank(np.append(X.data, X.dtype.type(0))[np.newaxis], True)
-        by_column = sp.csr_array(
-            (codes[:-1].astype(np.int32), X.indices, X.indptr), X.shape
-        ).tocsc()
-        return RankedTable(*rows, kinds, by_column, None, values.astype(float), int(codes[-1]))
+        codes, values = ranks.rank(np.append(X.data, X.dtype.type(0)))
+        by_row = sp.csr_array((codes[:-1].view(np.int32), X.indices, X.indptr), X.shape)
+        return RankedTable(*rows, kinds, by_row.tocsc(), values, int(codes[-1]))
 
-    def rank_block(block: tuple[int, int], cancel: Cancel | None) -> tuple[Array, ...]:
-        columns = ranks.columns_of(X, *block)
-        codes = ranks.rank(columns, cancel=cancel)[0]
-        is_level = kinds[slice(*block)] != NUMERIC
-        if is_level.any():  # a level's code is its number plus one, even if others are absent
-            levels = np.nan_to_num(columns[is_level] + 1)
-            codes = codes.astype(np.result_type(codes, np.min_scalar_type(int(levels.max()))))
-            codes[is_level] = levels
-        codes = _off_the_heap(codes) if codes.itemsize == 4 else codes
-        return codes, codes.min(axis=1), codes.max(axis=1)
-
-    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
-    blocks = ranges(n_features, n_threads, BLOCK_CELLS // n_rows)
-    ranked, *parts = zip(*map_in_threads(rank_block, blocks, n_threads), strict=True)
-    fields, row_bytes = _lay_out(*map(np.concatenate, parts))
-    packed, levels = _pack(ranked, fields, row_bytes, n_threads), []
+    levels = []
     for column in np.flatnonzero(kinds == BY_LEVEL).tolist():
         size = int(table.schema.n_levels[column])
-        levels.append(
-            ManyLevels(column, np.nan_to_num(X[:, column], nan=size).astype(np.int32), size + 1)
-        )
-    return RankedTable(*rows, kinds, packed, fields, levels=tuple(levels))
+        of_row = np.nan_to_num(X[:, column], nan=size).astype(np.int32)
+        levels.append(ManyLevels(column, of_row, size + 1))
+    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
+    fields, columns = np.zeros(X.shape[1], ranks.FIELD), _on_a_line(2 * X.size)
+
+    if not counted.all():
+        X = X[np.where(counted, np.arange(len(X)), counted.argmax())]
+
+    def code(block: tuple[int, int], cancel: Cancel | None) -> Array:
+        return ranks.code_columns(X, *block, kinds, fields, columns, cancel)
+
+    blocks = ranges(X.shape[1], n_threads, max(BLOCK_CELLS // len(X), BLOCK_COLUMNS))
+    values = np.concatenate(map_in_threads(code, blocks, n_threads))
+    fields["values"] = np.cumsum(fields["values"]) - fields["values"]
+    dense = _with_rows(fields, columns, len(X), n_threads)
+    return RankedTable(*rows, kinds, dense, values, levels=tuple(levels))
 
 
-def _off_the_heap(codes: Array) -> Array:
-    """Wide codes are as large as the table until they are packed. This copy then goes back to the
-    system; the allocator would keep the memory, out of reach of the threads that grow trees."""
-    try:
-        pages = mmap.mmap(-1, codes.nbytes, access=mmap.ACCESS_COPY)
-    except OSError as error:
-        raise MemoryError("There is no room to rank the table.") from error
-    copy = np.ndarray(codes.shape, codes.dtype, pages)
-    copy[:] = codes
-    return copy
+def _row_bytes(used: int) -> int:
+    return 16 if used <= 16 else 32 * math.ceil(used / 32)
 
 
-def _lay_out(least: Array, greatest: Array) -> tuple[Array, int]:
-    """Give each feature just the bits it needs: growth is bound by the cache lines it reads."""
-    widths = np.frexp((greatest - least).astype(np.float64))[1].astype(np.int64)
-    spaces = widths if widths.max() <= 25 else np.full_like(widths, 32)  # to fit one 32-bit read
-    ends = np.cumsum(spaces)
-    byte, shift = np.divmod(np.where(widths > 0, ends - spaces, 0), 8)
-    row_bytes = max(-(-int(ends[-1]) // 8), 1)
-    if row_bytes < LINE:
-        row_bytes = 1 << (row_bytes - 1).bit_length()  # so that no row straddles two lines
-    return np.column_stack([byte, shift, (1 << widths) - 1, least]).astype(np.int32), row_bytes
+def _place_fields(fields: Array) -> tuple[int, int, int]:
+    """A row has its codes of two bytes, then those of one, and then, if that shortens it, those of
+    two bits: growth is bound by the cache lines that it reads. Return the bytes before those last,
+    the bytes that they take, and the length of a row."""
+    widths, is_tiny = fields["width"].astype(np.int64), fields["greatest"] <= 3
+    n_plain, n_shared = int(widths[~is_tiny].sum()), math.ceil(is_tiny.sum() / 4)
+    if _row_bytes(n_plain + n_shared) == _row_bytes(int(widths.sum())):
+        is_tiny, n_plain, n_shared = np.zeros_like(is_tiny), int(widths.sum()), 0
+    order = np.lexsort([-widths, is_tiny])
+    starts = np.empty_like(widths)
+    starts[order] = np.cumsum(widths[order]) - widths[order]
+    quarters, starts[is_tiny] = np.divmod(starts[is_tiny] - n_plain, max(n_shared, 1))
+    starts[is_tiny] += n_plain
+
+    fields["byte"], fields["mask"] = starts, np.where(widths == 2, 0xFFFF, 0xFF)
+    fields["shift"][is_tiny], fields["mask"][is_tiny] = 2 * quarters, 3 << 2 * quarters
+    fields["bytes"] = starts % LINE + 0x100 * np.where(widths == 2, starts % LINE + 1, 0xFF)
+    return n_plain, n_shared, _row_bytes(n_plain + n_shared)
 
 
-def _pack(blocks: tuple[Array, ...], fields: Array, row_bytes: int, n_threads: int) -> Array:
-    n_rows = blocks[0].shape[1]
-    size = (n_rows + LINE // row_bytes + 1) * row_bytes
-    memory = np.zeros(size + LINE, np.uint8)
-    packed = memory[-memory.ctypes.data % LINE :][:size].reshape(-1, row_bytes)
-    block_fields = np.split(fields, np.cumsum([len(codes) for codes in blocks])[:-1])
+def _with_rows(fields: Array, columns: Array, n_rows: int, n_threads: int) -> DenseCodes:
+    n_plain, n_shared, row_bytes = _place_fields(fields)
+    rows = _on_a_line(n_rows * row_bytes)
 
-    def pack_rows(part: tuple[int, int], cancel: Cancel | None) -> None:
-        for codes, its_fields in zip(blocks, block_fields, strict=True):
-            ranks.pack(codes, its_fields, packed[slice(*part)], part[0])
+    def write(part: tuple[int, int], _: Cancel | None) -> None:
+        ranks.write_rows(fields, columns, rows, row_bytes, *part)
 
-    parts = ranges(n_rows, n_threads, max(BLOCK_CELLS // row_bytes, 2048))
-    map_in_threads(pack_rows, parts, n_threads)
-    return packed
+    map_in_threads(
+        write, ranges(n_rows, n_threads, max(4 * BLOCK_CELLS // len(fields), 64)), n_threads
+    )
+    return DenseCodes(fields, rows, row_bytes, n_plain, n_shared, columns)
+
+
+def _on_a_line(size: int) -> Array:
+    memory = np.zeros(size + SPARE_BYTES + LINE, np.uint8)
+    return memory[-memory.ctypes.data % LINE :][: size + SPARE_BYTES]

@@ -2,6 +2,7 @@
 
 cdef enum:
     MAX_ORDERS = 32  # of one column
+    SPARE_BYTES = 128  # after a dense table's codes, which vectors may read
 
 
 @cython.final
@@ -10,7 +11,7 @@ cdef class Grower:
 
     cdef Search search
     cdef Growth growth
-    cdef Room room
+    cdef Written written
     cdef Scratch scratch
     cdef object all_features
     cdef tuple inputs
@@ -19,7 +20,7 @@ cdef class Grower:
     def __init__(self, table, target, rules, cancel=None):
         self.all_features = np.arange(table.X.shape[1], dtype=np.int32)
         self.inputs, self.scratch = (table, target, cancel), Scratch()
-        self.search.cancel, self.search.room = <PyObject*> cancel, &self.room
+        self.search.cancel = <PyObject*> cancel
         self.max_orders = MAX_ORDERS * np.count_nonzero(table.kinds == BY_LEVEL)
         self.read_rules(rules)
         self.read_table(table)
@@ -32,7 +33,7 @@ cdef class Grower:
         if min(rules.max_features, rules.n_best, rules.min_leaf_rows) < 1 or rules.n_terms < 0:
             raise ValueError(f"Invalid rules: {rules}.")
         self.search.rules.min_split_rows = max(rules.min_split_rows, 2 * rules.min_leaf_rows)
-        self.search.node.min_leaf_rows = rules.min_leaf_rows
+        self.search.whole.min_leaf_rows = rules.min_leaf_rows
 
     cdef read_table(self, source):
         cdef Table* table = &self.search.table
@@ -44,23 +45,35 @@ cdef class Grower:
             table.scales = <double*> data_of(source.scales, cnp.NPY_FLOAT64, n_features)
         if source.directions is not None:
             table.directions = <int8_t*> data_of(source.directions, cnp.NPY_INT8, n_features)
-            self.search.node.is_constrained = True
+            self.search.whole.is_constrained = True
 
-        codes = source.codes
+        table.has_categories = np.any(source.kinds != NUMERIC)
+        table.values = matrix_of(source.values[np.newaxis])
         if table.matrix.row_starts == NULL:
-            table.row_bytes = codes.shape[1]
-            if codes.nbytes < n_rows * table.row_bytes + 64:
-                raise ValueError("The packed rows need a spare line at their end.")
-            table.codes = <uint8_t*> data_of(codes, cnp.NPY_UINT8, codes.size)
-            table.fields = <Field*> data_of(source.fields, cnp.NPY_INT32, 4 * n_features)
-            if self.search.rules.random_thresholds:
-                table.singles = <float*> data_of(source.singles, cnp.NPY_FLOAT32, source.X.size)
-        else:
-            table.codes = <uint8_t*> data_of(codes.data, cnp.NPY_INT32, source.X.nnz)
-            table.column_rows = <int32_t*> data_of(codes.indices, cnp.NPY_INT32, source.X.nnz)
-            table.column_starts = <int32_t*> data_of(codes.indptr, cnp.NPY_INT32, n_features + 1)
-            table.values = <double*> data_of(source.values, cnp.NPY_FLOAT64, source.values.size)
-            table.zero_code = source.zero_code
+            self.read_dense_codes(source.codes, source.singles)
+            return
+        codes = source.codes
+        table.column_codes = <int32_t*> data_of(codes.data, cnp.NPY_INT32, source.X.nnz)
+        table.column_rows = <int32_t*> data_of(codes.indices, cnp.NPY_INT32, source.X.nnz)
+        table.column_starts = <int32_t*> data_of(codes.indptr, cnp.NPY_INT32, n_features + 1)
+        table.zero_code = source.zero_code
+
+    cdef read_dense_codes(self, codes, singles):
+        cdef Table* table = &self.search.table
+        cdef Py_ssize_t n_rows = table.matrix.n_rows, n_features = table.matrix.n_features
+        if codes.fields.dtype != FIELD:
+            raise ValueError("A kernel was given fields of the wrong type.")
+        table.fields = <Field*> data_of(codes.fields, cnp.NPY_VOID, n_features)
+        table.row_bytes, table.has_coarse = codes.row_bytes, codes.fields["is_coarse"].any()
+        table.plain_bytes, table.shared_bytes = codes.plain_bytes, codes.shared_bytes
+        table.rows = <uint8_t*> data_of(
+            codes.rows, cnp.NPY_UINT8, n_rows * table.row_bytes + SPARE_BYTES
+        )
+        table.columns = <uint8_t*> data_of(
+            codes.columns, cnp.NPY_UINT8, 2 * n_rows * n_features + SPARE_BYTES
+        )
+        if self.search.rules.random_thresholds:
+            table.singles = <float*> data_of(singles, cnp.NPY_FLOAT32, n_rows * n_features)
 
     cdef read_target(self, source):
         cdef Target* target = &self.search.target
@@ -77,51 +90,69 @@ cdef class Grower:
             if source.order.view(np.uint32).max() >= target.n_rows:
                 raise ValueError("The target's order has a row that is out of range.")
 
+    cdef int allocate_node(self, Node* node) except -1:
+        """Return the most slots that it can have."""
+        cdef int n_slots = self.search.criterion.prepare(node, &self.search.target, self.scratch)
+        node.totals = <Amount*> self.scratch.take(n_slots, sizeof(Amount))
+        node.addends = <Addends*> self.scratch.take(self.search.target.n_outputs, sizeof(Addends))
+        return n_slots
+
     cdef allocate(self):
         cdef Search* search = &self.search
         cdef Scratch scratch = self.scratch
-        rows, features = search.table.matrix.n_rows + 1, search.table.matrix.n_features + 1
+        cdef Amount* ones
+        cdef Py_ssize_t row
+        rows, features = search.table.matrix.n_rows, search.table.matrix.n_features
         n_terms = search.rules.n_terms
-        n_slots = search.criterion.prepare(&search.node, &self.room, &search.target, scratch)
-        if search.node.is_constrained and n_slots > 2:
-            raise ValueError("Monotonic constraints need one output, of numbers or two classes.")
-        n_cells = max(MAX_CELLS, 2 * (n_slots + 2))
 
-        search.bag.samples = <Sample*> scratch.take(rows + ROWS_AHEAD, sizeof(Sample))
-        search.bag.spare = <Sample*> scratch.take(rows + SIFTED_SPARE, sizeof(Sample))
-        search.node.totals = <double*> scratch.take(n_slots, sizeof(double))
-        search.best.left.sums = <double*> scratch.take(n_slots, sizeof(double))
+        search.bag.samples = new_samples(scratch, rows)
+        search.parting.right = new_samples(scratch, rows)
+        search.parting.keys = <int32_t*> scratch.take(rows, sizeof(int32_t))
+        search.whole.zeros = <int32_t*> scratch.filled(rows, sizeof(int32_t))
+        search.whole.ones = ones = <Amount*> scratch.take(rows, sizeof(Amount))
+        for row in range(search.table.matrix.n_rows if search.rules.min_leaf_rows > 1 else 0):
+            ones[row] = 1
+        search.sampler.node = search.whole
+        search.sampler.node.samples = search.sampler.samples = new_samples(scratch, rows)
+        self.allocate_node(&search.sampler.node)
+        n_slots = self.allocate_node(&search.whole)
+        if search.whole.is_constrained and (n_slots > 2 or search.target.n_outputs > 1):
+            raise ValueError("Monotonic constraints need one output, of numbers or two classes.")
+
+        search.best.left.sums = <Amount*> scratch.take(n_slots, sizeof(Amount))
         search.best.kept = <Split*> scratch.take(search.rules.n_best, sizeof(Split))
+        search.groups.sums = <Amount*> scratch.take(SUBSET_CODES * (n_slots + 2), sizeof(Amount))
         search.column.entries = <Entry*> scratch.take(rows, sizeof(Entry))
-        search.column.spare = <Entry*> scratch.take(rows + SIFTED_SPARE, sizeof(Entry))
-        search.histogram.cells = <int64_t*> scratch.take(n_cells * BATCH, sizeof(int64_t))
-        search.histogram.promising = <uint8_t*> scratch.take(MAX_BINS + 1, 1)
-        search.histogram.sums = <Reals*> scratch.take(2 * n_slots + 1, sizeof(Reals))
-        search.drawn.missing.sums = <double*> scratch.take(n_slots, sizeof(double))
-        search.levels.whole = <int64_t*> scratch.take(SUBSET_CODES * (n_slots + 2), sizeof(int64_t))
-        search.levels.reals = <double*> scratch.take(SUBSET_CODES * n_slots, sizeof(double))
-        search.batch.pool = <int32_t*> scratch.take(
-            features + self.max_orders + SIFTED_SPARE, sizeof(int32_t)
-        )
-        search.batch.codes = <int32_t*> scratch.take(
-            (rows + SIFTED_SPARE) * BATCH, sizeof(int32_t), 0 if n_terms else None
-        )
+        search.column.spare = <Entry*> scratch.take(rows, sizeof(Entry))
+        search.column.ties = <pair[double, Entry]*> scratch.take(rows, sizeof(pair[double, Entry]))
+        n_cells = max(MAX_CELLS, 5 * (2 * n_slots + 2))
+        search.histogram.cells = <Amount*> scratch.filled(n_cells * LANES, sizeof(Amount))
+        search.histogram.places = <uint16_t*> scratch.take(CHUNK * LANES, sizeof(uint16_t))
+        search.histogram.promising = <uint8_t*> scratch.take(MAX_BINS, 1)
+        search.histogram.sums = scratch.take(2 * n_slots + 1, sizeof(Reals))
+
+        search.pool.drawn = <int32_t*> scratch.take(features + self.max_orders, sizeof(int32_t))
+        search.pool.shuffled = <int32_t*> scratch.take(features, sizeof(int32_t))
+        search.batch.codes = <uint16_t*> scratch.take(rows, LANES * sizeof(uint16_t))
+        search.batch.values = <float*> scratch.take(rows, LANES * sizeof(float))
         search.oblique.terms = <Term*> scratch.take(
             n_terms * search.rules.max_features, sizeof(Term)
         )
-        search.oblique.values = <double*> scratch.take(rows * (n_terms > 0), sizeof(double))
+        search.oblique.values = <double*> scratch.take(rows if n_terms else 0, sizeof(double))
         if is_sparse(&search.table):
-            allocate_sparse(&search.sparse, &search.table.matrix, scratch)
+            allocate_sparse(search, scratch)
         else:
-            allocate_dense(&search.dense, &search.table, scratch)
+            allocate_dense(&search.pool, &search.table, scratch)
 
-        self.growth.records = <Record*> scratch.take(2 * rows, sizeof(Record))
-        self.growth.waiting = <int32_t*> scratch.take(2 * rows, sizeof(int32_t))
-        self.growth.terms = <Term*> scratch.take(2 * rows * n_terms, sizeof(Term))
-        self.growth.worth = <double*> scratch.take(2 * rows, sizeof(double))
-        self.growth.bounds = <Bounds*> scratch.take(
-            2 * rows * search.node.is_constrained + 1, sizeof(Bounds)
-        )
+        self.growth.records = <Record*> scratch.take(rows, sizeof(Record))
+        self.growth.waiting = <Place*> scratch.take(rows, sizeof(Place))
+        self.growth.terms = <Term*> scratch.take(rows * n_terms, sizeof(Term))
+        self.growth.worth = <double*> scratch.take(rows, sizeof(double))
+        self.growth.order = <int32_t*> scratch.take(rows, sizeof(int32_t))
+        self.written.is_split = <uint8_t*> scratch.take(rows, 2)
+        self.written.tests = <uint32_t*> scratch.take(rows, sizeof(uint32_t))
+        self.written.thresholds = <double*> scratch.take(rows, sizeof(double))
+        self.written.terms = <Term*> scratch.take(rows * n_terms, sizeof(Term))
 
     cdef read_orders(self, columns, codes, greatest):
         cdef Orders* orders = &self.search.orders
@@ -136,7 +167,8 @@ cdef class Grower:
         orders.count = len(columns)
 
     def grow(self, weights, uint64_t seed, features=None, orders=None):
-        """`orders` has the column of each, their codes for each row, and their greatest codes."""
+        """Return the nodes, their combinations, each column's decrease in impurity, and each row's
+        leaf or -1. `orders` has the column of each, their rows' codes, and their greatest."""
         cdef Search* search = &self.search
         cdef Py_ssize_t n_rows = search.table.matrix.n_rows
         cdef const double* row_weights = <double*> data_of(weights, cnp.NPY_FLOAT64, n_rows)
@@ -152,31 +184,21 @@ cdef class Grower:
         if orders is not None:
             self.read_orders(orders[0], orders[1], orders[2])
 
-        cdef int n_nodes = 0
-        cdef double unit
+        decreases, leaves = np.empty(search.table.matrix.n_features), np.empty(n_rows, np.int32)
+        cdef Written out = self.written
+        out.decreases = <double*> cnp.PyArray_DATA(decreases)
+        out.leaves = <int32_t*> cnp.PyArray_DATA(leaves)
+        cdef int n_splits = -1, n_combinations = 0, n_terms = search.rules.n_terms
+        cdef Nodes nodes = Nodes(NULL, 0, False)
         with nogil:
-            unit = unit_of(row_weights, n_rows)
-            if unit:
-                fill_bag(search, row_weights, unit)
-                n_nodes = grow_tree(search, &self.growth, seed)
-        if not unit:
+            if fill_bag(search, row_weights):
+                n_splits = grow_tree(search, &self.growth, seed)
+                n_combinations = write_tree(search, &self.growth, n_splits, out)
+                # The records have been read, and are larger than the nodes.
+                nodes = pack_into(
+                    self.growth.records, n_splits, out.is_split, out.tests, out.thresholds
+                )
+        if n_splits < 0:
             raise ValueError("A tree's row weights must be finite, not negative and not all zero.")
-        return self.export(n_nodes)
-
-    cdef export(self, int n_nodes):
-        cdef const Matrix* matrix = &self.search.table.matrix
-        cdef int n_splits = n_nodes // 2, n_terms = self.search.rules.n_terms, n_combinations, i
-        is_split, tests = np.empty(n_nodes, np.bool_), np.empty(n_splits, np.uint32)
-        thresholds, terms = np.empty(n_splits), np.empty((n_splits, n_terms), TERM)
-        decreases, leaves = np.zeros(matrix.n_features), np.empty(matrix.n_rows, np.int32)
-        cdef Output out = Output(
-            <uint8_t*> cnp.PyArray_DATA(is_split), <uint32_t*> cnp.PyArray_DATA(tests),
-            <double*> cnp.PyArray_DATA(thresholds), <Term*> cnp.PyArray_DATA(terms),
-            <double*> cnp.PyArray_DATA(decreases), <int32_t*> cnp.PyArray_DATA(leaves),
-        )
-        with nogil:
-            memset(out.leaves, 0xFF, matrix.n_rows * sizeof(int32_t))
-            n_combinations = write_tree(&self.search, &self.growth, n_nodes, &out)
-            for i in range(matrix.n_features):
-                out.decreases[i] /= self.search.bag.weight
-        return is_split, tests, thresholds, terms[:n_combinations], decreases, leaves
+        terms = copy_of(out.terms, <Py_ssize_t> n_combinations * n_terms, TERM)
+        return array_of(nodes), terms.reshape(n_combinations, n_terms), decreases, leaves

@@ -2,9 +2,8 @@
 # mispredicted at most leaves, so both ways avoid it. They give the same bits.
 
 cdef enum:
-    DENSE_WIDTH = 16       # up to so many sums a row, tallies are spread into a table
+    DENSE_WIDTH = 12       # up to so many sums a row, tallies are spread into a table
     DENSE_BYTES = 1 << 25  # for all trees' tables
-    LISTED = 1024          # entries added at a time
 
 cdef struct LeafValues:
     Tallies tallies
@@ -47,6 +46,16 @@ cdef void fill_table(
     values.table, values.table_size = zeros, n_tallies * stride
 
 
+cdef inline void add_terms(double* sums, const double* terms, int count) noexcept nogil:
+    """For a constant count. Reading all before writing any lets it vectorise."""
+    cdef double totals[DENSE_WIDTH]
+    cdef int i
+    for i in range(count):
+        totals[i] = sums[i] + terms[i]
+    for i in range(count):
+        sums[i] = totals[i]
+
+
 cdef inline void add_from_table(
     const LeafValues* values, const int32_t* leaves, int size, double* sums, Py_ssize_t stride
 ) noexcept nogil:
@@ -62,29 +71,26 @@ cdef inline void add_from_table(
 cdef inline void add_from_list(
     LeafValues values, const int32_t* leaves, int size, double* sums, int stride
 ) noexcept nogil:
-    """List the entries of all the rows' tallies, a vector at a time, and add them in one loop."""
-    cdef int32_t tallies[TILE]
-    cdef int32_t entries[LISTED + INT_LANES]
-    cdef int32_t offsets[LISTED + INT_LANES]  # of each entry's row in `sums`
+    """Each pass adds one entry for each row that has any left, and most have just one."""
+    cdef int32_t entries[TILE]
+    cdef int32_t stops[TILE]
+    cdef int32_t offsets[TILE]  # of the rows in `sums`
     cdef const int32_t* starts = values.tallies.starts
-    cdef Py_ssize_t i, j, start, stop, taken, count = 0
+    cdef Py_ssize_t i, tally, kept, count = 0
     for i in range(size):
-        tallies[i] = values.tallies.of_node[leaves[i]]
+        entries[i] = values.tallies.of_node[leaves[i]]
     for i in range(size):
-        start, stop = starts[tallies[i]], starts[tallies[i] + 1]
-        while True:
-            store_ints(entries + count, counting_from(start))
-            store_ints(offsets + count, spread_int(i * stride))
-            taken = min(stop - start, <Py_ssize_t> INT_LANES)
-            count, start = count + taken, start + taken
-            if count >= LISTED:
-                for j in range(count):
-                    add_entry(&values, entries[j], sums + offsets[j])
-                count = 0
-            if start == stop:
-                break
-    for j in range(count):
-        add_entry(&values, entries[j], sums + offsets[j])
+        tally = entries[i]
+        entries[count], stops[count], offsets[count] = starts[tally], starts[tally + 1], i * stride
+        count += starts[tally] < starts[tally + 1]
+    while count:
+        kept = 0
+        for i in range(count):
+            add_entry(&values, entries[i], sums + offsets[i])
+            entries[kept], stops[kept], offsets[kept], kept = (
+                entries[i] + 1, stops[i], offsets[i], kept + (entries[i] + 1 < stops[i])
+            )
+        count = kept
 
 
 cdef void add_values(
@@ -100,7 +106,5 @@ cdef void add_values(
         add_from_table(values, leaves, size, sums, 4)
     elif stride == 8:
         add_from_table(values, leaves, size, sums, 8)
-    elif stride == 12:
-        add_from_table(values, leaves, size, sums, 12)
     else:
         add_from_table(values, leaves, size, sums, DENSE_WIDTH)

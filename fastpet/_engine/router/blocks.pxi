@@ -50,12 +50,6 @@ cdef void copy_rows(
             target[row * target_stride + i] = source[row * source_stride + i]
 
 
-cdef inline void prefetch_bytes(const void* data, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range(parts(size + (<size_t> data & 63), 64)):
-        prefetch(<const char*> data + 64 * line)
-
-
 cdef inline Py_ssize_t node_bytes(const Splits* splits) noexcept nogil:
     return sizeof(NarrowNode) if splits.nodes.narrow else sizeof(WideNode)
 
@@ -135,12 +129,11 @@ cdef void run_rows(
 ) noexcept nogil:
     """Take at most CURSORS rows through a group of trees."""
     cdef int32_t leaves[CURSORS]
-    cdef const Matrix* block = &job.block
     cdef const TreeView* view
-    cdef Py_ssize_t i, n_trees, row_bytes = block.n_features * (4 if block.single else 8)
-    cdef bint in_lanes = fills_lanes(block, rows, n_rows, forest.largest)
-    for i in range(n_rows if row_bytes <= 256 else 0):
-        prefetch_bytes(<const char*> block.values + rows[i] * row_bytes, row_bytes)
+    cdef Py_ssize_t i, n_trees, row_bytes = job.block.n_features * (4 if job.block.single else 8)
+    cdef bint in_lanes = fills_lanes(&job.block, n_rows) and not job.leaves
+    for i in range(n_rows if row_bytes <= SHORT_ROW else 0):
+        prefetch_bytes(<const char*> job.block.values + rows[i] * row_bytes, row_bytes)
     while tree < end_tree:
         n_trees = min(CURSORS // n_rows, end_tree - tree)
         if not in_lanes:
@@ -150,8 +143,8 @@ cdef void run_rows(
             view = &forest.trees[tree + i]
             if in_lanes and view.takes_rows:
                 descend_rows(
-                    &view.splits.nodes, block, rows, n_rows, forest.kinds, job.mode,
-                    leaves + i * n_rows,
+                    &view.splits.nodes, &job.block, rows, n_rows, forest.kinds, job.mode,
+                    leaves + i * n_rows - rows[0],  # the rows follow one another
                 )
             report(forest, job, rows, n_rows, tree + i, leaves + i * n_rows)
         tree += n_trees
@@ -201,21 +194,48 @@ cdef inline Py_ssize_t bytes_of_tile(const Forest* forest) noexcept nogil:
     return TILE * forest.tile_width * (4 if forest.narrow else 8)
 
 
+cdef inline int count_steps(const Forest* forest, Job* job, Py_ssize_t n_walks) except -1 nogil:
+    """The depth is unknown; this allows for a tree far deeper than a balanced one."""
+    job.steps += n_walks * (64 + forest.largest // 256)
+    if job.steps > STEPS_BETWEEN_POLLS:
+        job.steps = 0
+        with gil:
+            check_interrupt(<object> job.cancel)
+    return 0
+
+
+cdef int list_rows(const Job* job, int32_t* rows) noexcept nogil:
+    """Those of the block that need routing."""
+    cdef Py_ssize_t i, n_whole = job.block.n_rows // LANES if job.leaves else 0, count = 0
+    cdef int lanes
+    for i in range(n_whole):
+        lanes = lanes_set(load_ints(job.leaves + job.first_row + i * LANES))
+        store(rows + count, close_up(counting_from(i * LANES), lanes))
+        count += count_lanes(lanes)
+    for i in range(n_whole * LANES, job.block.n_rows):
+        rows[count] = i
+        count += job.leaves == NULL or job.leaves[job.first_row + i] < 0
+    return count
+
+
 cdef int run_block(const Forest* forest, Job* job, int32_t* rows) except -1 nogil:
-    """`rows` is room to list those of the block that need routing."""
+    """`rows` is room to list the block's, and a vector more."""
     cdef Py_ssize_t end_tree, tree = 0
     cdef const int32_t* some
     cdef char* tile
-    cdef int part, i, size, n_rows = 0, at_once = TILE if job.tiles else CURSORS
-    cdef const int32_t* known = job.leaves + job.first_row if job.leaves else NULL
-    for i in range(job.block.n_rows):
-        rows[n_rows] = i
-        n_rows += known == NULL or known[i] < 0
+    cdef int part, size, n_rows = list_rows(job, rows), at_once = TILE if job.tiles else CURSORS
     if job.X.row_starts:
         scatter(forest, job, rows, n_rows, False)
     elif job.tiles:
         fill_tiles(&job.block, rows, n_rows, job.tiles, forest.tile_width, forest.narrow)
 
+    if job.leaves and not job.tiles and forest.trees.takes_rows and fills_lanes(&job.block, n_rows):
+        descend_rows(
+            &forest.trees.splits.nodes, &job.block, rows, n_rows, forest.kinds, job.mode,
+            job.leaves + job.first_row,
+        )
+        count_steps(forest, job, n_rows)
+        tree = 1
     while tree < forest.n_trees:
         end_tree = fetch_group(forest, tree, n_rows)
         for part in range(parts(n_rows, at_once)):
@@ -225,12 +245,7 @@ cdef int run_block(const Forest* forest, Job* job, int32_t* rows) except -1 nogi
                 run_tile(forest, job, tile, some, size, tree, end_tree)
             else:
                 run_rows(forest, job, some, size, tree, end_tree)
-            # The depth is unknown; this allows for a tree far deeper than a balanced one.
-            job.steps += size * (end_tree - tree) * (64 + forest.largest // 256)
-            if job.steps > STEPS_BETWEEN_POLLS:
-                job.steps = 0
-                with gil:
-                    check_interrupt(<object> job.cancel)
+            count_steps(forest, job, size * (end_tree - tree))
         tree = end_tree
     if job.X.row_starts:
         scatter(forest, job, rows, n_rows, True)

@@ -8,7 +8,7 @@ cimport cython
 cimport numpy as cnp
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, NAN
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport INT32_MAX, UINT16_MAX, int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 
 import numpy as np
@@ -16,23 +16,24 @@ import numpy as np
 from ..arrays cimport (
     Matrix, check_interrupt, data_of, matrix_of, on_a_line, output_of, parts, stored_value, value_t,
 )
+from ..floats cimport round_up
 from ..nodes cimport (
-    BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, NarrowNode, Nodes, Query, Splits, WideNode,
-    feature_of, goes_right, left_child, next_node, node_at, node_t, nodes_of, recode, splits_of,
+    BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, NarrowNode, Nodes, Query, Recoding, Splits,
+    WideNode, feature_of, goes_right, left_child, next_node, node_at, node_t, nodes_of, recode,
+    splits_of,
 )
 from ..tallies cimport Tallies, tallies_of
-from ..vectors.simd cimport (
-    HAS_WORDS, INT_LANES, MAX_CURSORS, REAL_LANES, ROW_BITS, WORD_LANES, Descent, Reals, Singles,
-    Steps, add_if_above, add_terms, counting_from, move_reals, move_singles, prefetch, read_nodes,
-    spread, spread_int, spread_single, store_ints, take_steps, truncated,
-)
+from ..vectors.scalars cimport add_if_above, level_of, prefetch
+from ..vectors.vectors cimport *
 
 from ..nodes import NARROW, WIDE
 
 cnp.import_array()
 
 cdef enum:
-    TILE = MAX_CURSORS
+    LANES = 8                # rows in a vector
+    TILE_BITS = 8
+    TILE = 1 << TILE_BITS    # rows
     CURSORS = 128            # without tiles: they and their rows stay in the first-level cache
     GROUP_NODES = 1 << 15    # with their tallies, about half of a second-level cache
     BLOCK_BYTES = 1 << 23    # of sums or of tiles

@@ -9,17 +9,6 @@ ctypedef fused cell_t:
     double
 
 
-cdef inline float round_up(double x) noexcept nogil:
-    """The result is above a float32 threshold just where x is. Without a branch: of two floats of
-    one sign, the one whose bits are greater is further from zero."""
-    cdef float rounded = <float> x
-    cdef int32_t bits = 0
-    memcpy(&bits, &rounded, sizeof(float))
-    bits += (rounded < x) * (1 - 2 * (bits < 0))
-    memcpy(&rounded, &bits, sizeof(float))
-    return rounded
-
-
 cdef void turn_rows(
     const value_t* values, Py_ssize_t n_features, const int32_t* rows, Py_ssize_t n_rows,
     cell_t* tiles, Py_ssize_t tile_width,
@@ -63,34 +52,32 @@ cdef void fill_tiles(
 cdef inline void recode_tile(
     const Splits* tree, cell_t* tile, Py_ssize_t n_columns, int size
 ) noexcept nogil:
-    """Write a tree's recodings after the table's columns."""
+    """Write a tree's recodings after the table's columns. It may run past `size`."""
+    cdef const Recoding* recoding
     cdef const cell_t* levels
+    cdef cell_t* recoded
+    cdef int32_t places[TILE]
+    cdef Floats last
     cdef Py_ssize_t number, i
     for number in range(tree.n_recodings):
-        levels = tile + tree.recodings[number].column * TILE
-        for i in range(size):
-            tile[(n_columns + number) * TILE + i] = recode(tree, &tree.recodings[number], levels[i])
+        recoding, recoded = &tree.recodings[number], tile + (n_columns + number) * TILE
+        levels = tile + recoding.column * TILE
+        if cell_t is double:
+            for i in range(size):
+                recoded[i] = recode(tree, recoding, levels[i])
+        else:
+            if number == 0 or recoding.column != recoding[-1].column:  # a column's come together
+                last = spread_float(recoding.size - 1)  # the place for a missing level
+                for i in range(parts(size, LANES)):
+                    store(places + i * LANES, places_of(load_floats(levels + i * LANES), last))
+            for i in range(parts(size, LANES)):
+                store(
+                    recoded + i * LANES,
+                    fetch_floats(tree.recoded + recoding.start, places + i * LANES, 1),
+                )
 
 
-cdef void descend_tile(
-    const node_t* nodes, const value_t* tile, int size, const uint8_t* kinds, int mode,
-    int32_t* places,
-) noexcept nogil:
-    """Take each row from its node in `places` on to its leaf."""
-    cdef Cursors cursors
-    cdef size_t leaves[TILE]
-    cdef Py_ssize_t i
-    cdef Descent descent
-    cdef uint32_t starts[TILE + WORD_LANES]
-    if HAS_WORDS:
-        for i in range(size):
-            starts[i] = <uint32_t> places[i] << ROW_BITS | i
-        descent = Descent(nodes, tile, 1, TILE, kinds, node_t is NarrowNode, value_t is float, True)
-        descend_in_lanes(descent, mode, starts, size, places)
-        return
-    for i in range(size):
-        cursors.nodes[i], cursors.rows[i] = place_of(nodes + places[i]), tile + i
-    cursors.count = size
-    descend_in_mode(&cursors, leaves, kinds, mode, TILE, nodes, tile)
-    for i in range(size):
-        places[i] = <const node_t*> (leaves[i] << 3) - nodes
+cdef inline Ints places_of(Floats levels, Floats last) noexcept nogil:
+    """As in `recode` of nodes.pxd."""
+    cdef Ints is_known = floats_at_most(spread_float(0), levels) & floats_above(last, levels)
+    return truncated(choose_floats(is_known, levels, last))

@@ -10,13 +10,13 @@
 cdef enum:
     MAX_HOPS = 256
     MAX_CUTS = MAX_SUBSET_LEVELS  # hops for one split
-    HELD = 8                      # vectors of rows whose places stay in registers
+    HELD = 8                      # vectors of 16 rows whose places stay in registers
 
 cdef struct Hop:
     double threshold
     int32_t feature
-    float source
-    float target
+    uint16_t source
+    uint16_t target
 
 cdef struct Trunk:
     const Hop* hops  # a split's come before its children's
@@ -74,12 +74,12 @@ cdef Trunk lay_trunk(
     cdef int i, n_cuts, side, member = 0, n_members = 1, n_hops = 0
     cdef bint starts_right = False
     cdef WideNode node
-    # A hop costs each of a vector's rows about half of what a step costs one row.
-    cdef double hop_cost = covers[0] / 2 / (REAL_LANES * (2 if tree.narrow else 1))
+    # A hop costs each of a tile's rows this share of what a step costs one row.
+    cdef double hop_cost = covers[0] / (24 if tree.narrow else 12)
     members[0] = 0
     while member < n_members:
         node, stays_in[member], n_cuts = node_at(tree, members[member]), 0, 0
-        if node.offset:
+        if node.offset and members[member] + node.offset < UINT16_MAX:
             n_cuts = find_cuts(node, kinds[feature_of(node)], has_missing, cuts, &starts_right)
         if 0 < n_cuts <= MAX_HOPS - n_hops and covers[members[member]] > n_cuts * hop_cost:
             stays_in[member] = n_members + starts_right
@@ -98,56 +98,56 @@ cdef Trunk lay_trunk(
         if stays_in[member]:
             members[member] = members[stays_in[member]]
     for i in range(n_hops):
-        hops[i].source = members[<int> hops[i].source]
-        hops[i].target = members[<int> hops[i].target]
+        hops[i].source = members[hops[i].source]
+        hops[i].target = members[hops[i].target]
     return Trunk(hops, n_hops, members[0])
+
+
+cdef inline Ints rows_above(const value_t* column, double threshold) noexcept nogil:
+    cdef Doubles values[2]
+    cdef Doubles limits[2]
+    if value_t is float:
+        return floats_above(load_floats(column), spread_float(threshold))
+    else:
+        values[0], values[1] = load_doubles(column), load_doubles(column + LANES // 2)
+        limits[0] = limits[1] = spread_double(threshold)
+        return doubles_above(values, limits)
 
 
 cdef inline void cross_trunk(
     const Trunk* trunk, const value_t* tile, int size, int32_t* places
 ) noexcept nogil:
     """Find the node by which each row leaves the trunk. It may run past `size`, within the tile."""
-    cdef Singles singles[HELD]
-    cdef Reals reals[HELD]
-    cdef value_t found[TILE]
+    cdef Codes held[HELD]
+    cdef Codes moves
     cdef const value_t* column
     cdef Hop hop
-    cdef Py_ssize_t part, i, j, n_held = sizeof(singles) if value_t is float else sizeof(reals)
-    n_held //= sizeof(value_t)
-    for part in range(parts(size, n_held)):
+    cdef Py_ssize_t part, i, j, first
+    for part in range(parts(size, HELD * 2 * LANES)):
+        first = part * HELD * 2 * LANES
         for j in range(HELD):
-            singles[j], reals[j] = spread_single(trunk.start), spread(trunk.start)
+            held[j] = spread_code(trunk.start)
         for i in range(trunk.n_hops):
             hop = trunk.hops[i]
-            column = tile + hop.feature * TILE + part * n_held
+            column = tile + hop.feature * TILE + first
             for j in range(HELD):
-                if value_t is float:
-                    singles[j] = move_singles(
-                        singles[j], hop.source, (<Singles*> column)[j], hop.threshold, hop.target
-                    )
-                else:
-                    reals[j] = move_reals(
-                        reals[j], hop.source, (<Reals*> column)[j], hop.threshold, hop.target
-                    )
-        for j in range(HELD):
-            if value_t is float:
-                (<Singles*> (found + part * n_held))[j] = singles[j]
-            else:
-                (<Reals*> (found + part * n_held))[j] = reals[j]
-    for i in range(size):
-        places[i] = <int32_t> found[i]
+                moves = codes_equal(held[j], spread_code(hop.source)) & mingled(
+                    rows_above(column + 2 * j * LANES, hop.threshold),
+                    rows_above(column + (2 * j + 1) * LANES, hop.threshold),
+                )
+                held[j] = choose_codes(moves, spread_code(hop.target), held[j])
+        for j in range(2 * HELD):
+            store(places + first + j * LANES, unmingled(held[j >> 1], j & 1))
 
 
 cdef void route_tile(
     const Splits* tree, const Trunk* trunk, void* tile, Py_ssize_t n_columns, int size, int mode,
     int32_t* leaves,
 ) noexcept nogil:
-    cdef const void* nodes = tree.nodes.data
     if tree.nodes.narrow:
         recode_tile(tree, <float*> tile, n_columns, size)
         cross_trunk(trunk, <const float*> tile, size, leaves)
-        descend_tile(<const NarrowNode*> nodes, <const float*> tile, size, tree.kinds, mode, leaves)
     else:
         recode_tile(tree, <double*> tile, n_columns, size)
         cross_trunk(trunk, <const double*> tile, size, leaves)
-        descend_tile(<const WideNode*> nodes, <const double*> tile, size, tree.kinds, mode, leaves)
+    descend_tile(tree, tile, size, mode, leaves)

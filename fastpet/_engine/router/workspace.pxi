@@ -3,6 +3,8 @@
 cdef enum:
     WIDE_SHARE = 8  # if under one tree in so many is wide, those go row by row
 
+NARROW_LEAF, WIDE_LEAF = [np.array([(np.inf, 0, 0)], dtype) for dtype in (NARROW, WIDE)]
+
 
 @cython.final
 cdef class Router:
@@ -30,9 +32,8 @@ cdef class Router:
         if not forest.narrow:
             splits = [tree._replace(nodes=tree.nodes.astype(WIDE, copy=False)) for tree in splits]
         views = np.zeros(forest.n_trees * sizeof(TreeView), np.uint8)
-        lone_leaf = np.array([(np.inf, 0, 0)], NARROW if forest.narrow else WIDE)
-        self.owned = [views, lone_leaf, kinds, *splits, *values]
-        forest.lone_leaf = nodes_of(lone_leaf).data
+        self.owned = [views, kinds, *splits, *values]
+        forest.lone_leaf = nodes_of(NARROW_LEAF if forest.narrow else WIDE_LEAF).data
         forest.trees = <TreeView*> cnp.PyArray_DATA(views)
         self.read_splits(splits, kinds)
         if values:
@@ -103,7 +104,7 @@ cdef class Router:
 
     cdef bint repays_tiles(self, const Job* job, Py_ssize_t n_rows) noexcept:
         cdef const Forest* forest = &self.forest
-        if n_rows < TILE // 4 or not self.takes_tiles or forest.largest >= MAX_NODES:
+        if n_rows < TILE // 4 or not self.takes_tiles:
             return False
         if job.X.row_starts:  # sparse rows have to be spread out in any case
             return forest.tile_width <= WIDEST_TILE and self.has_values
@@ -116,7 +117,8 @@ cdef class Router:
         job.X = job.block = matrix_of(X)
         if job.X.n_features != self.n_features or not 0 <= start <= end <= job.X.n_rows:
             raise ValueError("The rows do not fit these trees.")
-        job.has_missing, job.cancel, job.block.row_starts = has_missing, <void*> cancel, NULL
+        job.has_missing, job.cancel = has_missing, <void*> cancel
+        job.block.row_starts = NULL
         job.mode = max(WITH_CATEGORIES * self.has_categories, WITH_MISSING * has_missing)
 
         cdef bint is_tiled = self.repays_tiles(job, end - start)
@@ -135,7 +137,7 @@ cdef class Router:
 
         cdef double* sums = job.sums
         cdef size_t sums_bytes = 64 * parts(block_rows * forest.stride, 8)
-        cdef size_t rows_bytes = 64 * parts(block_rows, 16)
+        cdef size_t rows_bytes = 64 * parts(block_rows + LANES, 16)
         allocate = np.zeros if job.X.row_starts or sums else np.empty
         scratch = allocate(sums_bytes + rows_bytes + spread_bytes + 64, np.uint8)
         cdef char* memory = <char*> on_a_line(scratch)

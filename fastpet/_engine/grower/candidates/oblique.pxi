@@ -3,7 +3,7 @@
 # known to them as feature `first_combination` + c.
 
 cdef enum:
-    PROJECTION_CODES = 1 << 29  # equal steps across the node's range of a combination
+    PROJECTION_CODES = 1 << 15  # equal steps across the node's range; each may hold several values
 
 
 cdef inline Term* terms_of(const Search* search, int feature) noexcept nogil:
@@ -12,7 +12,7 @@ cdef inline Term* terms_of(const Search* search, int feature) noexcept nogil:
 
 
 cdef void draw_combination(Search* search, Term* terms, int n_varying) noexcept nogil:
-    cdef Node* node = &search.node
+    cdef Node* node = search.node
     cdef const Table* table = &search.table
     cdef int i, feature, row, n_orders, order = 0
     cdef double coefficient, greatest
@@ -20,7 +20,7 @@ cdef void draw_combination(Search* search, Term* terms, int n_varying) noexcept 
         if i >= n_varying:
             terms[i] = Term(0, 0, terms[0].feature, False)
             continue
-        feature = draw_into_place(search.batch.pool, i, n_varying, &node.random)
+        feature = draw_into_place(search.pool.drawn, i, n_varying, &node.random)
         coefficient = 2 * random_unit(&node.random) - 1
         if table.kinds[feature] == NUMERIC:
             coefficient /= table.scales[feature]
@@ -32,7 +32,7 @@ cdef void draw_combination(Search* search, Term* terms, int n_varying) noexcept 
             terms[i] = Term(coefficient * sqrt(12) / greatest, greatest / 2, feature, False)
         else:
             # An indicator of the level of a random row. Its deviation is 1/2 at most.
-            row = node.samples[random_below(&node.random, node.size)].row
+            row = node.samples.rows[random_below(&node.random, node.size)]
             terms[i] = Term(2 * coefficient, value_at(&table.matrix, row, feature), feature, True)
 
 
@@ -44,44 +44,32 @@ cdef inline double project(const Search* search, const Term* terms, int row) noe
     return total
 
 
-cdef void code_combination(Search* search, const Term* terms, int lane) noexcept nogil:
+cdef void code_combination(Search* search, int feature, int lane) noexcept nogil:
+    cdef const Term* terms = terms_of(search, feature)
     cdef double* values = search.oblique.values
+    cdef uint16_t* codes = search.batch.codes + lane
     cdef double low = INFINITY, high = -INFINITY
-    cdef Py_ssize_t i
-    for i in range(search.node.size):
-        values[i] = project(search, terms, search.node.samples[i].row)
+    cdef Py_ssize_t i, size = search.node.size
+    for i in range(size):
+        values[i] = project(search, terms, search.node.samples.rows[i])
         low, high = min(low, values[i]), max(high, values[i])
     cdef double span = high - low if high > low else 1
-    search.batch.least[lane] = 1
-    search.batch.greatest[lane] = 1 + PROJECTION_CODES * (high > low)
-    for i in range(search.node.size):
-        search.batch.codes[i * BATCH + lane] = 1 + <int32_t> (
-            (values[i] - low) / span * <double> PROJECTION_CODES
-        )
-
-
-cdef double threshold_between(const Search* search, int32_t last_left) noexcept nogil:
-    """Halfway across the split of the combination that was last coded, into lane 0."""
-    cdef double low = -INFINITY, high = INFINITY
-    cdef Py_ssize_t i
-    for i in range(search.node.size):
-        if search.batch.codes[i * BATCH] <= last_left:
-            low = max(low, search.oblique.values[i])
-        else:
-            high = min(high, search.oblique.values[i])
-    return (low + high) / 2 if (low + high) / 2 < high else low
+    for i in range(size):
+        codes[i * LANES] = 1 + <uint16_t> ((values[i] - low) / span * <double> PROJECTION_CODES)
+    codes[size * LANES] = codes[(size - 1) * LANES]
+    search.batch.features[lane], search.batch.least[lane] = feature, 1
+    search.batch.greatest[lane] = 1 + (PROJECTION_CODES if high > low else 0)
 
 
 cdef int search_oblique(Search* search, int n_varying) except -1 nogil:
-    cdef int32_t* batch = search.batch.features
-    cdef int part, start, lane, size
-    for part in range(parts(search.rules.max_features, BATCH)):
-        start = part * BATCH
-        size = min(search.rules.max_features - start, BATCH)
+    cdef int part, first, lane, size
+    for part in range(parts(search.rules.max_features, LANES)):
+        first = first_combination(search) + part * LANES
+        size = min(search.rules.max_features - part * LANES, LANES)
         for lane in range(size):
-            batch[lane] = first_combination(search) + start + lane
-            draw_combination(search, terms_of(search, batch[lane]), n_varying)
-            code_combination(search, terms_of(search, batch[lane]), lane)
+            draw_combination(search, terms_of(search, first + lane), n_varying)
+            code_combination(search, first + lane, lane)
             poll(search, search.node.size)
+        search.batch.size, search.batch.coarse_lanes = size, first_lanes(size)
         search_numeric_lanes(search, size)
     return 0

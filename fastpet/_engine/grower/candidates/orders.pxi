@@ -13,29 +13,33 @@ cdef inline int orders_of(const Orders* orders, int column, int* first) noexcept
 
 cdef int swap_in_orders(const Search* search, int32_t* pool, int count) noexcept nogil:
     """Replace columns by all of their orders, and return the new size of the pool."""
-    cdef const Orders* orders = &search.orders
-    cdef int order, place = -1, start = 0, size = count
-    for order in range(orders.count):  # the pool starts in ascending order
-        if order and orders.columns[order] == orders.columns[order - 1]:
-            pool[size] = search.table.matrix.n_features + order
-            size += place >= 0
-        else:
-            place = find_sorted(pool, start, count, orders.columns[order])
-            start = max(start, place + 1)
-            pool[place if place >= 0 else size] = search.table.matrix.n_features + order
+    cdef int i, order, n_orders, first = 0, size = count
+    for i in range(count):
+        if search.table.kinds[pool[i]] != BY_LEVEL:
+            continue
+        n_orders = orders_of(&search.orders, pool[i], &first)
+        if n_orders:
+            pool[i] = search.table.matrix.n_features + first
+        for order in range(1, n_orders):
+            pool[size], size = pool[i] + order, size + 1
     return size
 
 
-cdef void gather_order(Search* search, int lane) noexcept nogil:
+cdef inline const uint16_t* codes_of_order(const Search* search, int feature) noexcept nogil:
     cdef const Matrix* matrix = &search.table.matrix
-    cdef Py_ssize_t i, order = search.batch.features[lane] - matrix.n_features
-    cdef const uint16_t* of_row = search.orders.codes + order * matrix.n_rows
-    cdef const Sample* samples = search.node.samples
-    cdef int32_t* codes = search.batch.codes + lane
-    cdef int32_t code, least = INT32_MAX, greatest = 0
-    for i in range(search.node.size):
-        codes[i * BATCH] = code = of_row[samples[i].row]
+    return search.orders.codes + (feature - matrix.n_features) * matrix.n_rows
+
+
+cdef void gather_order(Search* search, int lane) noexcept nogil:
+    cdef const uint16_t* of_row = codes_of_order(search, search.batch.features[lane])
+    cdef const int32_t* rows = search.node.samples.rows
+    cdef uint16_t* codes = search.batch.codes + lane
+    cdef uint16_t code = 0, least = 0xFFFF, greatest = 0
+    cdef Py_ssize_t i, size = search.node.size
+    for i in range(size):
+        codes[i * LANES] = code = of_row[rows[i]]
         least, greatest = min(least, code), max(greatest, code)
+    codes[size * LANES] = code
     search.batch.least[lane], search.batch.greatest[lane] = least, greatest
 
 

@@ -1,72 +1,120 @@
-# Candidates from a sparse table, at a cost that follows the stored values. The table is read
-# by rows to list a small node's features, and by columns to search one.
+# Candidates from a sparse table, at a cost that follows the stored values.
+#
+# Sparse trees grow long chains, in which a split takes a few rows off a large node. So each
+# feature's totals over a node's stored values are kept, and passed on to the larger child by taking
+# away the smaller one's rows. They show which features vary, and rule most out with no look at the
+# column.
 
 cdef enum:
     LOOKUP_COST = 16  # finding a row in a column costs about as much as passing this many by
+    MAX_CLASS_TOTALS = 1 << 22
 
 
-cdef allocate_sparse(SparseIndex* index, const Matrix* matrix, Scratch scratch):
-    index.positions = <int32_t*> scratch.take(matrix.n_rows, sizeof(int32_t))
-    index.seen = <int32_t*> scratch.take(matrix.n_features, sizeof(int32_t))
-    index.shuffled = <int32_t*> scratch.take(matrix.n_features, sizeof(int32_t))
-    index.first_values = <double*> scratch.take(matrix.n_features, sizeof(double))
+cdef allocate_sparse(Search* search, Scratch scratch):
+    cdef SparseIndex* index = &search.sparse
+    cdef const Table* table = &search.table
+    cdef Py_ssize_t feature, i, n_features = table.matrix.n_features
+    index.positions = <int32_t*> scratch.take(table.matrix.n_rows, sizeof(int32_t))
+    index.is_usable = <uint8_t*> scratch.take(n_features, 1)
+    index.is_positive = <uint8_t*> scratch.filled(n_features, 1, True)
+    index.n_stored = <int32_t*> scratch.filled(n_features, sizeof(int32_t))
+    index.listed = <int32_t*> scratch.take(n_features, sizeof(int32_t))
+    cdef Py_ssize_t n_totals = n_features * search.target.n_labels
+    if search.whole.class_ends and n_totals <= MAX_CLASS_TOTALS:
+        index.by_class = <Amount*> scratch.filled(n_totals, sizeof(Amount))
+    for feature in range(n_features):
+        for i in range(table.column_starts[feature], table.column_starts[feature + 1]):
+            index.is_positive[feature] &= table.column_codes[i] > table.zero_code
 
 
 cdef void note_positions(SparseIndex* index, const Bag* bag, int start, int stop) noexcept nogil:
+    cdef int32_t* positions = index.positions
+    cdef const int32_t* rows = bag.samples.rows
     cdef int i
     for i in range(start, stop):
-        index.positions[bag.samples[i].row] = i
+        positions[rows[i]] = i
 
 
-cdef void start_sparse_tree(
-    SparseIndex* index, const Matrix* matrix, const Bag* bag
-) noexcept nogil:
+cdef void forget_totals(Search* search) noexcept nogil:
+    cdef SparseIndex* index = &search.sparse
+    cdef Py_ssize_t i, label, feature, n_labels = search.target.n_labels if index.by_class else 0
+    for i in range(index.n_listed):
+        feature = index.listed[i]
+        index.n_stored[feature] = 0
+        for label in range(n_labels):
+            index.by_class[feature * n_labels + label] = 0
+    index.start = index.stop = index.n_listed = 0
+    index.blind_work = 0
+
+
+cdef void start_sparse_tree(Search* search) noexcept nogil:
+    cdef SparseIndex* index = &search.sparse
+    cdef const Bag* bag = &search.bag
     cdef int i
-    memset(index.positions, 0xFF, matrix.n_rows * sizeof(int32_t))
+    forget_totals(search)
+    memset(index.positions, 0xFF, search.table.matrix.n_rows * sizeof(int32_t))
     note_positions(index, bag, 0, bag.size)
-    memset(index.seen, 0xFF, matrix.n_features * sizeof(int32_t))
+    memcpy(search.pool.shuffled, bag.features, bag.n_features * sizeof(int32_t))
+    memset(index.is_usable, False, search.table.matrix.n_features)
     for i in range(bag.n_features):
-        index.seen[bag.features[i]] = 0
-        index.shuffled[i] = bag.features[i]
+        index.is_usable[bag.features[i]] = True
 
 
-cdef int list_varying_sparse(Search* search) noexcept nogil:
-    """Put the features that vary in the node into the pool, and count them.
-
-    `seen` is -1 for a feature that this tree may not use, and 0 for the others between calls.
-    """
+cdef inline void add_to_totals(Search* search, int start, int stop, int sign) noexcept nogil:
+    """Add some of the bag's samples, or take them away."""
+    cdef SparseIndex index = search.sparse
     cdef const Matrix* matrix = &search.table.matrix
-    cdef int32_t* seen = search.sparse.seen
-    cdef int32_t row, index, feature
-    cdef double value, first
-    cdef int i, n_stored = 0, count = 0
-    for i in range(search.node.size):
-        row = search.node.samples[i].row
-        for index in range(matrix.row_starts[row], matrix.row_starts[row + 1]):
-            feature, value = matrix.features[index], stored_value(matrix, index)
-            if seen[feature] == 0:
-                search.batch.pool[n_stored] = feature
-                search.sparse.first_values[feature] = value
-                n_stored += 1
-                seen[feature] = 1
-            elif seen[feature] > 0:
-                first = search.sparse.first_values[feature]
-                seen[feature] += value == first or (value != value and first != first)
-    for i in range(n_stored):
-        feature = search.batch.pool[i]
-        search.batch.pool[count] = feature
-        count += seen[feature] < search.node.size  # else every row stores the same value
-        seen[feature] = 0
-    return count
+    cdef const int32_t* features = matrix.features
+    cdef Py_ssize_t i, j, row, first, last, n_labels = search.target.n_labels
+    cdef Amount* of_class
+    cdef Amount weight
+    for i in range(start, stop):
+        row = search.bag.samples.rows[i]
+        first, last = matrix.row_starts[row], matrix.row_starts[row + 1]
+        for j in range(first, last):
+            if sign > 0:
+                index.listed[index.n_listed] = features[j]
+                index.n_listed += index.n_stored[features[j]] == 0
+            index.n_stored[features[j]] += sign
+        if index.by_class:
+            of_class = index.by_class + search.target.labels[row]
+            weight = sign * search.bag.samples.weights[i]
+            for j in range(first, last):
+                of_class[features[j] * n_labels] += weight
+    search.sparse.n_listed = index.n_listed
+
+
+cdef bint total_node(Search* search, bint must) noexcept nogil:
+    """Bring the totals to the node, unless blind draws are cheaper.
+
+    Totalling reads the node's v stored values. Blind draws find a varying feature about v / p of
+    the time, and each reads a column of V / p: F V / v values for F features. Once they have read
+    as much as totalling would, it pays for the chain that follows.
+    """
+    cdef SparseIndex* index = &search.sparse
+    cdef const Matrix* matrix = &search.table.matrix
+    cdef int size = search.node.size, start = search.node.samples.rows - search.bag.samples.rows
+    cdef int stop = start + size
+    cdef double stored = matrix.row_starts[matrix.n_rows], in_node = stored * size / matrix.n_rows
+    if index.start <= start and stop <= index.stop and index.stop - index.start <= 2 * size:
+        add_to_totals(search, index.start, start, -1)
+        add_to_totals(search, stop, index.stop, -1)
+    elif must or in_node <= max(index.blind_work, search.rules.max_features * stored / in_node):
+        forget_totals(search)
+        add_to_totals(search, start, stop, 1)
+    else:
+        return False
+    index.start, index.stop = start, stop
+    return True
 
 
 cdef int load_column(Search* search, int feature) noexcept nogil:
     """List the node's stored values of a feature in `search.column`, and count them."""
     cdef const Table* table = &search.table
-    cdef const int32_t* codes = <const int32_t*> table.codes
+    cdef const int32_t* codes = table.column_codes
     cdef Py_ssize_t index, start = table.column_starts[feature]
     cdef Py_ssize_t stop = table.column_starts[feature + 1]
-    cdef int32_t position, first = search.node.samples - search.bag.samples
+    cdef int32_t position, first = search.node.samples.rows - search.bag.samples.rows
     cdef const int32_t* positions = search.sparse.positions
     cdef const int32_t* rows = table.column_rows
     cdef Entry* entries = search.column.entries
@@ -78,7 +126,7 @@ cdef int load_column(Search* search, int feature) noexcept nogil:
             size += <uint32_t> position < n_rows
     else:
         for position in range(search.node.size):
-            index = find_sorted(rows, start, stop, search.node.samples[position].row)
+            index = find_sorted(rows, start, stop, search.node.samples.rows[position])
             if index >= 0:
                 entries[size] = entry_of(codes[index], position)
                 size += 1
@@ -86,90 +134,123 @@ cdef int load_column(Search* search, int feature) noexcept nogil:
 
 
 cdef bint column_varies(const Search* search, int size) noexcept nogil:
-    cdef int i
+    cdef const Entry* entries = search.column.entries
     if size < search.node.size:
         return size > 0
-    for i in range(1, size):
-        if code_of(search.column.entries[i]) != code_of(search.column.entries[0]):
-            return True
-    return False
+    return count_run(entries, entries + size, code_of(entries[0])) < size
 
 
-cdef bint is_cheaper_to_list(const Search* search) noexcept nogil:
-    """Listing reads the node's v stored values. Blind draws find a varying feature about
-    v / p of the time, and each reads a column of V / p: F V / v values for F features."""
-    cdef const Matrix* matrix = &search.table.matrix
-    cdef double stored = matrix.row_starts[matrix.n_rows]
-    cdef double in_node = stored * search.node.size / matrix.n_rows
-    return 4 * in_node * in_node <= search.rules.max_features * stored
+cdef int list_varying_sparse(Search* search) noexcept nogil:
+    """Put the features that vary in the node into the pool, and count them."""
+    cdef const SparseIndex* index = &search.sparse
+    cdef int i, feature, count = 0
+    total_node(search, True)
+    for i in range(index.n_listed):
+        search.pool.drawn[count] = feature = index.listed[i]
+        if index.n_stored[feature] and index.is_usable[feature]:
+            count += (
+                index.n_stored[feature] < search.node.size
+                or column_varies(search, load_column(search, feature))
+            )
+    return count
 
 
-cdef bint total_stored(Search* search, int lane, int size) noexcept nogil:
-    """Put the column's unstored rows into bin 1 of a lane, and its stored ones into bin 2. False
-    if the zeros are not below all the others."""
-    cdef const Node* node = &search.node
-    cdef const Entry* entries = search.column.entries
-    cdef int i, slot, stride = node.n_slots * BATCH, least = INT32_MAX
-    cdef int64_t* zeros = search.histogram.cells + stride + lane
-    cdef int64_t* stored = zeros + stride
-    cdef Addend addend
+cdef inline bint screens_columns(const Search* search) noexcept nogil:
+    cdef const Node* node = search.node
+    return (
+        scores_in_lanes(search) and not search.rules.random_thresholds and not node.is_constrained
+        and node.class_ends != NULL and node.min_leaf_rows == 1 and 3 * node.n_slots <= MAX_CELLS
+    )
+
+
+cdef inline void add_to_screen(Search* search, int feature, int size) noexcept nogil:
+    """Give a column a lane, with its zeros in bin 1 and its stored rows in bin 2. Those are listed
+    in `search.column`, or if `size` is -1, they are in the totals."""
+    cdef const Node* node = search.node
+    cdef Py_ssize_t i, slot, position, stride = node.n_slots * LANES
+    cdef Amount* zeros = search.histogram.cells + stride + search.batch.size
+    cdef Amount* stored = zeros + stride
+    cdef Py_ssize_t label, first = <Py_ssize_t> feature * search.target.n_labels
     for slot in range(node.n_slots):
-        stored[slot * BATCH] = 0
+        label = search.target.labels[node.samples.rows[node.class_ends[slot] - 1]]
+        stored[slot * LANES] = search.sparse.by_class[first + label] if size < 0 else 0
     for i in range(size):
-        addend = node.addends[position_of(entries[i])]
-        stored[addend.slot * BATCH] += addend.amount
-        least = min(least, code_of(entries[i]))
+        position = position_of(search.column.entries[i])
+        stored[node.samples.labels[position] * LANES] += node.samples.weights[position]
     for slot in range(node.n_slots):
-        zeros[slot * BATCH] = <int64_t> node.totals[slot] - stored[slot * BATCH]
-    return least > search.table.zero_code
+        zeros[slot * LANES] = node.totals[slot] - stored[slot * LANES]
+    search.batch.features[search.batch.size] = feature
+    search.batch.size += 1
+    if search.batch.size == LANES:
+        search_promising(search)
 
 
 cdef void search_promising(Search* search) noexcept nogil:
     """Score each waiting column's zeros against its other values. Most have so few of those that
     no split among them could win, and need no sorting."""
     cdef Bins bins
-    cdef int lane, feature, lanes
-    bins.count, bins.n_channels, bins.n_lanes = 3, search.node.n_slots, search.batch.size
-    bins.ranked, bins.missing_lanes, bins.coarse_lanes = False, 0, (1 << bins.n_lanes) - 1
-    for lane in range(BATCH):
-        bins.low[lane], bins.shift[lane] = search.table.zero_code, 0
-    score_bins(search, &bins, False)
+    cdef Scan scan
+    cdef int feature, lanes = first_lanes(search.batch.size)
+    use_channels(search.node, &bins, True)
+    bins.count, bins.missing_lanes, bins.shared_lanes = 3, 0, lanes
+    aim_scan(&scan, search, &bins, 1, False)
+    cdef Winner winner = find_winner(search, &scan, lanes)
+    if winner.lane >= 0:
+        feature = search.batch.features[winner.lane]
+        offer_scored(search, winner.gain, feature, search.table.zero_code, False, NAN)
     lanes = bound_bins(search, &bins, False)
     while lanes:
-        feature = search.batch.features[lowest_bit(lanes)]
-        lanes &= lanes - 1
+        feature, lanes = search.batch.features[lowest_bit(lanes)], lanes & (lanes - 1)
         search_by_sorting(search, feature, load_column(search, feature))
     search.batch.size = 0
 
 
-cdef inline bint screens_columns(const Search* search) noexcept nogil:
-    cdef const Node* node = &search.node
-    return (
-        scores_in_lanes(search) and not search.rules.random_thresholds and not node.is_constrained
-        and count_channels(node) == node.n_slots and 3 * node.n_slots <= MAX_CELLS
-    )
+cdef inline int draw_listed(Search* search, int n_drawn) noexcept nogil:
+    """The next feature that has stored values in the node, or -1. It drops the others."""
+    cdef SparseIndex* index = &search.sparse
+    cdef int feature
+    while n_drawn < index.n_listed:
+        feature = draw_into_place(index.listed, n_drawn, index.n_listed, &search.node.random)
+        if index.n_stored[feature]:
+            return feature
+        index.n_listed -= 1
+        index.listed[n_drawn] = index.listed[index.n_listed]
+    return -1
 
 
 cdef int search_sparse(Search* search) except -1 nogil:
-    cdef int32_t* pool = search.sparse.shuffled
-    cdef int size, feature, n_drawn = 0, n_searched = 0, count = search.bag.n_features
-    cdef bint screens = screens_columns(search)
+    cdef SparseIndex* index = &search.sparse
+    cdef const int32_t* starts = search.table.column_starts
+    cdef int32_t* shuffled = search.pool.shuffled
+    cdef bint has_totals = total_node(search, False), screens = screens_columns(search)
+    cdef bint is_screened
+    cdef int size, feature, n_drawn = 0, n_searched = 0, n_features = search.bag.n_features
+    cdef int n_wanted = 1 if has_one_split(search) else search.rules.max_features
     search.batch.size = 0
-    if is_cheaper_to_list(search):
-        pool, count = search.batch.pool, list_varying_sparse(search)
-    while n_drawn < count and n_searched < search.rules.max_features:
-        feature = draw_into_place(pool, n_drawn, count, &search.node.random)
+    while n_searched < n_wanted and (has_totals or n_drawn < n_features):
+        if has_totals:
+            feature = draw_listed(search, n_drawn)
+            if feature < 0:
+                break
+        else:
+            feature = draw_into_place(shuffled, n_drawn, n_features, &search.node.random)
+            index.blind_work += LOOKUP_COST + starts[feature + 1] - starts[feature]
         n_drawn += 1
-        size = load_column(search, feature)
-        poll(search, size + 1)
-        if not column_varies(search, size):
+        if not index.is_usable[feature]:
             continue
+
+        is_screened, size = screens and index.is_positive[feature], -1
+        if not (
+            is_screened and has_totals and index.by_class
+            and index.n_stored[feature] < search.node.size
+        ):
+            size = load_column(search, feature)
+            poll(search, size + 1)
+            if not column_varies(search, size):
+                continue
         n_searched += 1
-        if screens and total_stored(search, search.batch.size, size):
-            search.batch.features[search.batch.size] = feature
-            search.batch.size += 1
-            if search.batch.size == BATCH:
-                search_promising(search)
+        if is_screened:
+            add_to_screen(search, feature, size)
         else:
             search_column(search, feature, size)
     if search.batch.size:
@@ -177,19 +258,10 @@ cdef int search_sparse(Search* search) except -1 nogil:
     return 0
 
 
-cdef void spread_column(Search* search, const Split* split) noexcept nogil:
-    """Write a split's code for every row of the node into the batch, one after another. A drawn
-    threshold has no code, so there they are 1 for left and 2 for right."""
+cdef void spread_column(Search* search, int feature, int32_t* keys) noexcept nogil:
     cdef const Entry* entries = search.column.entries
-    cdef Batch* batch = &search.batch
-    cdef bint is_drawn = split.threshold == split.threshold
-    cdef int32_t i, size = load_column(search, split.feature)
-    cdef int32_t code = 1 + (split.threshold < 0) if is_drawn else search.table.zero_code
+    cdef int32_t i, zero_code = search.table.zero_code
     for i in range(search.node.size):
-        batch.codes[i] = code
-    batch.least[0] = code
-    for i in range(size):
-        code = code_of(entries[i])
-        if is_drawn and code:
-            code = 1 + (value_of(search, split.feature, entries[i]) > split.threshold)
-        batch.codes[position_of(entries[i])], batch.least[0] = code, min(batch.least[0], code)
+        keys[i] = zero_code
+    for i in range(load_column(search, feature)):
+        keys[position_of(entries[i])] = code_of(entries[i])

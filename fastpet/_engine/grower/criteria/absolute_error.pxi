@@ -30,19 +30,19 @@ cdef struct Medians:
     double whole_error
 
 
-cdef int prepare_medians(Node* node, Room* room, const Target* target, Scratch scratch) except -1:
+cdef int prepare_medians(Node* node, const Target* target, Scratch scratch) except -1:
     cdef Medians* medians
     cdef int output
     if target.labels == NULL:
         raise ValueError("This criterion needs the targets' ranks.")
-    room.entries = <Entry*> scratch.take(2 * target.n_rows, sizeof(Entry))
+    node.room.entries = <Entry*> scratch.take(2 * target.n_rows, sizeof(Entry))
     node.medians = <Medians*> scratch.take(target.n_outputs, sizeof(Medians))
     for output in range(target.n_outputs):
         medians = &node.medians[output]
         medians.ranked = <RankedRow*> scratch.take(target.n_rows, sizeof(RankedRow))
         medians.rank_of = <int32_t*> scratch.take(target.n_rows, sizeof(int32_t))
         medians.on_left = <uint64_t*> scratch.take(target.n_rows // 64 + 1, sizeof(uint64_t))
-    return prepare_residuals(node, room, target, scratch)
+    return prepare_residuals(node, target, scratch)
 
 
 cdef inline int first_from(const uint64_t* bits, uint64_t flip, int rank) noexcept nogil:
@@ -83,32 +83,34 @@ cdef inline double settle(const Medians* medians, Pivot* side, uint64_t flip) no
     )
 
 
-cdef void rank_targets(Node* node, Room* room, const Target* target, int output) noexcept nogil:
+cdef void rank_targets(Node* node, const Target* target, int output) noexcept nogil:
     cdef Medians* medians = &node.medians[output]
     cdef const int32_t* ranks = target.labels + node.outputs[output] * target.n_rows
     cdef Py_ssize_t rank, position, first = <Py_ssize_t> output * node.size
-    cdef Entry* entries = room.entries
+    cdef Entry* entries = node.room.entries
     for position in range(node.size):
-        entries[position] = entry_of(ranks[node.samples[position].row], position)
+        entries[position] = entry_of(ranks[node.samples.rows[position]], position)
     entries = sort_entries(entries, entries + node.size, node.size)
     for rank in range(node.size):
         position = position_of(entries[rank])
         medians.rank_of[position] = rank
         medians.ranked[rank] = RankedRow(
-            node.samples[position].weight, node.addends[first + position].amount,
-            room.gathered[first + position] * node.scale - node.centres[output],
+            node.samples.weights[position], node.addends[output].amounts[position],
+            node.room.gathered[first + position] * node.scale - node.centres[output],
         )
     memset(medians.on_left, 0, (node.size // 64 + 1) * sizeof(uint64_t))
-    medians.whole = Pivot(0, <int64_t> node.weight, <int64_t> net_total(node, output), 0, 0)
+    medians.whole = Pivot(0, <int64_t> node.weight, node.totals[output], 0, 0)
     medians.whole_error = settle(medians, &medians.whole, ~0ULL)
 
 
-cdef bint describe_absolute_error(Node* node, Room* room, const Target* target) noexcept nogil:
+cdef bint describe_absolute_error(Node* node, const Target* target) noexcept nogil:
     cdef int output
-    if not describe_residuals(node, room, target):
+    if not describe_residuals(node, target):
         return False
+    node.most_gain = 0
     for output in range(node.n_addends):
-        rank_targets(node, room, target, output)
+        rank_targets(node, target, output)
+        node.most_gain += node.medians[output].whole_error
     node.to_decrease = 1 / (node.scale * target.n_outputs)
     return True
 
@@ -158,4 +160,5 @@ cdef Criterion ABSOLUTE_ERROR = Criterion(
     prepare_medians, describe_absolute_error, absolute_error_gain, NULL, NULL, move_ranked,
     clear_medians,
 )
-register("absolute_error", &ABSOLUTE_ERROR)
+if IS_WIDE:
+    register("absolute_error", &ABSOLUTE_ERROR)

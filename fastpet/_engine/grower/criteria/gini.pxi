@@ -1,4 +1,4 @@
-# Gini impurity:  decrease = sum of D^2 / (w (W - w) W),  where D = L W - w T for each class.
+# Gini impurity:  decrease = sum of D^2 / (w v W),  where D = L v - R w = L W - w T for each class.
 #
 # D measures how far L is from its fair share, so the formula stays accurate where the decrease is
 # tiny. With two classes one D mirrors the other, and only the first is worked out.
@@ -8,38 +8,64 @@ cdef inline int scored_slots(int n_slots) noexcept nogil:
     return n_slots if n_slots > 2 else 1
 
 
-cdef bint describe_gini(Node* node, Room* room, const Target* target) noexcept nogil:
-    if not describe_classes(node, room, target, &GINI_SCREEN):
-        return False
+cdef int prepare_gini(Node* node, const Target* target, Scratch scratch) except -1:
+    if target.n_outputs == 1:
+        prepare_packing(node, target, scratch)
+    return prepare_classes(node, target, scratch)
+
+
+cdef bint describe_gini(Node* node, const Target* target) noexcept nogil:
+    if not describe_packed(node):
+        if not describe_classes(node, target, &GINI_SCREEN):
+            return False
+        pack_classes(node)
+    cdef int slot
+    node.most_gain = 0
+    for slot in range(scored_slots(node.n_slots)):
+        node.most_gain += node.totals[slot] * (node.weight - node.totals[slot])
     node.to_decrease = (2 if node.n_slots == 2 else 1) / (node.weight * target.n_outputs)
     return True
 
 
 cdef double gini_gain(const Node* node, const Side* left) noexcept nogil:
-    cdef double excess, total = 0
+    return squared_excess(node, left, scored_slots(node.n_slots))
+
+
+cdef inline double squared_excess(const Node* node, const Side* left, int n_slots) noexcept nogil:
+    cdef double excess, total = 0, weight = left.weight, rest = node.weight - left.weight
     cdef int slot
-    for slot in range(scored_slots(node.n_slots)):
-        excess = left.sums[slot] * node.weight - left.weight * node.totals[slot]
+    for slot in range(n_slots):
+        excess = left.sums[slot] * rest - (node.totals[slot] - left.sums[slot]) * weight
         total += excess * excess
-    return total / (left.weight * (node.weight - left.weight))
+    return total / (weight * rest)
+
+
+cdef inline Reals excess_of(Amount total, Cells left, Reals weight, Reals rest) noexcept nogil:
+    return to_reals(left) * rest - rest_of(total, left) * weight
+
+
+cdef inline Reals squared_excesses(
+    const Node* node, const Cells* left, Reals weight, Reals rest, int n_slots
+) noexcept nogil:
+    cdef Reals excess = excess_of(node.totals[0], left[0], weight, rest)
+    cdef Reals total = excess * excess
+    cdef int slot
+    for slot in range(1, n_slots):
+        excess = excess_of(node.totals[slot], left[slot], weight, rest)
+        total += excess * excess
+    return total / (weight * rest)
 
 
 cdef inline Reals gini_gains(
-    const Node* node, const Reals* left, Reals weight, int n_slots
+    const Node* node, const Cells* left, Reals weight, Reals rest, int n_slots
 ) noexcept nogil:
-    cdef Reals excess = left[0] * node.weight - weight * node.totals[0]
-    cdef Reals total = excess * excess
-    cdef int slot
-    for slot in range(1, scored_slots(n_slots)):
-        excess = left[slot] * node.weight - weight * node.totals[slot]
-        total += excess * excess
-    return total / (weight * (node.weight - weight))
+    return squared_excesses(node, left, weight, rest, scored_slots(n_slots))
 
 
 cdef inline int reaches_floor(
     const Node* node, const Passed* bin, Reals squares, double cap, double floor
 ) noexcept nogil:
-    """Lanes in which sum(D^2) / q may reach `floor`, given a bound on sum(D^2); q = w (W - w).
+    """Lanes in which sum(D^2) / q may reach `floor`, given a bound on sum(D^2); q = w v.
 
     At the node's ends q vanishes, but so does D: sum(D^2) <= cap q^2, and therefore
     gain^2 <= cap sum(D^2).
@@ -57,7 +83,7 @@ cdef inline int bound_gini(
     cdef double total
     cdef int slot
     for slot in range(scored_slots(n_slots)):
-        total, amount = node.totals[slot], to_reals(bin.cells + slot * BATCH)
+        total, amount = node.totals[slot], amounts_in(bin.cells, slot)
         excess = bin.left[slot] * node.weight - bin.after * total  # at the end of the bin
         reach = max_reals(
             excess + (added - amount) * total, amount * (node.weight - total) - excess
@@ -71,10 +97,11 @@ cdef inline int bound_two_classes(
 ) noexcept nogil:
     """The gain is convex in the two sums, so it is greatest where each class crosses whole or not
     at all. Two of those four corners are the bin's ends, which have been scored."""
-    cdef Reals first = to_reals(bin.cells), second = to_reals(bin.cells + BATCH)
-    cdef Reals excess = bin.left[0] * node.weight - bin.after * node.totals[0]
-    cdef Reals high = excess + second * node.totals[0], high_weight = bin.after - second
-    cdef Reals low = excess - first * node.totals[1], low_weight = bin.after - first
+    cdef Reals first = amounts_in(bin.cells, 0), second = amounts_in(bin.cells, 1)
+    cdef double first_total = node.totals[0], second_total = node.totals[1]
+    cdef Reals excess = bin.left[0] * node.weight - bin.after * first_total
+    cdef Reals high = excess + second * first_total, high_weight = bin.after - second
+    cdef Reals low = excess - first * second_total, low_weight = bin.after - first
     return (
         lanes_at_least(high * high, high_weight * (node.weight - high_weight) * floor)
         | lanes_at_least(low * low, low_weight * (node.weight - low_weight) * floor)
@@ -82,22 +109,26 @@ cdef inline int bound_two_classes(
 
 
 cdef void score_gini_bins(const Node* node, Scan* scan) noexcept nogil:
-    cdef Reals pair[2]
-    if node.n_slots == 2:
-        score_with(gini_gains, node, scan, pair, 2, True)
+    cdef Cells two[2]
+    if scan.is_packed:
+        score_packed_bins(node, scan)
+    elif node.n_slots == 2:
+        score_with(gini_gains, node, scan, two, 2, True)
     elif node.slots_add_to_weight:
-        score_with(gini_gains, node, scan, scan.sums, node.n_slots, True)
+        score_with(gini_gains, node, scan, <Cells*> scan.sums, node.n_slots, True)
     else:
-        score_with(gini_gains, node, scan, scan.sums, node.n_slots, False)
+        score_with(gini_gains, node, scan, <Cells*> scan.sums, node.n_slots, False)
 
 
 cdef int bound_gini_bins(const Node* node, Scan* scan) noexcept nogil:
-    cdef Reals pair[2]
+    cdef Reals two[2]
     if node.n_slots == 2 and ends_are_allowed(node):
-        return bound_with(bound_two_classes, node, scan, pair, 2, True)
+        return bound_with(bound_two_classes, node, scan, two, 2, True)
     if node.n_slots == 2:
-        return bound_with(bound_gini, node, scan, pair, 2, True)
-    return bound_with(bound_gini, node, scan, scan.sums, node.n_slots, node.slots_add_to_weight)
+        return bound_with(bound_gini, node, scan, two, 2, True)
+    return bound_with(
+        bound_gini, node, scan, <Reals*> scan.sums, node.n_slots, node.slots_add_to_weight
+    )
 
 
 cdef void update_squares(Running* squares, double total, double old, double now) noexcept nogil:
@@ -106,7 +137,7 @@ cdef void update_squares(Running* squares, double total, double old, double now)
 
 
 cdef double bound_by_squares(const Node* node, const Running* squares, double left) noexcept nogil:
-    """gain = W (sum L^2 / w + sum (T - L)^2 / (W - w)) - sum T^2, with room for rounding."""
+    """gain = W (sum L^2 / w + sum R^2 / v) - sum T^2, with room for rounding."""
     cdef double total = node.weight, slack = 1e-9 * total * total
     cdef double right = (squares.whole + squares.right + slack) / (total - left)
     return total * ((squares.left + slack) / left + right) - squares.whole
@@ -114,6 +145,6 @@ cdef double bound_by_squares(const Node* node, const Running* squares, double le
 
 cdef Screen GINI_SCREEN = Screen(update_squares, bound_by_squares)
 cdef Criterion GINI = Criterion(
-    prepare_classes, describe_gini, gini_gain, score_gini_bins, bound_gini_bins, NULL, NULL
+    prepare_gini, describe_gini, gini_gain, score_gini_bins, bound_gini_bins, NULL, NULL
 )
 register("gini", &GINI)

@@ -14,9 +14,10 @@ cdef inline Reals log_lanes(Reals x) noexcept nogil:
     cdef Reals s = (m - 1.0) / (m + 1.0)
     cdef Reals s2 = s * s
     cdef Reals s4 = s2 * s2
-    cdef Reals head = (2.0 + s2 * (2.0 / 3)) + s4 * (2.0 / 5 + s2 * (2.0 / 7))
-    cdef Reals tail = (2.0 / 9 + s2 * (2.0 / 11)) + s4 * (2.0 / 13 + s2 * (2.0 / 15))
-    return exponent * 0.6931471805599453 + s * (head + s4 * s4 * tail)
+    cdef Reals series = (2.0 + s2 * (2.0 / 3)) + s4 * (2.0 / 5 + s2 * (2.0 / 7))
+    if IS_WIDE:  # float32 cannot see these terms
+        series += s4 * s4 * ((2.0 / 9 + s2 * (2.0 / 11)) + s4 * (2.0 / 13 + s2 * (2.0 / 15)))
+    return exponent * 0.6931471805599453 + s * series
 
 
 cdef double compute_xlogx(double x) noexcept nogil:

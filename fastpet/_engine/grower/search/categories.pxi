@@ -12,32 +12,26 @@ cdef struct Levels:
 
 
 cdef inline void total_levels(Search* search, int lane, Levels* levels) noexcept nogil:
-    """Rows are added as integers, which is quicker where one level comes up again and again."""
-    cdef const Node* node = &search.node
-    cdef const Addend* addends = node.addends
-    cdef const int32_t* codes = search.batch.codes + lane
-    cdef int64_t* sums = search.levels.whole
-    cdef Py_ssize_t i, _, code, size = node.size, n_slots = node.n_slots, stride = n_slots + 2
+    """A level's sums are its slots, its weight and its rows."""
+    cdef const Node* node = search.node
+    cdef const uint16_t* codes = search.batch.codes + lane
+    cdef const Addends* addends
+    cdef Amount* sums = search.groups.sums
+    cdef Py_ssize_t i, number, code, size = node.size, n_slots = node.n_slots, stride = n_slots + 2
     cdef Py_ssize_t n_codes = search.batch.greatest[lane] + 1
     cdef Side* side
-    memset(sums, 0, n_codes * stride * sizeof(int64_t))
-    for _ in range(node.n_addends):
+    memset(sums, 0, n_codes * stride * sizeof(Amount))
+    for number in range(node.channels.n_addends):
+        addends = &node.channels.addends[number]
         for i in range(size):
-            sums[codes[i * BATCH] * stride + addends[i].slot] += addends[i].amount
-        addends += size
-    for i in range(0 if node.slots_add_to_weight else size):
-        sums[codes[i * BATCH] * stride + n_slots] += node.samples[i].weight
-    for i in range(size if node.min_leaf_rows > 1 else 0):
-        sums[codes[i * BATCH] * stride + n_slots + 1] += 1
+            sums[codes[i * LANES] * stride + slot_at(addends, i)] += addends.amounts[i]
 
     levels.count = levels.all_codes = 0
     for code in range(n_codes):
         side = &levels.groups[code].totals
-        side.sums, side.weight = search.levels.reals + code * n_slots, sums[n_slots]
-        for i in range(n_slots):
-            side.sums[i] = sums[i]
-            side.weight += sums[i] if node.slots_add_to_weight else 0
-        side.rows = sums[n_slots + 1] if node.min_leaf_rows > 1 else side.weight > 0
+        side.sums = sums
+        side.weight = total_of(sums, n_slots) if node.slots_add_to_weight else sums[n_slots]
+        side.rows = sums[node.channels.count - 1] if node.min_leaf_rows > 1 else side.weight > 0
         levels.codes[levels.count] = code
         levels.count += (side.rows > 0) & (code > 0)
         levels.all_codes |= ((side.rows > 0) & (code > 0)) << code
@@ -45,15 +39,8 @@ cdef inline void total_levels(Search* search, int lane, Levels* levels) noexcept
 
 
 cdef inline const Entry* sort_lane(Search* search, int lane) noexcept nogil:
-    list_lane(search, lane)
+    list_column(search, search.batch.features[lane])
     return sort_entries(search.column.entries, search.column.spare, search.node.size)
-
-
-cdef inline int count_run(const Entry* entries, const Entry* end, int32_t code) noexcept nogil:
-    cdef int size = 0
-    while entries + size < end and code_of(entries[size]) == code:
-        size += 1
-    return size
 
 
 cdef void list_levels(Search* search, int lane, Levels* levels) noexcept nogil:
@@ -75,14 +62,14 @@ cdef void try_subset(Search* search, int feature, const Levels* levels, int subs
     consider_both_ways(search, feature, subset, NAN, &levels.groups[0])
 
 
-cdef void order_by_mean(const Node* node, const Levels* levels, int* order) noexcept nogil:
+cdef void order_by_mean(const Levels* levels, int* order) noexcept nogil:
     """List the codes by the first class's share of their weight, or by their mean target."""
     cdef double means[SUBSET_CODES]
     cdef const Side* side
     cdef int i, j, place
     for i in range(levels.count):
         side = &levels.groups[levels.codes[i]].totals
-        means[i] = (side.sums[0] + (0 if node.slots_add_to_weight else side.sums[1])) / side.weight
+        means[i] = <double> side.sums[0] / side.weight
     for i in range(levels.count):
         place = 0
         for j in range(levels.count):
@@ -94,13 +81,13 @@ cdef inline double offer_cut(
     Search* search, int feature, int subset, bint missing_left
 ) noexcept nogil:
     """As `consider`, but return the gain of a split that is not allowed, or else minus infinity."""
-    cdef double gain = search.criterion.gain(&search.node, &search.best.left)
+    cdef double gain = search.criterion.gain(search.node, &search.best.left)
     if gain != gain:
         return INFINITY
-    if not is_allowed(&search.node, &search.best.left):
+    if not is_allowed(search.node, &search.best.left):
         return gain
     if gain >= search.best.floor:
-        offer(search, gain, feature, subset, missing_left, NAN)
+        offer_scored(search, gain, feature, subset, missing_left, NAN)
     return -INFINITY
 
 
@@ -112,7 +99,7 @@ cdef bint try_cuts_in_order(Search* search, int feature, const Levels* levels) n
     cdef const Group* missing = &levels.groups[0]
     cdef double refused = -INFINITY
     cdef int i, subset = 0
-    order_by_mean(&search.node, levels, order)
+    order_by_mean(levels, order)
     clear_left(search)
     for i in range(levels.count - (missing.totals.rows == 0)):
         move_group(search, &levels.groups[order[i]], 1)
@@ -139,11 +126,16 @@ cdef void try_every_subset(Search* search, int feature, const Levels* levels) no
         consider_both_ways(search, feature, subset, NAN, &levels.groups[0])
 
 
+cdef inline bint has_one_mean(const Node* node) noexcept nogil:
+    return node.n_slots <= (2 if node.slots_add_to_weight else 1)
+
+
 cdef void search_subsets(Search* search, int lane) noexcept nogil:
     cdef Levels levels
     cdef int subset, feature = search.batch.features[lane]
-    cdef uint64_t random = luck_of(&search.node, feature)
+    cdef uint64_t random = stream_of(search.node, feature)
     cdef bint follows_rows = search.criterion.move_row != NULL
+    cdef bint has_order = has_one_mean(search.node) and search.rules.n_best == 1
     total_levels(search, lane, &levels)
     if follows_rows:
         list_levels(search, lane, &levels)
@@ -153,7 +145,7 @@ cdef void search_subsets(Search* search, int lane) noexcept nogil:
         while levels.count > 1 and (subset == 0 or subset == levels.all_codes):
             subset = random_bits(&random) & levels.all_codes
         try_subset(search, feature, &levels, subset)
-    elif levels.count <= 3 or search.node.n_slots > 2 or follows_rows or search.rules.n_best > 1:
+    elif levels.count <= 3 or follows_rows or not has_order:
         try_every_subset(search, feature, &levels)
     elif not try_cuts_in_order(search, feature, &levels):
         try_every_subset(search, feature, &levels)
@@ -161,12 +153,12 @@ cdef void search_subsets(Search* search, int lane) noexcept nogil:
 
 cdef void search_levels(Search* search, int lane) noexcept nogil:
     """Try each level against the rest, at a cost that follows the rows and not the levels."""
-    cdef const Node* node = &search.node
+    cdef const Node* node = search.node
     cdef const Entry* entries = sort_lane(search, lane)
     cdef const Entry* end = entries + node.size
     cdef int i, size, feature = search.batch.features[lane]
-    cdef uint64_t random = luck_of(node, feature)
-    cdef Group missing = Group(Side(search.levels.reals, 0, 0), entries, count_run(entries, end, 0))
+    cdef uint64_t random = stream_of(node, feature)
+    cdef Group missing = Group(Side(search.groups.sums, 0, 0), entries, count_run(entries, end, 0))
     clear_side(&missing.totals, node)
     for i in range(missing.size):
         add_row(&missing.totals, node, position_of(entries[i]), 1)

@@ -1,107 +1,102 @@
 # Extra trees: each candidate offers one threshold, uniform between its least and greatest value.
 # It is drawn from the feature's own stream, so that the order of candidates does not matter.
 
-cdef enum:
-    VALUES_AHEAD = 16  # how far ahead rows are prefetched
+
+cdef inline Floats draw_shares(const Node* node, const int32_t* features) noexcept nogil:
+    """Uniform in [0, 1), by a hash of the seed and each feature (Wellons's lowbias32)."""
+    cdef Ints bits = load_ints(features) * <int32_t> 0x9E3779B9 + <int32_t> node.seed
+    bits = (bits ^ (bits >> 16)) * 0x7FEB352D + <int32_t> (node.seed >> 32)
+    bits = (bits ^ (bits >> 15)) * <int32_t> 0x846CA68B
+    return to_floats((bits ^ (bits >> 16)) >> 8) * spread_float(1.0 / (1 << 24))
 
 
-cdef inline void fetch_and_draw(
-    Search* search, int first_lane, float* thresholds, bint in_a_run, bint has_missing
+cdef inline void fetch_values(
+    Search* search, int n_vectors, Floats* least, Floats* greatest
 ) noexcept nogil:
-    """Put the keys of a vector of features into the batch, and draw their thresholds."""
-    cdef const Sample* samples = search.node.samples
+    """Put the node's values into the batch. A row of so many vectors is loaded whole and shuffled,
+    with the last one moved back to end where the row does. With none, each lane is loaded."""
+    cdef const int32_t* rows = search.node.samples.rows
     cdef const float* table = search.table.singles
-    cdef int32_t* keys = search.batch.codes + first_lane
-    cdef Py_ssize_t i, size = search.node.size, width = search.table.matrix.n_features
-    cdef int32_t features[INT_LANES]
-    cdef Extremes extremes
-    memcpy(features, search.batch.features + first_lane, sizeof(features))
-    start_extremes(&extremes)
-    for i in range(size):
-        prefetch(table + samples[i + VALUES_AHEAD].row * width + features[0])
-        prefetch(table + samples[i + VALUES_AHEAD].row * width + features[INT_LANES - 1])
-        fetch_keys(
-            keys + i * BATCH, &extremes, table + samples[i].row * width, features, in_a_run,
-            has_missing,
-        )
-    draw_thresholds(
-        &extremes, search.node.seed, features, thresholds + first_lane,
-        search.drawn.limits + first_lane,
-    )
+    cdef const float* row
+    cdef float* values = search.batch.values
+    cdef Py_ssize_t i, j, width = search.table.matrix.n_features
+    cdef int32_t features[LANES]
+    cdef Ints lanes = load_ints(search.batch.features)
+    cdef Floats x, low = spread_float(INFINITY), high = spread_float(-INFINITY)
+    copy_eight_items(features, search.batch.features)
+    for i in range(search.node.size):
+        row = table + rows[i] * width
+        if n_vectors:
+            x = shuffled_floats(load_floats(row + width - LANES), lanes - <int32_t> width)
+        else:
+            x = fetch_floats(row, features, 1)
+        for j in range(n_vectors - 1):
+            x = choose_floats(
+                ints_equal(lanes >> 3, spread_int(j)),
+                shuffled_floats(load_floats(row + j * LANES), lanes), x,
+            )
+        store(values + i * LANES, x)
+        low, high = min_floats(x, low), max_floats(x, high)
+    least[0], greatest[0] = low, high
 
 
-cdef void total_missing(Search* search, int64_t* bin) noexcept nogil:
-    """Those are the node's rows, less the ones that are present."""
-    cdef int32_t limits[BATCH]
-    cdef int i, size = count_channels(&search.node) * BATCH
-    for i in range(BATCH):
-        limits[i] = INT32_MAX
-    total_at_most(search, search.batch.size, limits, bin)
-    for i in range(BATCH):
-        limits[i] = INT32_MAX - 1
-    total_at_most(search, search.batch.size, limits, bin + size)
-    for i in range(size):
-        bin[i] -= bin[size + i]
+cdef inline Floats fetch_and_draw(Search* search) noexcept nogil:
+    """Draw a threshold in [least, greatest) for each lane. A range that is too narrow for float32
+    to draw from evenly gets NaN."""
+    cdef Py_ssize_t width = search.table.matrix.n_features
+    cdef Floats x, low, high
+    if not SHUFFLES_QUICKLY or not LANES <= width <= 4 * LANES:  # each call has its own constant
+        fetch_values(search, 0, &low, &high)
+    elif width <= 2 * LANES:
+        fetch_values(search, 2, &low, &high)
+    elif width <= 3 * LANES:
+        fetch_values(search, 3, &low, &high)
+    else:
+        fetch_values(search, 4, &low, &high)
+
+    cdef Floats share = draw_shares(search.node, search.batch.features), zero = spread_float(0)
+    x = max_floats(low * (spread_float(1) - share) + high * share, low)
+    x = choose_floats(floats_above(high, x), x, low) + zero  # which turns -0 into 0
+    cdef Floats narrowest = max_floats(high, zero - low) * spread_float(2.0 ** -16)
+    narrowest += spread_float(2.0 ** -120)
+    return choose_floats(floats_above(high - low, narrowest), x, spread_float(NAN))
 
 
 cdef void try_random_thresholds(Search* search, const int32_t* drawn, int count) noexcept nogil:
     """A batch of a dense table's columns, as a histogram of one bin besides bin 0."""
-    cdef float thresholds[BATCH]
-    cdef int part, first, lane, lanes, missing_left, narrow_lanes = 0
-    cdef bint in_a_run = drawn[0] + BATCH <= search.table.matrix.n_features
-    cdef int64_t* cells = search.histogram.cells
+    cdef float of_lane[LANES]
+    cdef int feature, missing_left
+    cdef Winner winner
     cdef Scan scan
-    search.batch.size = count
-    for lane in range(BATCH):
-        search.batch.features[lane] = drawn[min(lane, count - 1)]
-        in_a_run &= (lane >= count) | (search.batch.features[lane] == drawn[0] + lane)
-    for part in range(parts(count, INT_LANES)):
-        if search.table.has_missing:  # each call is compiled for its constants
-            fetch_and_draw(search, part * INT_LANES, thresholds, False, True)
-        elif in_a_run:
-            fetch_and_draw(search, part * INT_LANES, thresholds, True, False)
-        else:
-            fetch_and_draw(search, part * INT_LANES, thresholds, False, False)
+    cdef Bins bins
+    start_batch(search, drawn, count)
+    search.batch.size = 0  # it holds no codes
+    cdef Floats thresholds = fetch_and_draw(search)
+    cdef int wide_lanes = lanes_set(floats_equal(thresholds, thresholds)) & first_lanes(count)
+    store(of_lane, thresholds)
 
-    aim_scan(&scan, search, 1)
-    if search.table.has_missing:
-        total_missing(search, cells)
-    total_at_most(search, count, search.drawn.limits, cells + scan.n_channels * BATCH)
-    for lane in range(count):
-        narrow_lanes |= (thresholds[lane] != thresholds[lane]) << lane
-    for missing_left in range(1 + search.table.has_missing):
-        scan.missing_left = missing_left
-        for part in range(parts(count, REAL_LANES)):
-            first = part * REAL_LANES
-            lanes = score_lanes(search, &scan, first, ((1 << count) - 1) & ~narrow_lanes)
-            while lanes:
-                lane = lowest_bit(lanes)
-                lanes &= lanes - 1
-                offer(
-                    search, lane_of(scan.best, lane), drawn[first + lane], 0, missing_left,
-                    thresholds[first + lane],
-                )
+    use_channels(search.node, &bins, False)
+    bins.missing_lanes = search.table.has_missing
+    fill_by_thresholds(search, &bins, thresholds)
+    for missing_left in range(2 if bins.missing_lanes else 1):
+        aim_scan(&scan, search, &bins, 1, missing_left)
+        winner = find_winner(search, &scan, wide_lanes)
+        if winner.lane >= 0:
+            feature = drawn[winner.lane]
+            offer_scored(search, winner.gain, feature, 0, missing_left, of_lane[winner.lane])
+
+    cdef int narrow_lanes = first_lanes(count) & ~wide_lanes
     while narrow_lanes:
-        lane = lowest_bit(narrow_lanes)
-        narrow_lanes &= narrow_lanes - 1
-        search.batch.features[lane] = -1  # so that nobody looks for its keys there
-        try_in_float64(search, drawn[lane])
-
-
-cdef void try_in_float64(Search* search, int feature) noexcept nogil:
-    cdef double x
-    cdef int i
-    for i in range(search.node.size):
-        x = cell_value(search, search.node.samples[i].row, feature)
-        search.column.entries[i] = entry_of(x == x, i)
-    try_random_threshold(search, feature, search.node.size)
+        feature, narrow_lanes = drawn[lowest_bit(narrow_lanes)], narrow_lanes & (narrow_lanes - 1)
+        list_column(search, feature)
+        try_random_threshold(search, feature, search.node.size)
 
 
 cdef inline double draw_threshold(
     const Node* node, int feature, double low, double high
 ) noexcept nogil:
     """In [low, high); or infinite where those are equal, to part present from missing values."""
-    cdef uint64_t random = luck_of(node, feature)
+    cdef uint64_t random = stream_of(node, feature)
     cdef double share = random_unit(&random)
     cdef double threshold = max(low * (1 - share) + high * share, low)
     return INFINITY if high <= low else threshold if threshold < high else low
@@ -109,8 +104,8 @@ cdef inline double draw_threshold(
 
 cdef inline double value_of(const Search* search, int feature, Entry entry) noexcept nogil:
     if is_sparse(&search.table):
-        return search.table.values[code_of(entry) - 1]
-    return cell_value(search, search.node.samples[position_of(entry)].row, feature)
+        return stored_value(&search.table.values, code_of(entry) - 1)
+    return node_value(search, position_of(entry), feature)
 
 
 cdef void try_random_threshold(Search* search, int feature, int size) noexcept nogil:
@@ -118,18 +113,18 @@ cdef void try_random_threshold(Search* search, int feature, int size) noexcept n
     cdef const Entry* entries = search.column.entries
     cdef bint has_zeros = size < search.node.size
     cdef double x, low = 0 if has_zeros else INFINITY, high = 0 if has_zeros else -INFINITY
-    cdef Group missing = Group(search.drawn.missing, search.column.spare, 0)
+    cdef Group missing = Group(Side(search.groups.sums, 0, 0), search.column.spare, 0)
     cdef int i
-    clear_side(&missing.totals, &search.node)
+    clear_side(&missing.totals, search.node)
     for i in range(size):
         if code_of(entries[i]) == 0:
-            add_row(&missing.totals, &search.node, position_of(entries[i]), 1)
+            add_row(&missing.totals, search.node, position_of(entries[i]), 1)
             search.column.spare[missing.size], missing.size = entries[i], missing.size + 1
         else:
             x = value_of(search, feature, entries[i])
             low, high = min(low, x), max(high, x)
 
-    cdef double threshold = draw_threshold(&search.node, feature, low, high)
+    cdef double threshold = draw_threshold(search.node, feature, low, high)
     clear_left(search)
     if has_zeros and threshold >= 0:
         move_unlisted(search, entries, size)
@@ -137,24 +132,3 @@ cdef void try_random_threshold(Search* search, int feature, int size) noexcept n
         if code_of(entries[i]) and value_of(search, feature, entries[i]) <= threshold:
             move_row(search, position_of(entries[i]), 1)
     consider_both_ways(search, feature, 0, threshold, &missing)
-
-
-cdef void code_by_threshold(Search* search, const Split* split, int lane) noexcept nogil:
-    """Write 1 for left, 2 for right or 0 for missing into the batch, one row after another. The
-    split's keys are in that lane, unless it is -1."""
-    cdef const Sample* samples = search.node.samples
-    cdef int32_t* codes = search.batch.codes
-    cdef double x, threshold = split.threshold
-    cdef int32_t key, least = 1, limit = search.drawn.limits[max(lane, 0)]
-    cdef Py_ssize_t i, size = search.node.size
-    if lane >= 0:
-        for i in range(size):
-            key = codes[i * BATCH + lane]
-            codes[i] = (key != INT32_MAX) * (1 + (key > limit))
-            least &= key != INT32_MAX
-    else:
-        for i in range(size):
-            x = cell_value(search, samples[i].row, split.feature)
-            codes[i] = (x == x) + (x > threshold)
-            least &= x == x
-    search.batch.least[0] = least

@@ -1,0 +1,1 @@
+from .narrow_baseline import Grower as Grower
