@@ -13,7 +13,7 @@ import numpy as np
 
 N_JOBS = 2
 PACKAGES = ["numpy", "scikit-learn", "scikit-learn-intelex", "onnxruntime", "shap", "dask"]
-PACKAGES += ["catboost", "lightgbm", "quantile-forest", "scikit-survival"]
+PACKAGES += ["catboost", "fastforest", "lightgbm", "quantile-forest", "scikit-survival"]
 
 
 def machine():

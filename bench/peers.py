@@ -1,6 +1,6 @@
 """The libraries that the benchmarks compare, each made from a seed."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from common import N_JOBS, skip
@@ -34,7 +34,9 @@ def onedal(name):
 
 
 def classifiers():
-    return {"fastpet": ours, "scikit-learn": sklearn, **onedal("RandomForestClassifier")}
+    """fastpet's two searches come first."""
+    searches = {"fastpet": ours, "fastpet, exact": partial(ours, exact=True)}
+    return searches | {"scikit-learn": sklearn, **onedal("RandomForestClassifier")}
 
 
 @cache

@@ -11,7 +11,7 @@ import peers
 import resources
 from common import race, run, with_means, with_ratios
 from matplotlib.figure import Figure
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, log_loss
 from tqdm import tqdm
 
 import fastpet
@@ -50,13 +50,19 @@ def suite(options, dtype=np.float32):
     fit, predict = (by_name(np.median(found[:, :, part], axis=0)) for part in (0, 1))
     accuracy = by_name(100 * found[:, :, 2].mean(axis=0))
     accuracy["mean"] = {x: np.mean([row[x] for row in accuracy.values()]) for x in makers}
-    of_runs = np.exp(np.log(found[:, :, :2] / found[:, :, :2, :1]).mean(axis=1))
+    of_runs = np.exp(np.log(found[:, :, :2]).mean(axis=1))  # runs by parts by libraries
+    times = dict(zip(makers, of_runs.T, strict=True))
     headline = {
         title: {
             peer: f"{np.median(x):.1f} ({x.min():.1f} to {x.max():.1f})"
-            for peer, x in list(zip(makers, of_runs[:, part].T, strict=True))[1:]
+            for peer in list(makers)[2:]
+            for x in [times[peer][part] / times[ours][part]]
         }
-        for part, title in enumerate(["Fit", "Batch predict_proba"])
+        for title, ours, part in [
+            ("Fit", "fastpet", 0),
+            ("Fit with exact=True", "fastpet, exact", 0),
+            ("Batch predict_proba", "fastpet", 1),
+        ]
     }
     if dtype == np.float32:
         draw({"Fit": fit, "Batch predict_proba": predict}, options.out / "speed.png")
@@ -179,18 +185,39 @@ def memory(options):
             resources.fit_apart(make(0), X, y)[1] / 1e6 for make in (peers.ours, peers.sklearn)
         )
         table[name] = {"fastpet MB": ours, "scikit-learn MB": theirs, "share": ours / theirs}
-    growth = {}
-    for n_rows in (100_000, 1_000_000):
-        runs = [
-            resources.fit_apart(peers.ours(0), *datasets.synthetic(n_rows)[:2])
-            for _ in range(options.repeats or 3)
-        ]
-        growth[f"{n_rows:,}"] = dict(
-            zip(("s", "MB"), np.median(runs, axis=0) / [1, 1e6], strict=True)
-        )
+    tables = {f"{n:,}": datasets.synthetic(n)[:2] for n in (100_000, 1_000_000)}
+    runs = [
+        [resources.fit_apart(peers.ours(0), *table) for table in tables.values()]
+        for _ in range(options.repeats or 3)
+    ]
+    medians = np.median(runs, axis=0) / [1, 1e6]
+    growth = {x: {"s": y[0], "MB": y[1]} for x, y in zip(tables, medians, strict=True)}
     small, large = growth.values()
     growth["ratio"] = {x: large[x] / small[x] for x in small}
     return {"Peak memory of a fit above its input": table, "Ten times the rows": growth}
+
+
+def million(options):
+    """fastforest grows each tree on a part of the rows, so fastpet is shown set like that too."""
+    from fastforest import FastForestClassifier
+
+    X, y, X_test, y_test = datasets.synthetic(1_000_000)
+    lean = {"n_estimators": 32, "max_samples": 0.4, "max_features": 0.3, "min_samples_split": 8}
+    models = {
+        "fastforest": FastForestClassifier(seed=0),
+        "fastpet": peers.ours(0),
+        "fastpet, lean": peers.ours(0, **lean, estimation_set="in_bag", estimate="calibrated"),
+    }
+    times = race({x: partial(model.fit, X, y) for x, model in models.items()}, options.repeats or 3)
+    table = {
+        name: {
+            "fit s": times[name],
+            "accuracy %": 100 * accuracy_score(y_test, model.predict(X_test)),
+            "log loss": log_loss(y_test, model.predict_proba(X_test)),
+        }
+        for name, model in models.items()
+    }
+    return {"A million rows": table}
 
 
 def small(options):
@@ -229,6 +256,7 @@ if __name__ == "__main__":
         calibration,
         threads,
         memory,
+        million,
         small,
     ]
     run(__doc__, {section.__name__: section for section in sections})
