@@ -4,7 +4,6 @@ from . import distributed, evaluation, export, inspection, plots
 from ._estimators.adaptive import AdaptiveBaggingRegressor
 from ._estimators.auto import AutoForestClassifier, AutoForestRegressor
 from ._estimators.bagging import BaggedTreesClassifier, WaggedTreesClassifier
-from ._estimators.boosting import AdaBoostM1Classifier, ArcX4Classifier
 from ._estimators.converting import from_sklearn
 from ._estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from ._estimators.imputer import ForestImputer
@@ -16,11 +15,18 @@ from ._estimators.randomised import (
     RandomSplitClassifier,
     RandomSubspaceClassifier,
 )
+from ._estimators.reweighting import AdaBoostM1Classifier, ArcX4Classifier
 from ._estimators.stacking import StackingClassifier
 from ._estimators.survival import SurvivalForest
 from ._estimators.trees import ClassifierView as ClassifierView  # pickles name the views here
-from ._estimators.trees import DecisionTreeClassifier, DecisionTreeRegressor
+from ._estimators.trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 from ._estimators.trees import RegressorView as RegressorView
+from ._estimators.unsupervised import IsolationForest, RandomTreesEmbedding
 from ._estimators.windowing import WindowingClassifier
 from ._version import __version__
 from .storage import load, save
@@ -34,15 +40,19 @@ __all__ = [
     "BaggedTreesClassifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "ExtraTreeClassifier",
+    "ExtraTreeRegressor",
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "ForestImputer",
+    "IsolationForest",
     "ObliqueForestClassifier",
     "QuantileForestRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RandomSplitClassifier",
     "RandomSubspaceClassifier",
+    "RandomTreesEmbedding",
     "StackingClassifier",
     "SurvivalForest",
     "WaggedTreesClassifier",

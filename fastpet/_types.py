@@ -23,3 +23,6 @@ class Rows(NamedTuple):
     @property
     def size(self) -> int:
         return int(self.X.shape[0])
+
+    def take(self, chosen: Array | slice) -> "Rows":
+        return Rows(self.X[chosen], self.has_missing)

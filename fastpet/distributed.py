@@ -4,7 +4,6 @@ Every step is a plain Dask graph over the user's partitions, so a lost worker's 
 """
 
 import copy
-import warnings
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -12,25 +11,25 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
 
 from ._data.learning import learn_table
 from ._data.schema import Schema, Table, join_schemas
 from ._data.sources import take_rows
-from ._data.vectors import read_columns
-from ._estimators.ensemble import require_independent_trees
-from ._estimators.merging import join_fitted
+from ._data.validation import Validation
+from ._estimators.access import Learner
 from ._extras import import_extra
-from ._model.readouts import Output
+from ._model.bags import draw_seed, tree_seeds
+from ._model.joining import join_models
+from ._model.leaves import Counts
+from ._model.model import Model
+from ._model.state.model import model_from_state, model_to_state
 from ._model.tallies import tally_counts
-from ._model.tree import Leaves
-from ._tasks.quantiles import QuantileRegression
-from ._tasks.survival import Survival
-from ._tasks.task import Task
+from ._model.task import Task
+from ._tasks.classification import Classification
 from ._threads import ranges
-from ._training.bags import draw_seed, tree_seeds
-from ._training.fitted import Fitted
-from ._types import Array, Data, Floats, Rows
+from ._training.examples import Examples
+from ._types import Array, Data, Floats, Rows, State
+from ._warnings import warn
 
 __all__ = ["fit", "predict", "predict_proba"]
 
@@ -61,6 +60,19 @@ class _Survey(NamedTuple):
     n_stored: int  # values
 
 
+class _Shipped:
+    """A model on its way between workers, as its compact state."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    def __getstate__(self) -> State:
+        return model_to_state(self.model)
+
+    def __setstate__(self, state: State) -> None:
+        self.model = model_from_state(state)
+
+
 def _held(value: Any) -> Any:
     """One copy in a graph, however many tasks take it."""
     return import_extra("dask", "dask").delayed(value, traverse=False)
@@ -77,8 +89,6 @@ def _in_whole_rows(X: Data) -> Data:
 
 
 def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
-    if np.ndim(y) > 1 and y.shape[1] > 1:
-        raise ValueError("fastpet.distributed cannot take several outputs.")
     if not _is_frame(X) and X.ndim == 2:
         X = _in_whole_rows(X)
         if not _is_frame(y) and X.shape[:1] == y.shape:
@@ -93,20 +103,20 @@ def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
     return list(zip(X_parts, y_parts, strict=True))
 
 
-def _survey(X: Data, y: Data, forest: Any) -> _Survey | None:
+def _survey(X: Data, y: Data, learner: Learner) -> _Survey | None:
     if not (n_rows := X.shape[0]) and not len(y):
         return None
-    schema, rows = learn_table(X, forest.categorical_features)
-    examples, totals = forest._task_class.condense(read_columns(y, n_rows, 1)[0])
+    schema, rows = learn_table(X, learner.parameters["categorical_features"])
+    examples, totals = learner.task_class.condense(y, n_rows)
     return _Survey(n_rows, schema, examples, totals, rows.X.size)
 
 
-def _agree(surveys: list[_Survey], forest: Any) -> tuple[_Agreed, Floats]:
-    """The columns and task of the whole table, and each class's number of rows."""
+def _agree(surveys: list[_Survey], learner: Learner) -> tuple[_Agreed, Floats]:
+    """The columns and task of the whole table, and the rows in each of the task's columns."""
     totals = np.concatenate([survey.totals for survey in surveys])
-    task, y = forest._learn_task(np.concatenate([survey.examples for survey in surveys]), totals)
+    task, y = learner.learn_task(np.concatenate([survey.examples for survey in surveys]), totals)
     agreed = _Agreed(join_schemas([survey.schema for survey in surveys]), task)
-    return agreed, np.bincount(y[0], totals) if task.has_counts else totals
+    return agreed, task.totals(task.target(y, totals))[0]
 
 
 def _cluster() -> tuple[int, int, int]:
@@ -122,31 +132,36 @@ def _cluster() -> tuple[int, int, int]:
     return max(len(threads), 1), min(threads.values(), default=1), memory
 
 
-def _draw(X: Data, y: Data, schema: Schema, counts: Array, seed: int) -> list[Any]:
+def _draw(X: Data, y: Data, agreed: _Agreed, counts: Array, seed: int) -> list[Any]:
     """A partition's encoded rows for each sample."""
     random, pieces = np.random.default_rng(seed), []
+    targets = agreed.task.read(y, len(y))
     for count in counts:
         rows = np.sort(random.choice(len(y), count, replace=False))
-        pieces.append((schema.encode(take_rows(X, rows)), np.asarray(y)[rows]) if count else None)
+        pieces.append(
+            (agreed.schema.encode(take_rows(X, rows)), targets[:, rows]) if count else None
+        )
     return pieces
 
 
-def _grow(pieces: list[Any], forest: Any, agreed: _Agreed) -> Any:
-    parts, labels = zip(*filter(None, pieces), strict=True)
+def _grow(pieces: list[Any], learner: Learner, agreed: _Agreed) -> _Shipped:
+    parts, targets = zip(*filter(None, pieces), strict=True)
     stack = sp.vstack if sp.issparse(parts[0].X) else np.vstack
     rows = Rows(stack([part.X for part in parts]), any(part.has_missing for part in parts))
-    y = agreed.task.read(np.concatenate(labels), rows.size)
-    target = agreed.task.target(y, np.ones(rows.size), None)
-    return forest._with(forest._fit_table(Table(agreed.schema, rows), target))
+    y, ones = np.hstack(targets), np.ones(rows.size)
+    target = agreed.task.for_part(y).target(y, ones)
+    return _Shipped(
+        learner.fit(learner.as_read(Examples(Table(agreed.schema, rows), target, Validation(ones))))
+    )
 
 
-def _join(forests: list[Any]) -> Any:
-    return forests[0]._with(join_fitted([forest._fitted for forest in forests], "distributed.fit"))
+def _join(parts: list[_Shipped]) -> _Shipped:
+    return _Shipped(join_models([part.model for part in parts], "distributed.fit"))
 
 
-def _count(X: Data, y: Data, forest: Any) -> list[sp.csc_array]:
+def _count(X: Data, y: Data, shipped: _Shipped) -> list[sp.csc_array]:
     """A partition's counts in each tree, nodes by classes."""
-    fitted: Fitted = forest._fitted
+    fitted = shipped.model
     rows, counts = fitted.schema.encode(X), []
     (labels,) = fitted.task.read(y, rows.size)
     ones = np.ones(rows.size, np.int64)
@@ -160,52 +175,51 @@ def _add(parts: list[list[sp.csc_array]]) -> list[sp.csc_array]:
     return [sum(others, first) for first, *others in zip(*parts, strict=True)]
 
 
-def _with_all_counts(fitted: Fitted, forest: Any, parts: list[Any], totals: Floats) -> Fitted:
-    delayed = import_extra("dask", "dask").delayed
-    counts = [delayed(_count)(*part, forest) for part in parts]
+def _with_all_counts(model: Model, shipped: Any, parts: list[Any], totals: Floats) -> Model:
+    assert isinstance(model.task, Classification)
+    delayed, (factors,) = import_extra("dask", "dask").delayed, model.task.factors
+    counts = [delayed(_count)(*part, shipped) for part in parts]
     while len(counts) > 1:
         counts = [delayed(_add)(counts[i : i + FAN_IN]) for i in range(0, len(counts), FAN_IN)]
-    (factors,) = fitted.task.factors  # type: ignore[attr-defined]
-    pairs = zip(fitted.forest.trees, counts[0].compute(), strict=True)
-    trees = (
-        tree._replace(leaves=Leaves((tally_counts(tree.splits, rows.multiply(factors)),)))
+    pairs = zip(model.forest.trees, counts[0].compute(), strict=True)
+    trees = tuple(
+        tree._replace(leaves=Counts((tally_counts(tree.splits, rows.multiply(factors)),)))
         for tree, rows in pairs
     )
-    counted = replace(
-        fitted.forest,
-        trees=tuple(trees),
-        outputs=(Output(totals * factors),),
-        n_counted=int(totals[factors > 0].sum()),
-    )
-    return replace(fitted, forest=counted)
+    n_counted = round((totals[factors > 0] / factors[factors > 0]).sum())
+    forest = replace(model.forest, trees=trees, totals=(totals,), n_counted=n_counted)
+    return model.with_forest(forest)
 
 
-def _sizes(forest: Any, surveys: list[_Survey], memory: int, sample_rows: Any) -> tuple[int, Any]:
+def _sizes(
+    learner: Learner, surveys: list[_Survey], memory: int, sample_rows: Any
+) -> tuple[int, Any]:
     """The rows in a sample, and those that a tree draws from it, or None for as many."""
     n_rows = sum(x.n_rows for x in surveys)
     n_stored = sum(x.n_stored for x in surveys)
-    per_tree = forest.max_samples
+    per_tree, n_trees = learner.parameters.get("max_samples"), learner.parameters["n_estimators"]
     if per_tree is not None and not isinstance(per_tree, Integral):
         per_tree = max(int(per_tree * n_rows), 1)
     if sample_rows is None:
         # Three copies of a row; the grower's scratch; and the nodes, if they grow with the sample.
-        row_bytes = 24 * n_stored / n_rows + 200 + 4 * forest.n_estimators * (per_tree is None)
+        row_bytes = 24 * n_stored / n_rows + 200 + (4 * n_trees if per_tree is None else 0)
         sample_rows = max(int(SAMPLE_SHARE * memory / row_bytes), per_tree or 1)
     return min(sample_rows, n_rows), per_tree
 
 
 def _plant(
-    template: Any, parts: list[Any], agreed: _Agreed, counts: Array, seeds: list[int]
+    template: Learner, parts: list[Any], agreed: _Agreed, counts: Array, seeds: list[int]
 ) -> Any:
     """A delayed forest. `counts` has the rows that each partition gives to each sample."""
     delayed, n_samples = import_extra("dask", "dask").delayed, counts.shape[1]
-    draw, schema = delayed(_draw, nout=n_samples), _held(agreed.schema)
-    pieces = [draw(*part, schema, x, seeds.pop()) for part, x in zip(parts, counts, strict=True)]
-    shares = ranges(template.n_estimators, n_samples, template.n_estimators)
+    draw, shared = delayed(_draw, nout=n_samples), _held(agreed)
+    pieces = [draw(*part, shared, x, seeds.pop()) for part, x in zip(parts, counts, strict=True)]
+    n_trees = template.parameters["n_estimators"]
+    shares = ranges(n_trees, n_samples, n_trees)
     grown = []
     for (start, end), its_pieces in zip(shares, zip(*pieces, strict=True), strict=True):
-        own = clone(template).set_params(n_estimators=end - start, random_state=seeds.pop() % 2**32)
-        grown.append(delayed(_grow)(list(its_pieces), _held(own), _held(agreed)))
+        own = template.changed(n_estimators=end - start, random_state=seeds.pop() % 2**32)
+        grown.append(delayed(_grow)(list(its_pieces), _held(own), shared))
     return delayed(_join)(grown)
 
 
@@ -216,8 +230,8 @@ def fit(
 
     The first agrees on classes and categories. The second draws samples from all partitions, on
     each of which one worker grows its share of the trees. The third counts every row in the
-    leaves, as `recount` would, whatever `estimation_set` is; a regressor skips it. If this fails,
-    the forest stays as it was.
+    leaves, as `recount` would, whatever `estimation_set` is; only a classifier needs it. If this
+    fails, the forest stays as it was.
 
     Parameters
     ----------
@@ -225,7 +239,7 @@ def fit(
         Its `max_samples` is the number of rows that each tree draws, or their share of all rows.
     X : Dask frame or array of shape (n_rows, n_features)
     y : Dask series or array of shape (n_rows,)
-        With the same partitions.
+        With the same partitions. For a survival forest, a Dask frame.
     sample_rows : int, optional
         The rows in a sample. By default what the smallest worker's memory allows, and at least
         `max_samples`.
@@ -235,47 +249,44 @@ def fit(
     Returns
     -------
     forest
-        Fitted as any other, but with no out-of-bag results or calibration.
+        Fitted as any other, but with no out-of-bag scores or calibration.
     """
     dask = import_extra("dask", "dask")
-    require_independent_trees(forest, "distributed.fit")
-    forest._check_parameters()
-    if forest._task_class in (QuantileRegression, Survival):
-        raise TypeError("distributed.fit cannot fit leaves that keep their members. Use fit.")
+    learner = Learner(forest, "distributed.fit")
+    learner.require_independent_trees()
+    parameters, unfitted = learner.parameters, _held(learner.changed())
     for name, value in {"sample_rows": sample_rows, "n_samples": n_samples}.items():
         if value is not None and not (isinstance(value, Integral) and value >= 1):
             raise ValueError(f"{name} must be an int >= 1 or None, not {value!r}.")
-    if getattr(forest, "estimate", None) == "calibrated":
-        warnings.warn(
+    if parameters.get("estimate") == "calibrated":
+        warn(
             "distributed.fit has no out-of-bag rows to calibrate by. Call calibrate(X, y) on "
-            "held-out rows before predicting.",
-            stacklevel=2,
+            "held-out rows before predicting."
         )
 
-    parts, unfitted = _partitions(X, y), _held(clone(forest))
+    parts = _partitions(X, y)
     surveys = dask.compute(*(dask.delayed(_survey)(*part, unfitted) for part in parts))
     parts = [part for part, survey in zip(parts, surveys, strict=True) if survey]
     if not (surveys := list(filter(None, surveys))):
         raise ValueError("X has no rows.")
-    agreed, totals = _agree(surveys, forest)
+    agreed, totals = _agree(surveys, learner)
 
     n_workers, n_threads, memory = _cluster()
-    size, per_tree = _sizes(forest, surveys, memory, sample_rows)
-    n_samples = min(n_samples or n_workers, forest.n_estimators)
-    seeds = tree_seeds(draw_seed(forest.random_state), n_samples + len(parts))
+    size, per_tree = _sizes(learner, surveys, memory, sample_rows)
+    n_samples = min(n_samples or n_workers, parameters["n_estimators"])
+    seeds = tree_seeds(draw_seed(parameters["random_state"]), n_samples + len(parts))
     # Each partition gives each sample its share of rows, rounded at a random offset.
     ends = np.cumsum([0] + [survey.n_rows for survey in surveys], dtype=np.int64)
     offsets = np.array(seeds[:n_samples], np.int64) % ends[-1]
     counts = np.diff((ends[:, np.newaxis] * size + offsets) // ends[-1], axis=0)
-    settings = {**ON_A_SAMPLE, "n_jobs": n_threads, "max_samples": per_tree}
-    known = {name: value for name, value in settings.items() if name in forest.get_params()}
+    template = learner.changed(**ON_A_SAMPLE, n_jobs=n_threads, max_samples=per_tree)
 
     # Finished before counting starts, or Dask would keep every partition from pass to pass.
-    grown = _plant(clone(forest).set_params(**known), parts, agreed, counts, seeds).persist()
-    fitted = grown.compute()._fitted
-    if agreed.task.has_counts:
-        fitted = _with_all_counts(fitted, grown, parts, totals)
-    forest._learned = fitted
+    grown = _plant(template, parts, agreed, counts, seeds).persist()
+    model = grown.compute().model
+    if agreed.task.leaves_class is Counts:
+        model = _with_all_counts(model, grown, parts, totals)
+    learner.keep(model)
     return forest
 
 

@@ -290,14 +290,14 @@ def test_rows_of_weight_zero_are_not_scored_out_of_bag(cls, data):
 
 
 def test_a_trees_weight_cancels_out_of_bag(regression_data):
-    from fastpet._training import fit, growth, out_of_bag
+    from fastpet._training import growth, out_of_bag
 
     forest = RandomForestRegressor(1, random_state=0).fit(X := regression_data[0], np.full(300, 7))
-    table, target = forest._read(X, np.full(300, 7), None, None)
-    plan = fit.make_plan(forest._recipe(table, target), table, target)
+    examples = forest._read(X, np.full(300, 7), None, None)
+    plan = growth.Plan.of(forest._recipe(examples), examples)
     sums = out_of_bag.OutOfBagSums(plan, forest._readout())
-    sums.add(growth.replay(plan, forest._fitted.forest.trees[0]), 2.0)
-    assert set(sums.means()[0][0][sums.covered, 0]) == {7}
+    sums.add(growth.replay(plan, forest._fitted.forest.trees[0])._replace(weight=2.0))
+    assert set(sums.means()[sums.covered, 0]) == {7}
 
 
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])

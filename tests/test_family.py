@@ -6,8 +6,8 @@ from sklearn.datasets import make_friedman1
 from twins import candidate_splits, decrease, fit_small, reaches, same_trees, small, trees_of
 
 import fastpet
-from fastpet._training import sequential
-from fastpet._training.bags import resample
+from fastpet._model.bags import resample
+from fastpet._training import reweighting
 
 SATIMAGE_LIMITS = {
     "DecisionTreeClassifier": 16.5,
@@ -134,7 +134,7 @@ def test_arcing_draws_by_one_plus_misses_to_the_fourth(data, monkeypatch):
         asked.append(shares.copy())
         return resample(seed, shares, n_draws)
 
-    monkeypatch.setattr(sequential, "resample", spy)
+    monkeypatch.setattr(reweighting, "resample", spy)
     arced = fit_small(fastpet.ArcX4Classifier, *data)
     misses = np.cumsum(
         [np.zeros(300)] + [tree.predict(data[0]) != data[1] for tree in arced], axis=0

@@ -69,7 +69,7 @@ def test_ctrl_c_stops_the_work_and_all_its_threads(work):
         ladder, rungs = np.arange(1e6)[:, np.newaxis], np.arange(10**6) % 2
         deep = fastpet.ExtraTreesClassifier(1, n_jobs=2)
         tree = fastpet.DecisionTreeClassifier().fit(ladder[:2000], rungs[:2000])
-        deep = deep._with(fastpet._estimators.merging.join_fitted([tree._fitted] * 500, "merge"))
+        deep = deep._with(fastpet._model.joining.join_models([tree._fitted] * 500, "merge"))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(0.7, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:

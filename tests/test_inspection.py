@@ -24,7 +24,7 @@ from twins import (
 import fastpet
 from fastpet import DecisionTreeClassifier, RandomForestClassifier
 from fastpet._engine.draws import uniforms
-from fastpet._training.bags import draw_seed
+from fastpet._model.bags import draw_seed
 from fastpet.inspection import oob_permutation_importance, proximity, shap_values, tree_text
 
 AXIS_MODELS = [cls for cls in TREE_MODELS if cls is not fastpet.ObliqueForestClassifier]

@@ -3,7 +3,7 @@
 import joblib
 import numpy as np
 import pytest
-from twins import ESTIMATORS, TREE_MODELS, fit_small, outputs, same_trees, small, trees_of
+from twins import CLASSES, TREE_MODELS, fit_small, outputs, same_trees, small, trees_of
 
 from fastpet import RandomForestClassifier
 
@@ -38,7 +38,7 @@ CHANGES = {
 }
 # These leave predictions alone, or have tests of their own below.
 OTHERS = {"n_jobs", "verbose", "warm_start", "oob_score", "monotonic_cst", "threshold", "bootstrap"}
-OTHERS |= {"exact"}  # see test_default_search.py
+OTHERS |= {"exact", "time_column"}  # see test_default_search.py and test_validation.py
 NEEDS = {
     "m": {"estimate": "m"},
     "max_samples": {"bootstrap": True},
@@ -63,7 +63,7 @@ def test_a_parameter_changes_the_predictions(cls, name, data):
     assert not np.array_equal(outputs(plain, X), outputs(changed, X))
 
 
-@pytest.mark.parametrize("cls", ESTIMATORS)
+@pytest.mark.parametrize("cls", CLASSES)
 def test_a_senseless_value_is_refused_by_name(cls, data):
     for name in cls().get_params(deep=False):
         with pytest.raises(ValueError, match=f"'{name}' parameter"):

@@ -13,7 +13,7 @@ import pytest
 from twins import fit_small, outputs, small
 
 import fastpet
-from fastpet._estimators.versions import FORMAT_VERSION
+from fastpet._model.migrations import FORMAT_VERSION
 from fastpet.inspection import oob_permutation_importance
 
 SAVED = Path(__file__).parent / "saved"

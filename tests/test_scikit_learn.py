@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
-from twins import ESTIMATORS, fit_small, small
+from twins import CLASSES, fit_small, small
 
 import fastpet
 from fastpet import RandomForestClassifier
@@ -29,18 +29,39 @@ EXCUSES = {
     "AdaptiveBaggingRegressor": DRAWS,
     "WindowingClassifier": DRAWS,
     "StackingClassifier": DRAWS,
+    "SurvivalForest": DRAWS,
     "AutoForestClassifier": DRAWS,
     "AutoForestRegressor": DRAWS,
+    "IsolationForest": DRAWS,
+    "RandomTreesEmbedding": DRAWS,
     "AdaBoostM1Classifier": "its minimum leaf counts distinct rows",
 }
 
 
+class SurvivalOnNumbers(fastpet.SurvivalForest):
+    """The checks pass numbers as y, which stand here for the times of events."""
+
+    def _as_times(self, y):
+        if y is None or np.asarray(y).dtype.kind == "c":
+            return y
+        times = np.abs(np.asarray(y, float).ravel())
+        return np.rec.fromarrays([np.ones(len(times), bool), times], names="event,time")
+
+    def fit(self, X, y, sample_weight=None, groups=None):
+        return super().fit(X, self._as_times(y), sample_weight, groups)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, self._as_times(y), sample_weight)
+
+
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("cls", [*ESTIMATORS, fastpet.ForestImputer])
+@pytest.mark.parametrize("cls", CLASSES)
 def test_check_estimator(cls):
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     excused = dict.fromkeys(checks, EXCUSES[cls.__name__]) if cls.__name__ in EXCUSES else {}
     estimator = cls() if cls is fastpet.StackingClassifier else small(cls)
+    if cls is fastpet.SurvivalForest:
+        estimator = SurvivalOnNumbers(8, random_state=0)
     results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 

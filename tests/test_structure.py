@@ -55,19 +55,33 @@ def test_imports_point_down_with_no_circle():
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(MODULES)
 
 
+def parameters_in_docstring(cls):
+    """Following any "As for" to the class that it names."""
+    section = inspect.getdoc(cls).partition("Parameters\n----------\n")[2].partition("\n\n")[0]
+    found = {}
+    for entry in re.split(r"\n(?=\S)", section):
+        entry = re.sub(r"\s+", " ", entry)
+        if shared := re.fullmatch(r"(.*) As for `(\w+)`\.", entry):
+            theirs = parameters_in_docstring(getattr(fastpet, shared[2]))
+            found |= {name: theirs[name] for name in shared[1].split(", ")}
+        else:
+            name, _, found[name] = entry.partition(" : ")
+    return found
+
+
 @pytest.mark.parametrize("cls", CLASSES)
 def test_constructor_and_docstring_are_written_out_and_agree(cls):
     source = inspect.getsource(cls)
     assert "def __init__(" in source
     assert "    Parameters\n    ----------" in source
-    entries = []
-    for name, argument in inspect.signature(cls).parameters.items():
+    documented = parameters_in_docstring(cls)
+    arguments = inspect.signature(cls).parameters
+    assert documented.keys() == arguments.keys()
+    for name, argument in arguments.items():
         assert argument.annotation is not argument.empty
         assert vars(cls(**{name: source}))[name] is source
         allowed, _, meaning = cls._accepted[name]
-        entries.append(f"{name} : {allowed}, default={argument.default!r} {meaning}")
-    written = inspect.getdoc(cls).partition("Parameters\n----------\n")[2]
-    assert re.sub(r"\s+", " ", written.partition("\n\n")[0]) == " ".join(entries)
+        assert documented[name] == f"{allowed}, default={argument.default!r} {meaning}"
 
 
 @pytest.mark.parametrize("cls", CLASSES)

@@ -6,13 +6,15 @@ import math
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import xlogy
+from sklearn.base import is_classifier, is_regressor
 
 import fastpet
+from fastpet._estimators.classifier import CountingClassifier
 
 CLASSES = [getattr(fastpet, name) for name in fastpet.__all__ if name[0].isupper()]
-ESTIMATORS = [cls for cls in CLASSES if cls.__name__.endswith(("Classifier", "Regressor"))]
-TREE_MODELS = [cls for cls in ESTIMATORS if not cls.__name__.startswith(("Stacking", "Auto"))]
-TREE_CLASSIFIERS = [cls for cls in TREE_MODELS if cls.__name__.endswith("Classifier")]
+ESTIMATORS = [cls for cls in CLASSES if is_classifier(cls()) or is_regressor(cls())]
+TREE_MODELS = [cls for cls in ESTIMATORS if "min_weight_fraction_leaf" in cls().get_params()]
+TREE_CLASSIFIERS = [cls for cls in CLASSES if issubclass(cls, CountingClassifier)]
 LEAF_ESTIMATES = [("frequency", None), ("vote", None), ("laplace", None), ("m", 3.0)]
 
 
@@ -27,15 +29,23 @@ def small(cls, **parameters):
     return cls(**{"random_state": 0, **size, **parameters})
 
 
+def target_for(cls, labels):
+    """Regressors get the labels' numbers, and survival forests times that follow them."""
+    if cls is fastpet.SurvivalForest:
+        rows = np.arange(len(labels))
+        times = 10 * np.unique(labels, return_inverse=True)[1] + rows % 7
+        return np.rec.fromarrays([rows % 4 > 0, times], names="event,time")
+    return np.unique(labels, return_inverse=True)[1] * 1.5 if is_regressor(cls()) else labels
+
+
 def fit_small(cls, X, y, **parameters):
-    """Regressors get the labels' numbers as targets."""
-    is_regressor = cls.__name__.endswith("Regressor")
-    y = np.unique(y, return_inverse=True)[1] * 1.5 if is_regressor else y
-    return small(cls, **parameters).fit(X, y)
+    return small(cls, **parameters).fit(X, target_for(cls, y))
 
 
 def outputs(model, X):
-    return getattr(model, "predict_proba", model.predict)(X)
+    methods = ("predict_proba", "score_samples", "predict", "transform")
+    found = next(getattr(model, name) for name in methods if hasattr(model, name))(X)
+    return found.toarray() if sp.issparse(found) else found
 
 
 def trees_of(model):

@@ -68,6 +68,21 @@ class Schema:
     def feature_names(self) -> list[str]:
         return list(self.names or (f"x{index}" for index in range(self.n_features)))
 
+    def check_names(self, names: Data) -> None:
+        """Of the `input_features` that scikit-learn passes to a transformer."""
+        if names is not None and self.names and tuple(names) != self.names:
+            raise ValueError(f"input_features is not equal to feature_names_in_, {self.names}.")
+        if names is not None and len(names) != self.n_features:
+            raise ValueError(f"input_features should have length equal to {self.n_features}.")
+
+    def index_of(self, column: Any, argument: str) -> int:
+        """Of a column that a user gave by name or by number."""
+        if isinstance(column, str) and column in (names := self.feature_names()):
+            return names.index(column)
+        if isinstance(column, int | np.integer) and -self.n_features <= column < self.n_features:
+            return int(column) % self.n_features
+        raise ValueError(f"{argument} has {column!r}, which is not a column of X.")
+
     def encode(self, X: Data, owner: str = "the model") -> Rows:
         """Encode a table for prediction by the estimator named `owner`."""
         is_ready = (

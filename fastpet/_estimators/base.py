@@ -12,9 +12,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from .._data.schema import Schema
-from .._types import Array, State
+from .._model.migrations import FORMAT_VERSION, check_version, upgrade
+from .._types import Array, Data, Rows, State
 from .parameters import PARAMETERS, Parameter
-from .versions import FORMAT_VERSION, check_version, upgrade
 
 Learned = TypeVar("Learned")
 
@@ -34,22 +34,33 @@ class Estimator(BaseEstimator, Generic[Learned]):
     _learned: Learned
     _accepted: ClassVar[Mapping[str, Parameter]] = PARAMETERS
 
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Set an attribute for each of a constructor's `locals()`."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
     @property
     def _fitted(self) -> Learned:
         try:
             return self._learned
         except AttributeError:
             raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' with "
-                "appropriate arguments before using this estimator."
+                f"This {type(self).__name__} is not fitted, so it has nothing to give. Call fit."
             ) from None
 
     @property
     def _schema(self) -> Schema:
         return self._fitted.schema  # type: ignore[attr-defined]
 
-    def _to_state(self) -> State | None:
-        return self._learned.to_state() if self.__sklearn_is_fitted__() else None  # type: ignore[attr-defined]
+    def _encode(self, X: Data) -> Rows:
+        return self._schema.encode(X, type(self).__name__)
+
+    def _state(self) -> State | None:
+        return self._to_state(self._learned) if self.__sklearn_is_fitted__() else None
+
+    def _to_state(self, learned: Learned) -> State:
+        raise NotImplementedError
 
     def _from_state(self, state: State) -> Learned:
         raise NotImplementedError
@@ -89,7 +100,7 @@ class Estimator(BaseEstimator, Generic[Learned]):
         return {
             "format_version": FORMAT_VERSION,
             "attributes": attributes,
-            "fitted": self._to_state(),
+            "fitted": self._state(),
         }
 
     def __setstate__(self, state: State) -> None:

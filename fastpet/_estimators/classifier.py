@@ -1,4 +1,4 @@
-"""Trees whose leaves count classes, and their estimates of probability."""
+"""Estimators that predict classes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,43 +8,32 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
+from .._data.fingerprints import are_mostly_in, fingerprint
 from .._data.labels import accuracy
-from .._data.schema import Table
+from .._data.validation import Validation
 from .._data.vectors import read_weights
-from .._model.forest import Forest
+from .._model.model import Model
 from .._model.readouts import CALIBRATED, ESTIMATES, Readout
-from .._tasks.classification import Classification
-from .._tasks.task import Target
-from .._training.fingerprints import Fingerprint, are_mostly_in, fingerprint
-from .._training.fit import calibrated
-from .._training.fitted import Fitted
-from .._training.recipe import Recipe, Rules
+from .._model.task import Target
+from .._tasks.classification import Classification, balanced
+from .._training.calibrating import calibration_for
+from .._training.examples import Examples
+from .._training.recipe import Recipe
 from .._training.recounting import recounted
-from .._types import Array, Data, Floats
+from .._types import Array, Data, Floats, Rows
 from .._warnings import warn
 from .tree_model import TreeModel
 
 MIN_MEAN_WEIGHT = 0.25
 
 
-def _warn_if_flattened(readout: Readout, forest: Forest) -> None:
-    if readout.mass == 0:
-        return
-    if (mean := forest.outputs[0].totals.sum() / forest.n_counted) < MIN_MEAN_WEIGHT:
-        warn(
-            f"Weights count as rows, and these average {mean:.2g}, so estimate={readout.name!r} "
-            "is mostly its prior. Rescale the weights to average 1."
-        )
-
-
-def _refuse_training_rows(fitted: Fitted, found: Fingerprint, weights: Floats) -> None:
-    forest = fitted.forest
-    are_the_same = forest.n_counted >= len(weights) and any(
+def _refuse_training_rows(model: Model, rows: Rows, target: Target) -> None:
+    forest, found = model.forest, fingerprint(rows.X, target.y, 1)
+    are_the_same = forest.n_counted >= rows.size and any(
         tree.rows_digest == found.digest for tree in forest.trees
     )
-    if are_the_same or (
-        fitted.sketch is not None and are_mostly_in(fitted.sketch, found.hashes[weights > 0])
-    ):
+    counted = found.hashes[target.sample_weights > 0]
+    if are_the_same or (model.sketch is not None and are_mostly_in(model.sketch, counted)):
         raise ValueError(
             "These are training rows, on which the model is far surer than it should be, so they "
             "would make its probabilities worse. Use held-out rows, or fit with "
@@ -59,12 +48,13 @@ def _one_or_all(of_outputs: list[Any]) -> Any:
 class Classifier(ClassifierMixin, TreeModel):
     criterion: str = "gini"
     class_weight: Any = None
-    estimate: str = "frequency"
-    m: float | str = 2.0
-    threshold: float | None = None
-    estimation_set: str = "in_bag"
 
     _task_class = Classification
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
+        return tags
 
     @property
     def _task(self) -> Classification:
@@ -72,64 +62,27 @@ class Classifier(ClassifierMixin, TreeModel):
         assert isinstance(task, Classification)
         return task
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = self.monotonic_cst is None
-        return tags
-
     def _learn_task(self, y: Data, weights: Floats) -> tuple[Classification, Array]:
-        return Classification.learn(y, weights, self.class_weight)
+        n_outputs = None if self._takes_several_outputs else 1
+        task, labels = Classification.learn(y, weights, self.class_weight, n_outputs)
+        task.check_threshold(self.threshold)
+        return task, labels
 
-    def _read(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> tuple[Table, Target]:
-        table, target = super()._read(X, y, sample_weight, groups)
-        n_rows, n_classes = table.rows.size, max(target.task.widths)
+    def _recipe(self, examples: Examples) -> Recipe:
+        n_rows, n_classes = examples.table.rows.size, max(examples.target.task.widths)
         if n_rows > 20 and 2 * n_classes > n_rows:
             warn(
-                "The number of unique classes is greater than 50% of the number of samples: y "
-                f"has {n_classes} in {n_rows} rows. If it is a quantity, this looks "
+                f"y has {n_classes} classes in only {n_rows} rows. If it is a quantity, this looks "
                 "like regression, and needs a regressor."
             )
-        return table, target
+        return replace(super()._recipe(examples), threshold=self.threshold, keeps_sketch=True)
 
-    def _rules(self, table: Table) -> Rules:
-        return (
-            super()._rules(table)._replace(criterion=self.criterion.replace("log_loss", "entropy"))
-        )
+    def _read_more(self, X: Data, y: Data, sample_weight: Data) -> tuple[Rows, Target]:
+        rows, task = self._encode(X), self._task
+        return rows, task.target(task.read(y, rows.size), read_weights(sample_weight, rows.size))
 
-    def _recipe(self, table: Table, target: Target) -> Recipe:
-        target.task.decided(np.zeros((0, 2)), self.threshold)  # refuses more classes
-        return replace(
-            super()._recipe(table, target),
-            threshold=self.threshold,
-            estimation_set=self.estimation_set,
-            readout=target.task.readout(self.estimate, self.m),
-            balances_each_tree=self.class_weight == "balanced_subsample",
-        )
-
-    def _fit_table(self, table: Table, target: Target) -> Fitted:
-        fitted = super()._fit_table(table, target)
-        _warn_if_flattened(target.task.readout(self.estimate, self.m), fitted.forest)
-        return fitted
-
-    def _readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
-        name = self.estimate if estimate is None else estimate
-        m = self.m if m is None else m
-        if type(name) is not str or name not in ESTIMATES:
-            self._check_value("estimate", name)
-        if name == "m":
-            self._check_value("m", m)
-        return self._fitted.task.readout(name, m)
-
-    def _usable_readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
-        fitted, readout = self._fitted, self._readout(estimate, m)
-        if readout.pools and not fitted.forest.is_calibrated:
-            after = f" after {fitted.changed_by}" if fitted.changed_by else ""
-            raise ValueError(
-                f"This model has no calibration{after}. Call calibrate(X, y) on held-out rows, fit "
-                "with estimate='calibrated', or choose another estimate."
-            )
-        _warn_if_flattened(readout, fitted.forest)
-        return readout
+    def _before_calibration(self) -> Model:
+        return replace(self._fitted, calibration=None, later=None, n_jobs=self.n_jobs)
 
     def predict_proba(
         self, X: Data, estimate: str | None = None, m: float | str | None = None
@@ -147,9 +100,8 @@ class Classifier(ClassifierMixin, TreeModel):
         ndarray of shape (n_rows, n_classes)
             The columns follow `classes_`. With several outputs, there is a list of such arrays.
         """
-        readout, fitted = self._usable_readout(estimate, m), self._fitted
-        predictions = fitted.forest.predict(self._encode(X), readout, self._n_jobs)
-        return _one_or_all(fitted.task.by_output(predictions))
+        model = self._model(estimate, m)
+        return _one_or_all(model.task.by_output(model.predict(model.encode(X))))
 
     def predict_log_proba(
         self, X: Data, estimate: str | None = None, m: float | str | None = None
@@ -162,21 +114,115 @@ class Classifier(ClassifierMixin, TreeModel):
             )
 
     def predict(self, X: Data, estimate: str | None = None, m: float | str | None = None) -> Array:
-        """The likeliest class, or that of `threshold`. The arguments are `predict_proba`'s."""
-        readout, fitted = self._usable_readout(estimate, m), self._fitted
-        task, threshold = fitted.task, self.threshold
-        if threshold is not None:
-            self._check_value("threshold", threshold)
-        return fitted.forest.predict(
-            self._encode(X),
-            readout,
-            self._n_jobs,
-            lambda x: task.answer(task.decided(x, threshold)),
-        )
+        """The likeliest class, or that of `threshold`. The arguments are `predict_proba`'s.
+
+        Calibrated probabilities are true rates, so they are first multiplied by `class_weight`.
+        """
+        model = self._model(estimate, m)
+        return model.predict(model.encode(X), model.answer)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The weighted share of the rows for which `predict` is right in every output."""
         return accuracy(y, self.predict(X), sample_weight)
+
+    def calibrate(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Learn the calibration from held-out rows. A forest's `estimate` becomes "calibrated".
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+            Rows that the model has neither grown on nor counted; later ones, if time matters.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            Labels among `classes_`.
+        sample_weight : array-like of shape (n_rows,), optional
+            The probabilities are true rates, and `class_weight` counts only in `predict`.
+
+        Returns
+        -------
+        self
+        """
+        rows, target = self._read_more(X, y, sample_weight)
+        model = self._before_calibration()
+        _refuse_training_rows(model, rows, target)
+        evidence = Validation(target.sample_weights).evidence()
+        calibration = calibration_for(model, model.predict(rows), target, evidence)
+        held_out = {key: x for key, x in model.held_out.items() if key != model.forest.readout}
+        self._learned = replace(model, calibration=calibration, held_out=held_out)
+        if "estimate" in self.get_params():
+            self.estimate = "calibrated"
+        return self
+
+    @property
+    def classes_(self) -> Any:
+        """The labels, sorted; with several outputs, a list of such arrays."""
+        return _one_or_all(list(self._task.labels))
+
+    @property
+    def n_classes_(self) -> Any:
+        """The number of classes; with several outputs, a list of such numbers."""
+        return _one_or_all(list(self._task.widths))
+
+    @property
+    def oob_decision_function_(self) -> Floats:
+        """Out-of-bag `predict_proba` of the training rows; NaN for one that every tree drew.
+
+        Several outputs make a third axis. Those with fewer classes are padded with zeros.
+        """
+        parts = self._task.by_output(self._held_out("oob_decision_function_").predictions)
+        if len(parts) == 1:
+            return parts[0]
+        width = max(self._task.widths)
+        return np.dstack([np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts])
+
+
+class CountingClassifier(Classifier):
+    """Its leaves count rows by class, and an estimate turns the counts into probabilities."""
+
+    estimate: str = "frequency"
+    m: float | str = 2.0
+    estimation_set: str = "in_bag"
+
+    @property
+    def _learns_from_held_out(self) -> bool:
+        return self.estimate == "calibrated"
+
+    def _recipe(self, examples: Examples) -> Recipe:
+        task = examples.target.task
+        assert isinstance(task, Classification)
+        return replace(
+            super()._recipe(examples),
+            estimation_set=self.estimation_set,
+            readout=task.readout(self.estimate, self.m),
+            reweigh=balanced if self.class_weight == "balanced_subsample" else None,
+        )
+
+    def _fit_examples(self, examples: Examples) -> Model:
+        model = super()._fit_examples(examples)
+        _warn_if_flattened(self._with(model)._readout(), model)
+        return model
+
+    def _readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
+        name = self.estimate if estimate is None else estimate
+        m = self.m if m is None else m
+        if type(name) is not str or name not in ESTIMATES:
+            self._check_value("estimate", name)
+        if name == "m":
+            self._check_value("m", m)
+        return self._task.readout(name, m)
+
+    def _model(self, estimate: str | None = None, m: float | str | None = None) -> Model:
+        fitted, readout = self._fitted, self._readout(estimate, m)
+        if readout.pools and fitted.calibration is None:
+            after = f" after {fitted.changed_by}" if fitted.changed_by else ""
+            raise ValueError(
+                f"This model has no calibration{after}. Call calibrate(X, y) on held-out rows, fit "
+                "with estimate='calibrated', or choose another estimate."
+            )
+        _warn_if_flattened(readout, fitted)
+        return self._as_set(fitted, readout)
+
+    def _before_calibration(self) -> Model:
+        return super()._before_calibration().reading(CALIBRATED)
 
     def staged_predict_proba(
         self, X: Data, estimate: str | None = None, m: float | str | None = None
@@ -185,9 +231,17 @@ class Classifier(ClassifierMixin, TreeModel):
 
         A calibrated estimate applies the whole ensemble's calibration at every stage.
         """
-        readout, fitted = self._usable_readout(estimate, m), self._fitted
-        stages = fitted.forest.staged(self._encode(X), readout)
-        return (_one_or_all(fitted.task.by_output(stage)) for stage in stages)
+        model = self._model(estimate, m)
+        rows = model.encode(X)
+        is_later = model.are_later(rows)
+
+        def finish(stage: Floats) -> Any:
+            found = model.finish([stage])
+            if is_later.any():
+                found[is_later] = model.for_later_rows.finish([stage[is_later]])
+            return _one_or_all(model.task.by_output(found))
+
+        return map(finish, model.forest.staged(rows))
 
     def recount(self, X: Data, y: Data, sample_weight: Data = None, add: bool = False) -> Self:
         """Count other rows in the leaves of the same trees.
@@ -208,49 +262,18 @@ class Classifier(ClassifierMixin, TreeModel):
         -------
         self
         """
-        fitted, rows = self._fitted, self._encode(X)
-        labels = fitted.task.read(y, rows.size)
-        weights = read_weights(sample_weight, rows.size)
-        target = fitted.task.target(labels, weights, None)
-        forest = recounted(fitted.forest, rows, target, bool(add), self._n_jobs)
-        self._learned = replace(fitted, forest=forest, out_of_bag={}, changed_by="recount")
+        rows, target = self._read_more(X, y, sample_weight)
+        model = self._fitted.uncalibrated()
+        forest = recounted(model.forest, rows, target, bool(add), self.n_jobs)
+        self._learned = model.with_forest(forest, held_out={}, changed_by="recount")
         return self
 
-    def calibrate(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Learn the calibration from held-out rows, and set `estimate="calibrated"`.
 
-        Parameters
-        ----------
-        X : table of shape (n_rows, n_features)
-            Rows that the model has neither grown on nor counted; later ones, if time matters.
-        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            Labels among `classes_`.
-        sample_weight : array-like of shape (n_rows,), optional
-            `class_weight` plays no part: the probabilities are true rates.
-
-        Returns
-        -------
-        self
-        """
-        fitted, rows = self._fitted, self._encode(X)
-        labels = fitted.task.read(y, rows.size)
-        weights = read_weights(sample_weight, rows.size)
-        forest = fitted.forest
-        _refuse_training_rows(fitted, fingerprint(rows.X, labels, 1), weights)
-        sums = forest.sums(rows, CALIBRATED, self._n_jobs, np.asarray)
-        means = forest.means(sums, CALIBRATED, forest.divisor)
-        forest = calibrated(forest, means, labels, weights, self._n_jobs)
-        out_of_bag = {key: x for key, x in fitted.out_of_bag.items() if key != CALIBRATED}
-        self._learned = replace(fitted, forest=forest, out_of_bag=out_of_bag)
-        self.estimate = "calibrated"
-        return self
-
-    @property
-    def classes_(self) -> Any:
-        """The labels, sorted; with several outputs, a list of such arrays."""
-        return _one_or_all(list(self._task.classes))
-
-    @property
-    def n_classes_(self) -> Any:
-        """The number of classes; with several outputs, a list of such numbers."""
-        return _one_or_all(list(self._task.widths))
+def _warn_if_flattened(readout: Readout, model: Model) -> None:
+    if readout.mass == 0:
+        return
+    if (mean := model.forest.totals[0].sum() / model.forest.n_counted) < MIN_MEAN_WEIGHT:
+        warn(
+            f"Weights count as rows, and these average {mean:.2g}, so estimate={readout.name!r} "
+            "is mostly its prior. Rescale the weights to average 1."
+        )

@@ -11,22 +11,28 @@ from scipy.sparse.csgraph import breadth_first_order
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.labels import class_factors
 from .._data.schema import Schema
 from .._engine.nodes import pack
 from .._model.forest import Forest
-from .._model.readouts import Output
+from .._model.leaves import Counts, Leaves, Vectors
+from .._model.model import Model, Part
 from .._model.splits import Splits
 from .._model.tallies import Tallies, tally_counts
-from .._model.tree import Leaves, Tree
+from .._model.task import Task
+from .._model.tree import Tree
 from .._tasks.classification import Classification
 from .._tasks.regression import BY_CRITERION
-from .._tasks.task import Task
-from .._training.fitted import Fitted
 from .._types import Array
 from .extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from .random_forests import RandomForestClassifier, RandomForestRegressor
-from .tree_model import TREE_PARAMETERS, TreeModel
-from .trees import DecisionTreeClassifier, DecisionTreeRegressor
+from .tree_model import TREE_PARAMETERS, TreeModel, read_directions
+from .trees import (
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    ExtraTreeClassifier,
+    ExtraTreeRegressor,
+)
 
 COUNTERPARTS: dict[type, type[TreeModel]] = {
     sklearn.ensemble.RandomForestClassifier: RandomForestClassifier,
@@ -35,8 +41,8 @@ COUNTERPARTS: dict[type, type[TreeModel]] = {
     sklearn.ensemble.ExtraTreesRegressor: ExtraTreesRegressor,
     sklearn.tree.DecisionTreeClassifier: DecisionTreeClassifier,
     sklearn.tree.DecisionTreeRegressor: DecisionTreeRegressor,
-    sklearn.tree.ExtraTreeClassifier: DecisionTreeClassifier,
-    sklearn.tree.ExtraTreeRegressor: DecisionTreeRegressor,
+    sklearn.tree.ExtraTreeClassifier: ExtraTreeClassifier,
+    sklearn.tree.ExtraTreeRegressor: ExtraTreeRegressor,
 }
 
 
@@ -63,11 +69,17 @@ def _read_tree(estimator: Any, task: Task) -> Tree:
     values = source.value[order]
     sizes = source.n_node_samples[order][is_leaf]
     losses = source.impurity[order] * weights
-    if task.has_counts:
+    if (weights <= 0).any() or (is_classifier(estimator) and (values < 0).any()):
+        raise ValueError(
+            "from_sklearn cannot read a model whose nodes or classes weigh less than nothing, or "
+            "whose leaves are empty. That comes of negative sample weights."
+        )
+    leaves: Leaves
+    if is_classifier(estimator):
         counts = values * (weights * is_leaf)[:, np.newaxis, np.newaxis]
         counts = np.where(np.isclose(counts, counts.round(), 1e-13, 0), counts.round(), counts)
         parts = (sp.coo_array(counts[:, place, :width]) for place, width in enumerate(task.widths))
-        leaves = Leaves(tuple(tally_counts(splits, part) for part in parts), sizes=sizes)
+        leaves = Counts(tuple(tally_counts(splits, part) for part in parts), sizes=sizes)
     else:
         numbers = values[is_leaf, :, 0].T.copy()
         tallies = tuple(
@@ -75,7 +87,7 @@ def _read_tree(estimator: Any, task: Task) -> Tree:
         )
         has_means = task.number == "mean" and estimator.monotonic_cst is None
         of_splits = None if has_means else np.c_[values[:, :, 0], losses][~is_leaf]
-        leaves = Leaves(tallies, None, sizes, losses[is_leaf] * (sizes > 1), of_splits)
+        leaves = Vectors(tallies, sizes, losses[is_leaf] * (sizes > 1), of_splits)
     decreases = source.compute_feature_importances(normalize=False)
     (used,) = np.nonzero(decreases > 0)
     seed = estimator.random_state if isinstance(estimator.random_state, int) else 0
@@ -84,9 +96,15 @@ def _read_tree(estimator: Any, task: Task) -> Tree:
 
 def _read_task(fitted: Any) -> Task:
     if not is_classifier(fitted):
-        return BY_CRITERION[fitted.criterion][0](fitted.n_outputs_)
+        return BY_CRITERION[fitted.criterion](fitted.n_outputs_)
     classes = [fitted.classes_] if fitted.n_outputs_ == 1 else fitted.classes_
-    return Classification(tuple(x.copy() for x in classes), tuple(np.ones(len(x)) for x in classes))
+    given = fitted.class_weight
+    given = given if isinstance(given, list) else [given] * len(classes)
+    # The factors of "balanced" came from the training labels, which the model has not kept.
+    factors = tuple(
+        class_factors(x, y, np.ones(len(y))) for x, y in zip(given, classes, strict=True)
+    )
+    return Classification(tuple(x.copy() for x in classes), factors)
 
 
 def from_sklearn(fitted: Any) -> Any:
@@ -122,16 +140,21 @@ def from_sklearn(fitted: Any) -> Any:
     names = tuple(map(str, getattr(fitted, "feature_names_in_", ()))) or None
     schema = Schema(fitted.n_features_in_, names, "float64", {}, rounds_to_float32=True)
     roots = [tree.tree_ for tree in getattr(fitted, "estimators_", [fitted])]
+    shares = [x.value[0] if is_classifier(fitted) else np.ones_like(x.value[0]) for x in roots]
     totals = np.mean(
-        [
-            x.weighted_n_node_samples[0]
-            * (x.value[0] if task.has_counts else np.ones_like(x.value[0]))
-            for x in roots
-        ],
-        axis=0,
+        [x.weighted_n_node_samples[0] * y for x, y in zip(roots, shares, strict=True)], axis=0
     )
-    outputs = tuple(Output(row[:width]) for row, width in zip(totals, task.widths, strict=True))
-    n_rows = max(int(root.n_node_samples[0]) for root in roots)
-    forest = Forest(trees, schema.kinds, outputs, n_rows, np.ones(len(trees)), float(len(trees)))
+    forest = Forest(
+        trees=trees,
+        kinds=schema.kinds,
+        totals=tuple(row[:width] for row, width in zip(totals, task.widths, strict=True)),
+        n_counted=max(int(root.n_node_samples[0]) for root in roots),
+        tree_weights=np.ones(len(trees)),
+        divisor=float(len(trees)),
+        readout=task.leaves_class.readout,
+        directions=read_directions(fitted.monotonic_cst, schema, task),
+    )
     settings = {name: getattr(model, name) for name in TREE_PARAMETERS}
-    return model._with(Fitted(schema, forest, task, changed_by="from_sklearn", settings=settings))
+    return model._with(
+        Model(schema, task, (Part(forest),), changed_by="from_sklearn", settings=settings)
+    )

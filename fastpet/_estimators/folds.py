@@ -15,7 +15,7 @@ from .._data import vectors
 from .._data.labels import read_labels
 from .._data.learning import open_for_training
 from .._data.sources import take_rows
-from .._engine.draws import uniforms
+from .._data.validation import Validation
 from .._types import Array, Data, Floats
 
 
@@ -38,17 +38,13 @@ class LabelledTable:
         if not isinstance(cv, Integral):
             pairs = check_cv(cv).split(self.X, self.classes[self.labels], self._given_groups)
             return ((rows[train], rows[test]) for train, test in pairs)
-        units = rows if self.groups is None else self.groups
-        n_folds = min(int(cv), int(units.max()) + 1)
+        validation = Validation(np.ones(self.n_rows), self.groups)
+        n_folds = min(int(cv), validation.n_units)
         if n_folds < 2:
             raise ValueError(
                 "Cross-validation needs at least 2 folds, and so more than one sample or group."
             )
-        # Deal the units out class by class. A group goes by the rarest class that it has.
-        rarity = np.argsort(np.argsort(np.bincount(self.labels)))
-        strata = np.full(units.max() + 1, len(rarity))
-        np.minimum.at(strata, units, rarity[self.labels])
-        folds = np.argsort(np.lexsort((uniforms(seed, len(strata)), strata)))[units] % n_folds
+        folds = validation.folds(n_folds, seed, self.labels)
         return ((rows[folds != fold], rows[folds == fold]) for fold in range(n_folds))
 
     def fit(self, estimator: Any, rows: Array | None = None) -> Any:

@@ -23,26 +23,18 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.I
 
     Parameters
     ----------
-    n_estimators : int from 1 to 1,000,000, default=100
-        The number of trees.
     min_samples_leaf : int >= 1 or float in (0, 1], default=3
         The fewest distinct rows that a split may leave on a side; a float is a share.
     max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=0.5
         How many features are drawn; a float is a share, and None is all. A node counts only those
         that vary in it.
-    categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
-            default='from_dtype'
-        The columns to split as unordered levels. 'from_dtype' takes category, enum and text
-        columns.
     max_iter : int from 1 to 1,000, default=10
         The most rounds over the columns.
     fills_all : bool, default=True
         Fit a forest for every column. Otherwise one that had no gap in training is filled with its
         median or its commonest level.
-    n_jobs : non-zero int or None, default=None
-        The number of workers, as in joblib: -1 uses every CPU.
-    random_state : int in [0, 2**32), RandomState or None, default=None
-        One seed gives one model, whatever `n_jobs` is.
+    n_estimators, categorical_features, n_jobs, random_state
+        As for `RandomForestClassifier`.
 
     Attributes
     ----------
@@ -51,6 +43,15 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.I
         share of the variance.
     n_iter_, n_features_in_, feature_names_in_
     """
+
+    n_estimators: int
+    min_samples_leaf: float
+    max_features: float | str | None
+    categorical_features: Any
+    max_iter: int
+    fills_all: bool
+    n_jobs: int | None
+    random_state: Seed
 
     def __init__(
         self,
@@ -64,14 +65,7 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.I
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.categorical_features = categorical_features
-        self.max_iter = max_iter
-        self.fills_all = fills_all
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep(locals())
 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Learn the forests. X is a frame or an array, as a forest takes it, and y is ignored."""
@@ -94,6 +88,9 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.I
         schema = self._schema
         numbers = self._fitted.fill(schema.encode(X, type(self).__name__).X, self.n_jobs)
         return filled(X, schema, numbers)
+
+    def _to_state(self, learned: imputing.Imputation) -> State:
+        return learned.to_state()
 
     def _from_state(self, state: State) -> imputing.Imputation:
         return imputing.Imputation.from_state(state)

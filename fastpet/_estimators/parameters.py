@@ -120,6 +120,13 @@ PARAMETERS = {
         "The columns to split as unordered levels. 'from_dtype' takes category, enum and text "
         "columns.",
     ),
+    "time_column": Parameter(
+        "'auto', a column's name or index, or None",
+        (lambda x: isinstance(x, str), _whole(-math.inf), _none),
+        "The column that orders the rows in time. What held-out rows teach is then learned again "
+        "forward in time, for rows later than all of training's. 'auto' takes a date column by "
+        "which the rows are sorted, and None says that there is none.",
+    ),
     "random_state": Parameter(
         "int in [0, 2**32), RandomState or None",
         (_whole(0, 2**32 - 1), lambda x: isinstance(x, np.random.RandomState), _none),
@@ -216,6 +223,7 @@ PARAMETERS = {
         "Fit a forest for every column. Otherwise one that had no gap in training is filled with "
         "its median or its commonest level.",
     ),
+    "sparse_output": Parameter("bool", (_flag,), "Give a CSR matrix, and not a dense array."),
     "max_stages": _count("The most stages of bagging, each of `n_estimators` trees.", 1_000),
     "estimators": Parameter(
         "list of (name, classifier) or None",
@@ -250,6 +258,25 @@ REGRESSION_PARAMETERS = PARAMETERS | {
         meaning="The loss that splits lower. Under 'absolute_error' leaves keep medians. 'poisson' "
         "is for counts and rates. 'friedman_mse' is another name for 'squared_error'.",
     ),
+}
+ISOLATION_PARAMETERS = PARAMETERS | {
+    "max_samples": Parameter(
+        "'auto', int >= 1 or float in (0, 1]",
+        (_among("auto"), _whole(1), _share),
+        "The rows that each tree draws; a float is a share, and 'auto' is at most 256.",
+    ),
+    "contamination": Parameter(
+        "'auto' or float in (0, 0.5]",
+        (_among("auto"), _real(5e-324, 0.5)),
+        "The share of the training rows that `predict` calls anomalies. 'auto' takes the rows that "
+        "score under -0.5.",
+    ),
+    "max_features": Parameter(
+        "int >= 1 or float in (0, 1]",
+        (_whole(1), _share),
+        "How many features each tree is offered; a float is a share.",
+    ),
+    "bootstrap": Parameter("bool", (_flag,), "Draw each tree's rows with replacement."),
 }
 RESIDUAL_PARAMETERS = PARAMETERS | {
     "criterion": _choice(

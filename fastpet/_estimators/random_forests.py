@@ -6,10 +6,11 @@ from typing import Any
 import sklearn.ensemble
 
 from .._types import Seed
-from .ensemble import EnsembleClassifier, EnsembleRegressor, IndependentTrees
+from .ensemble import Ensemble, EnsembleClassifier
+from .regressor import Regressor
 
 
-class RandomForestClassifier(IndependentTrees, EnsembleClassifier):
+class RandomForestClassifier(EnsembleClassifier):
     """A random forest of probability estimation trees (Breiman's Forest-RV; Boström, 2007).
 
     Each tree grows on a bootstrap, taking at each node the best split that it finds among a few
@@ -67,6 +68,10 @@ class RandomForestClassifier(IndependentTrees, EnsembleClassifier):
     estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='all'
         Whose labels a tree's leaves count: every training row once, the rows and weights that it
         grew on, or the rows that it never drew.
+    time_column : 'auto', a column's name or index, or None, default='auto'
+        The column that orders the rows in time. What held-out rows teach is then learned again
+        forward in time, for rows later than all of training's. 'auto' takes a date column by which
+        the rows are sorted, and None says that there is none.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
     exact : bool, default=False
@@ -110,40 +115,17 @@ class RandomForestClassifier(IndependentTrees, EnsembleClassifier):
         m: float | str = 2.0,
         threshold: float | None = None,
         estimation_set: str = "all",
+        time_column: Any = "auto",
         warm_start: bool = False,
         exact: bool = False,
         n_jobs: int | None = None,
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.class_weight = class_weight
-        self.estimate = estimate
-        self.m = m
-        self.threshold = threshold
-        self.estimation_set = estimation_set
-        self.warm_start = warm_start
-        self.exact = exact
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+        self._keep(locals())
 
 
-class RandomForestRegressor(IndependentTrees, EnsembleRegressor):
+class RandomForestRegressor(Regressor, Ensemble):
     """A random forest of regression trees, whose leaves average the rows that they grew on.
 
     Parameters
@@ -229,26 +211,7 @@ class RandomForestRegressor(IndependentTrees, EnsembleRegressor):
         verbose: int = 0,
         random_state: Seed = None,
     ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.warm_start = warm_start
-        self.exact = exact
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+        self._keep(locals())
 
 
 # Tools that read `tree_` first ask whether an estimator is one of scikit-learn's.

@@ -1,4 +1,4 @@
-"""Trees whose leaves keep a number."""
+"""Estimators that predict numbers."""
 
 from typing import ClassVar
 
@@ -7,33 +7,23 @@ import scipy.sparse as sp
 from sklearn.base import RegressorMixin
 
 from .._data.levels import UNSEEN
-from .._data.schema import Table
 from .._data.sources import Cells
 from .._engine.dependence import expectations
 from .._model.monotonic import node_values
-from .._model.readouts import MEAN
+from .._model.task import Task
 from .._tasks.regression import BY_CRITERION, Regression
-from .._tasks.task import Task
-from .._training.recipe import Rules
 from .._types import Array, Data, Floats
 from .parameters import REGRESSION_PARAMETERS
 from .tree_model import TreeModel
 
 
-class Regressor(RegressorMixin, TreeModel):
-    criterion: str = "squared_error"
+class Predictor(TreeModel):
+    """Its answer for a row is numbers, though they need not be estimates of y."""
 
     _accepted = REGRESSION_PARAMETERS
-    _task_class: ClassVar[type[Task]] = Regression
-
-    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
-        return BY_CRITERION[self.criterion][0].learn(y, weights)
-
-    def _rules(self, table: Table) -> Rules:
-        return super()._rules(table)._replace(criterion=BY_CRITERION[self.criterion][1])
 
     def predict(self, X: Data) -> Floats:
-        """Predict each row's target.
+        """Predict each row's target, or whatever number the class describes.
 
         Parameters
         ----------
@@ -43,10 +33,21 @@ class Regressor(RegressorMixin, TreeModel):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
         """
-        fitted = self._fitted
-        return fitted.task.answer(
-            fitted.forest.predict(self._encode(X), self._readout(), self._n_jobs)
-        )
+        model = self._model()
+        return model.task.answer(model.predict(model.encode(X)))
+
+    @property
+    def oob_prediction_(self) -> Floats:
+        """Out-of-bag `predict` of the training rows; NaN for one that every tree drew."""
+        return self._fitted.task.answer(self._held_out("oob_prediction_").predictions)
+
+
+class Regressor(RegressorMixin, Predictor):
+    _task_class: ClassVar[type[Task]] = Regression
+
+    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
+        n_outputs = None if self._takes_several_outputs else 1
+        return BY_CRITERION[self.criterion].learn(y, weights, n_outputs)
 
     def _compute_partial_dependence_recursion(self, grid: Array, features: Array) -> Floats:
         """scikit-learn's `partial_dependence` calls this for what it takes to be its own trees."""
@@ -64,13 +65,13 @@ class Regressor(RegressorMixin, TreeModel):
         )
         X = schema.checked(sp.csr_array(stored, (len(grid), schema.n_features))).X
         known = np.isin(np.arange(schema.n_features), features)
-        totals = np.zeros((len(forest.outputs), len(grid)))
+        totals = np.zeros((len(forest.totals), len(grid)))
         for tree, weight in zip(forest.trees, forest.tree_weights / forest.divisor, strict=True):
-            for total, tallies, output in zip(
-                totals, tree.leaves.tallies, forest.outputs, strict=True
-            ):
-                values = node_values(tree.splits, tallies, MEAN, output, forest.directions).ravel()
+            for total, tallies in zip(totals, tree.leaves.tallies, strict=True):
+                values = node_values(
+                    tree.splits, tallies, forest.readout, forest.totals[0], forest.directions
+                )
                 total += weight * expectations(
-                    tree.splits, forest.kinds, tree.covers(), values, X, known
+                    tree.splits, forest.kinds, tree.covers(), values.ravel(), X, known
                 )
         return totals

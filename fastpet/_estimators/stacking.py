@@ -13,14 +13,14 @@ from sklearn.utils.validation import has_fit_parameter
 from .._data.labels import accuracy
 from .._data.schema import Schema
 from .._data.sources import open_source, take_rows
-from .._model.calibration import softmax
+from .._model.bags import draw_seed, tree_seeds
+from .._model.links import softmax
 from .._model.state.arrays import read_reals, require
 from .._tasks.classification import classes_from_state, classes_to_state
 from .._threads import Cancel, local_threads, map_in_threads
-from .._training.bags import draw_seed, tree_seeds
 from .._types import Array, Data, Floats, Seed, State
+from .access import leaves_rows_out
 from .base import Estimator
-from .ensemble import leaves_rows_out
 from .extra_trees import ExtraTreesClassifier
 from .folds import LabelledTable, in_columns
 from .random_forests import RandomForestClassifier
@@ -108,10 +108,8 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
     cv : 'oob', int >= 2, splitter, list of splits or None, default=None
         How rows are held out from the members. 'oob' uses out-of-bag rows and refits nothing. None
         does so for each member that can, and uses five folds for the others.
-    n_jobs : non-zero int or None, default=None
-        The number of workers, as in joblib: -1 uses every CPU.
-    random_state : int in [0, 2**32), RandomState or None, default=None
-        One seed gives one model, whatever `n_jobs` is.
+    n_jobs, random_state
+        As for `RandomForestClassifier`.
 
     Attributes
     ----------
@@ -124,6 +122,12 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
+    estimators: Any
+    final_estimator: Any
+    cv: Any
+    n_jobs: int | None
+    random_state: Seed
+
     def __init__(
         self,
         estimators: Any = None,
@@ -133,11 +137,7 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
-        self.estimators = estimators
-        self.final_estimator = final_estimator
-        self.cv = cv
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+        self._keep(locals())
 
     def _named(self) -> dict[str, Any]:
         """The members as given; none if `estimators` is malformed, which `fit` reports."""
@@ -264,6 +264,9 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         schema = Schema(table.source.shape[1], table.source.names, "float64", {})
         self._learned = FittedStack(schema, table.classes, fitted, final)
         return self
+
+    def _to_state(self, learned: FittedStack) -> State:
+        return learned.to_state()
 
     def _from_state(self, state: State) -> FittedStack:
         return FittedStack.from_state(state)

@@ -9,14 +9,14 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
-from .._data.schema import Table
 from .._model.pruning import pruning_path
-from .._tasks.task import Target, Task
+from .._model.sklearn_trees import OWN_TOOLS, NoSuchTreeError, sklearn_tree
+from .._model.task import Task
+from .._training.examples import Examples
 from .._training.recipe import Recipe
 from .._types import Array, Data, Floats, Seed
-from .classifier import Classifier
+from .classifier import CountingClassifier
 from .regressor import Regressor
-from .sklearn_trees import OWN_TOOLS, NoSuchTreeError, sklearn_tree
 from .tree_model import TreeModel, count_features
 
 
@@ -38,8 +38,8 @@ class SingleTree(TreeModel):
         """Grow the tree, as `RandomForestClassifier.fit` describes. The input is always checked."""
         return super().fit(X, y, sample_weight, groups)
 
-    def _recipe(self, table: Table, target: Target) -> Recipe:
-        return replace(super()._recipe(table, target), is_one_tree=True)
+    def _recipe(self, examples: Examples) -> Recipe:
+        return replace(super()._recipe(examples), is_one_tree=True)
 
     def apply(self, X: Data, check_input: bool = True) -> Array:
         """Find the leaf that each row reaches.
@@ -78,16 +78,16 @@ class SingleTree(TreeModel):
 
         It is built on demand, and raises where those arrays cannot say what the model does.
         """
-        fitted, readout = self._fitted, self._readout()
-        if readout.pools or self._is_of_calibrated_forest:
+        model = self._as_set(self._fitted, self._readout())
+        if model.forest.readout.pools or self._is_of_calibrated_forest:
             raise NoSuchTreeError(
                 "This model's probabilities are calibrated, which a tool that reads tree_ would "
                 f"leave out. Call set_params(estimate='frequency') first. {OWN_TOOLS}"
             )
-        if ("tree_", readout) not in fitted.cache:
-            criterion = fitted.settings.get("criterion", self.criterion)
-            fitted.cache["tree_", readout] = sklearn_tree(fitted, 0, readout, criterion)
-        return fitted.cache["tree_", readout]
+        if "tree_" not in model.cache:
+            criterion = model.settings.get("criterion", self.criterion)
+            model.cache["tree_"] = sklearn_tree(model, model.forest, 0, criterion)
+        return model.cache["tree_"]
 
     def cost_complexity_pruning_path(self, X: Data, y: Data, sample_weight: Data = None) -> Bunch:
         """Grow the whole tree, and find the values of `ccp_alpha` at which it loses a branch.
@@ -122,53 +122,20 @@ class SingleTree(TreeModel):
         return count_features(self.max_features, self.n_features_in_)
 
 
-class DecisionTreeClassifier(Classifier, SingleTree):
+class DecisionTreeClassifier(CountingClassifier, SingleTree):
     """One probability estimation tree, with exact splits.
 
     Parameters
     ----------
-    criterion : {'gini', 'entropy', 'log_loss'}, default='gini'
-        The impurity that splits lower. The last two agree.
     splitter : {'best', 'random'}, default='best'
         Try every threshold of a feature, or one drawn at random.
-    max_depth : int >= 1 or None, default=None
-        The most splits on a path.
-    min_samples_split : int >= 2 or float in (0, 1], default=2
-        The fewest distinct rows in a node that may split; a float is a share of all rows.
-    min_samples_leaf : int >= 1 or float in (0, 1], default=1
-        The fewest distinct rows that a split may leave on a side; a float is a share.
-    min_weight_fraction_leaf : float in [0, 0.5], default=0.0
-        The least share of the tree's weight that a split may leave on a side.
     max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=None
         How many features are drawn; a float is a share, and None is all. A node counts only those
         that vary in it.
-    max_leaf_nodes : int >= 2 or None, default=None
-        Make the best splits first, up to so many leaves.
-    min_impurity_decrease : float >= 0, default=0.0
-        The least decrease in impurity, times the node's share of the weight, worth a split.
-    ccp_alpha : float >= 0, default=0.0
-        The cost of a leaf in minimal cost-complexity pruning.
-    monotonic_cst : list of -1, 0 or 1, dict of those by column, or None, default=None
-        The columns with which the prediction, or the second class's probability, may only rise (1)
-        or fall (-1). It needs one output, and at most two classes.
-    categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
-            default='from_dtype'
-        The columns to split as unordered levels. 'from_dtype' takes category, enum and text
-        columns.
-    class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
-        A factor on the weight of each class's rows. Several outputs take a dict each, and their
-        factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
-        as 'balanced' does.
-    estimate : {'frequency', 'vote', 'laplace', 'm', 'calibrated'}, default='frequency'
-        How leaf counts become probabilities. It can change after fitting, except that 'calibrated'
-        must have been learned, by `fit` or `calibrate`.
-    m : float >= 0 or 'n_classes', default=2.0
-        The weight that the m-estimate gives to the class shares of the counted rows.
-    threshold : float in [0, 1] or None, default=None
-        Of two classes, `predict` gives the second where its probability is at least this. None
-        gives the likelier class. It can change after fitting.
-    random_state : int in [0, 2**32), RandomState or None, default=None
-        One seed gives one model, whatever `n_jobs` is.
+    criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
+            max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, categorical_features, \
+            class_weight, estimate, m, threshold, random_state
+        As for `RandomForestClassifier`.
 
     Attributes
     ----------
@@ -197,23 +164,7 @@ class DecisionTreeClassifier(Classifier, SingleTree):
         threshold: float | None = None,
         random_state: Seed = None,
     ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.class_weight = class_weight
-        self.estimate = estimate
-        self.m = m
-        self.threshold = threshold
-        self.random_state = random_state
+        self._keep(locals())
 
     def predict(
         self,
@@ -243,38 +194,15 @@ class DecisionTreeRegressor(Regressor, SingleTree):
 
     Parameters
     ----------
-    criterion : {'squared_error', 'absolute_error', 'poisson', 'friedman_mse'}, \
-            default='squared_error'
-        The loss that splits lower. Under 'absolute_error' leaves keep medians. 'poisson' is for
-        counts and rates. 'friedman_mse' is another name for 'squared_error'.
     splitter : {'best', 'random'}, default='best'
         Try every threshold of a feature, or one drawn at random.
-    max_depth : int >= 1 or None, default=None
-        The most splits on a path.
-    min_samples_split : int >= 2 or float in (0, 1], default=2
-        The fewest distinct rows in a node that may split; a float is a share of all rows.
-    min_samples_leaf : int >= 1 or float in (0, 1], default=1
-        The fewest distinct rows that a split may leave on a side; a float is a share.
-    min_weight_fraction_leaf : float in [0, 0.5], default=0.0
-        The least share of the tree's weight that a split may leave on a side.
     max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=None
         How many features are drawn; a float is a share, and None is all. A node counts only those
         that vary in it.
-    max_leaf_nodes : int >= 2 or None, default=None
-        Make the best splits first, up to so many leaves.
-    min_impurity_decrease : float >= 0, default=0.0
-        The least decrease in impurity, times the node's share of the weight, worth a split.
-    ccp_alpha : float >= 0, default=0.0
-        The cost of a leaf in minimal cost-complexity pruning.
-    monotonic_cst : list of -1, 0 or 1, dict of those by column, or None, default=None
-        The columns with which the prediction, or the second class's probability, may only rise (1)
-        or fall (-1). It needs one output, and at most two classes.
-    categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
-            default='from_dtype'
-        The columns to split as unordered levels. 'from_dtype' takes category, enum and text
-        columns.
-    random_state : int in [0, 2**32), RandomState or None, default=None
-        One seed gives one model, whatever `n_jobs` is.
+    criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
+            max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, categorical_features, \
+            random_state
+        As for `RandomForestRegressor`.
 
     Attributes
     ----------
@@ -299,28 +227,88 @@ class DecisionTreeRegressor(Regressor, SingleTree):
         categorical_features: Any = "from_dtype",
         random_state: Seed = None,
     ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+        self._keep(locals())
 
     def predict(self, X: Data, check_input: bool = True) -> Floats:
         """As `RandomForestRegressor.predict`. The input is always checked."""
         return super().predict(X)
 
 
+class ExtraTreeClassifier(DecisionTreeClassifier):
+    """One extremely randomised tree: each drawn feature offers one random threshold.
+
+    Parameters
+    ----------
+    splitter : {'best', 'random'}, default='random'
+        Try every threshold of a feature, or one drawn at random.
+    criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
+            max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, \
+            categorical_features, class_weight, estimate, m, threshold, random_state
+        As for `RandomForestClassifier`.
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "random",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        class_weight: Any = None,
+        estimate: str = "frequency",
+        m: float | str = 2.0,
+        threshold: float | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        self._keep(locals())
+
+
+class ExtraTreeRegressor(DecisionTreeRegressor):
+    """One extremely randomised tree: each drawn feature offers one random threshold.
+
+    Parameters
+    ----------
+    splitter : {'best', 'random'}, default='random'
+        Try every threshold of a feature, or one drawn at random.
+    criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
+            max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, \
+            categorical_features, random_state
+        As for `RandomForestRegressor`.
+    """
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "random",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        random_state: Seed = None,
+    ) -> None:
+        self._keep(locals())
+
+
 # Tools that read `tree_` first ask whether an estimator is one of scikit-learn's.
 sklearn.tree.DecisionTreeClassifier.register(DecisionTreeClassifier)
 sklearn.tree.DecisionTreeRegressor.register(DecisionTreeRegressor)
+sklearn.tree.ExtraTreeClassifier.register(ExtraTreeClassifier)
+sklearn.tree.ExtraTreeRegressor.register(ExtraTreeRegressor)
 
 
 class _View:

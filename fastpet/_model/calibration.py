@@ -8,18 +8,21 @@ With p the mean relative frequency and q the leaf counts pooled over trees and n
 `a` sharpens the forest, which is under-confident; `c` lets large leaves count for more than
 small ones; `d` and `e` do the same for high probabilities alone; `b` has an offset for each
 class. They minimise the summed log loss plus (a - 1)^2 / 2 + c^2 + (d^2 + e^2) / 4 + 2 |b|^2,
-which is convex and stays finite however the classes separate.
+which is convex and stays finite however the classes separate. A model with no counts to pool
+has q = p.
 """
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._threads import Cancel, local_threads, map_in_threads, stream_in_threads
-from .._types import Array, Floats
+from .._types import Array, Floats, State
+from .links import SMOOTHING, over_classes, softmax
+from .state.arrays import read_reals
 
-SMOOTHING = 0.01
 SLOPE_PENALTIES, OFFSET_PENALTY = (1.0, 2.0, 0.5, 0.5), 4.0  # the penalty's second derivatives
 MAX_TOTAL_WEIGHT = 1e10  # beyond it, rounding would swallow the penalty
 BLOCK_CELLS = 1 << 14  # rows times classes that stay in cache
@@ -30,7 +33,9 @@ TOLERANCE = 0.1  # on the last step, in squared standard errors; it leaves about
 Block = tuple[Floats, Array, Floats]  # some rows' inputs, labels and weights
 
 
-class Calibration(NamedTuple):
+class Curve(NamedTuple):
+    """Of one output."""
+
     slopes: Floats  # a, c, d and e
     offsets: Floats  # b
 
@@ -42,31 +47,53 @@ class Calibration(NamedTuple):
         return softmax(scores)
 
 
-def _over_classes(values: Floats) -> Floats:
-    """Each column's sum, always added from the top: `sum` takes another order for one column."""
-    totals: Floats = values.sum(axis=0) if values.shape[1] > 1 else values.cumsum(axis=0)[-1]
-    return totals
+class Calibration(NamedTuple):
+    curves: tuple[Curve, ...]
+    pools: bool  # whether each output's frequencies are followed by its pooled counts
+    stakes: Floats | None = None  # the classes' weights, which count in decisions alone
+
+    def __call__(self, raw: Floats) -> Floats:
+        inputs = split_inputs(raw, [len(curve.offsets) for curve in self.curves], self.pools)
+        found = [curve.apply(*pair) for curve, pair in zip(self.curves, inputs, strict=True)]
+        return found[0] if len(found) == 1 else np.hstack(found)
+
+    def to_state(self) -> State:
+        outputs = [curve._asdict() for curve in self.curves]
+        return {"outputs": outputs, "pools": self.pools, "stakes": self.stakes}
+
+    @classmethod
+    def from_state(cls, state: State, widths: Sequence[int]) -> "Calibration":
+        curves = tuple(
+            Curve(read_reals(x, "slopes", (len(SLOPE_PENALTIES),)), read_reals(x, "offsets", (y,)))
+            for x, y in zip(state["outputs"], widths, strict=True)
+        )
+        if state["stakes"] is None:
+            return cls(curves, bool(state["pools"]))
+        return cls(curves, bool(state["pools"]), read_reals(state, "stakes", (sum(widths),), 0))
+
+
+def split_inputs(
+    raw: Floats, widths: Sequence[int], pools: bool
+) -> Iterator[tuple[Floats, Floats]]:
+    """Each output's p and its pooled counts."""
+    start = 0
+    for width in widths:
+        frequencies = raw[:, start : start + width]
+        start += 2 * width if pools else width
+        yield frequencies, raw[:, start - width : start]
 
 
 def _inputs(frequencies: Floats, pooled: Floats) -> Floats:
     """Slopes by classes by rows, as NumPy is slow along a short last axis."""
     inputs = np.empty((len(SLOPE_PENALTIES), *frequencies.T.shape))
     inputs[2], inputs[3] = frequencies.T, pooled.T
-    totals = _over_classes(inputs[3])
+    totals = over_classes(inputs[3])
     inputs[3] /= np.where(totals > 0, totals, 1)
     logs = np.add(inputs[2:], SMOOTHING, out=inputs[:2])
     np.log(logs, out=logs)
     inputs[1] -= inputs[0]
     inputs[3] -= inputs[2]
     return inputs
-
-
-def softmax(scores: Floats) -> Floats:
-    """From scores, classes by rows, which it overwrites, to probabilities, rows by classes."""
-    scores -= scores.max(axis=0)
-    np.exp(scores, out=scores)
-    scores /= _over_classes(scores)
-    return scores.T.copy()
 
 
 def _log_loss(point: Floats, block: Block, _: Cancel | None) -> list[Floats]:
@@ -121,14 +148,14 @@ def _minimise(
     return point
 
 
-def learn_calibration(
+def learn_curve(
     frequencies: Floats,
     pooled: Floats,
     labels: Array,
     weights: Floats,
     n_jobs: int | None,
     keeps_order: bool = False,
-) -> Calibration:
+) -> Curve:
     """Rows of weight zero may hold anything. To keep the order of two classes' frequencies, only
     `a` is used, and it is not negative."""
     (rows,), n_classes = weights.nonzero(), frequencies.shape[1]
@@ -153,4 +180,4 @@ def learn_calibration(
     point = _minimise(blocks, penalties, neutral, point, n_threads)
     if keeps_order:
         point[0], point[others] = max(point[0], 0), 0
-    return Calibration(*np.split(point, [len(SLOPE_PENALTIES)]))
+    return Curve(*np.split(point, [len(SLOPE_PENALTIES)]))

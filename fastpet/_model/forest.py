@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._engine import router_class
+from .._engine.members import Members as MemberReader
 from .._engine.paths import Paths
 from .._engine.router.baseline import Router
 from .._threads import Cancel, local_threads, map_in_threads, ranges
 from .._types import Array, Floats, Rows
 from .monotonic import clipped
-from .readouts import MEAN, LeafValues, Output, Readout, add_prior
+from .readouts import LeafValues, Readout, add_prior
 from .tallies import Tallies
 from .tree import Tree
 
@@ -27,129 +29,123 @@ CACHED_READOUTS = 8
 class Forest:
     """Never changed once made, so any number of threads may predict with it.
 
-    Its predictions are rows by columns: each output's classes in turn, or each output's number.
+    It predicts the weighted sum over the trees of what the readout makes of a row's leaves, divided
+    by `divisor`. That is rows by columns, with each output's columns in turn.
     """
 
     trees: tuple[Tree, ...]
     kinds: Array  # how each column of the table splits
-    outputs: tuple[Output, ...]
+    totals: tuple[Floats, ...]  # for each output, the counted rows' weight in each of its columns
     n_counted: int  # rows
     tree_weights: Floats
-    divisor: float  # of the trees' weighted sum
+    divisor: float
+    readout: Readout
     directions: Array | None = None  # of the columns' monotonic constraints
-    _routers: dict[Readout, Router] = field(default_factory=dict, init=False, repr=False)
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # made on demand
 
     @cached_property
     def width(self) -> int:
-        return sum(output.width for output in self.outputs)
+        return sum(map(len, self.totals))
+
+    @cached_property
+    def n_sums(self) -> int:
+        return self.readout.n_sums(self.width)
 
     @cached_property
     def is_oblique(self) -> bool:
         return any(len(tree.splits.terms) for tree in self.trees)
 
-    @cached_property
-    def is_calibrated(self) -> bool:
-        return self.outputs[0].calibration is not None
+    @property
+    def is_mean(self) -> bool:
+        """Whether each tree predicts the whole, and is not a step that adds to the others."""
+        return bool(self.divisor == np.cumsum(self.tree_weights)[-1])
+
+    @property
+    def plain_readout(self) -> Readout:
+        return self.trees[0].leaves.readout
 
     @cached_property
-    def _has_bare_tree(self) -> bool:
-        """Whether a tree has counted no rows at all, and so predicts the prior."""
-        return any(not len(tree.tallies.amounts) for tree in self.trees)
+    def needs_prior(self) -> bool:
+        """Where the counts are smoothed, or a tree has counted no rows at all."""
+        has_bare_tree = any(not len(tree.tallies.amounts) for tree in self.trees)
+        return self.directions is None and (self.readout.mass != 0 or has_bare_tree)
 
-    def needs_prior(self, readout: Readout) -> bool:
-        return self.directions is None and (readout.mass != 0 or self._has_bare_tree)
+    def reading(self, readout: Readout) -> "Forest":
+        if readout == self.readout:
+            return self
+        readings: dict[Readout, Forest] = self.cache.setdefault("readings", {})
+        found = readings.get(readout)
+        if found is None:
+            if len(readings) >= CACHED_READOUTS:
+                readings.clear()
+            found = readings[readout] = replace(self, readout=readout)
+        return found
 
     def only(self, index: int) -> "Forest":
         """One of the trees, as a forest of its own."""
         return replace(self, trees=(self.trees[index],), tree_weights=np.ones(1), divisor=1.0)
 
-    def leaf_values(self, tree: Tree, readout: Readout, weight: float = 1) -> LeafValues:
+    def leaf_values(self, tree: Tree, weight: float = 1) -> LeafValues:
         """What a tree adds to a row's sums. Several outputs become one vector for each leaf, so
         that a row goes down the tree only once."""
+        splits, readout = tree.splits, self.readout
         if self.directions is not None:
-            return clipped(
-                tree.splits, tree.tallies, readout, self.outputs[0], self.directions, weight
-            )
-        if len(self.outputs) == 1:
+            return clipped(splits, tree.tallies, readout, self.totals[0], self.directions, weight)
+        if len(self.totals) == 1:
             return readout.values(tree.tallies, self.width, weight)
-        is_leaf, parts = tree.splits.is_leaf, []
-        if readout == MEAN:
+        is_leaf, parts = splits.is_leaf, []
+        if not readout.gives_shares:
             numbers = np.column_stack([x.numbers_at(is_leaf) for x in tree.leaves.tallies])
-            joint = Tallies.of_rows(tree.splits, numbers * weight, tree.covers()[is_leaf])
+            joint = Tallies.of_rows(splits, numbers * weight, tree.covers()[is_leaf])
             return LeafValues(joint, joint.amounts)
-        for tallies, output in zip(tree.leaves.tallies, self.outputs, strict=True):
-            values = readout.values(tallies, output.width, weight)
-            parts.append(values.as_sparse(output.width, readout.pools)[tallies.of_node[is_leaf]])
+        for tallies, totals in zip(tree.leaves.tallies, self.totals, strict=True):
+            values = readout.values(tallies, len(totals), weight)
+            parts.append(values.as_sparse(len(totals), readout.pools)[tallies.of_node[is_leaf]])
         joint = Tallies.of_sparse(
-            tree.splits.leaf_numbers, sp.hstack(parts, "csr"), tree.covers()[is_leaf]
+            splits.leaf_numbers, sp.hstack(parts, "csr"), tree.covers()[is_leaf]
         )
         return LeafValues(joint, joint.amounts)
 
-    def router(self, readout: Readout) -> Router:
-        router = self._routers.get(readout)
-        if router is None:
-            if len(self._routers) >= CACHED_READOUTS:
-                self._routers.clear()
-            router = self._routers[readout] = self._new_router(readout)
-        return router
-
-    def _new_router(self, readout: Readout) -> Router:
-        weighted = zip(self.trees, self.tree_weights.tolist(), strict=True)
-        values = [self.leaf_values(tree, readout, weight) for tree, weight in weighted]
+    @cached_property
+    def router(self) -> Router:
+        values = list(map(self.leaf_values, self.trees, self.tree_weights.tolist()))
         splits = [tree.splits for tree in self.trees]
-        if len(self.outputs) == 1:
-            return router_class()(splits, self.kinds, values, self.width, readout.pools)
-        return router_class()(splits, self.kinds, values, self.width * (1 + readout.pools))
+        if len(self.totals) == 1:
+            return router_class()(splits, self.kinds, values, self.width, self.readout.pools)
+        return router_class()(splits, self.kinds, values, self.n_sums)
 
-    def means(
-        self, sums: Floats, readout: Readout, divisor: float
-    ) -> Iterator[tuple[Floats, Floats | None, Output]]:
-        """From sums over trees, whose memory it reuses, each output's means and pooled counts."""
-        start = 0
-        for output in self.outputs:
-            middle = start + output.width
-            means = sums[:, start:middle]
-            start = middle + output.width * readout.pools
-            means /= divisor
-            if self.needs_prior(readout):
-                add_prior(means, readout.prior(output))
-            yield means, sums[:, middle:start] if readout.pools else None, output
-
-    def finish(self, sums: Floats, readout: Readout, divisor: float) -> Floats:
-        answers = [readout.answer(*part) for part in self.means(sums, readout, divisor)]
-        return answers[0] if len(answers) == 1 else np.hstack(answers)
-
-    def sums(
-        self, rows: Rows, readout: Readout, n_jobs: int | None, then: Callable[[Floats], Array]
-    ) -> Array:
-        """Add up the trees block by block. `then` takes each, so the whole need never exist."""
-        router, width = self.router(readout), self.width * (1 + readout.pools)
-
-        def add_block(start: int, end: int, cancel: Cancel | None) -> Array:
-            sums = np.zeros((end - start, width))
-            router.add_leaves(*rows, sums, start, end, cancel)
-            return then(sums)
-
-        return self.in_blocks(add_block, rows.size, width, n_jobs)
+    def finish(self, sums: Floats, divisor: float) -> Floats:
+        """From sums over trees, which it overwrites, to predictions."""
+        sums /= divisor
+        if self.needs_prior:
+            start = 0
+            for totals in self.totals:
+                add_prior(sums[:, start : start + len(totals)], self.readout.prior(totals))
+                start += self.readout.n_sums(len(totals))
+        return sums
 
     def predict(
-        self,
-        rows: Rows,
-        readout: Readout,
-        n_jobs: int | None,
-        then: Callable[[Floats], Array] = np.asarray,
+        self, rows: Rows, n_jobs: int | None, then: Callable[[Floats], Array] = np.asarray
     ) -> Array:
-        return self.sums(
-            rows, readout, n_jobs, lambda sums: then(self.finish(sums, readout, self.divisor))
-        )
+        """`then` takes the predictions block by block."""
+        router, n_sums = self.router, self.n_sums
 
-    def staged(self, rows: Rows, readout: Readout) -> Iterator[Floats]:
-        """The predictions of the first tree, the first two, and so on."""
-        sums = np.zeros((rows.size, self.width * (1 + readout.pools)))
-        for index, divisor in enumerate(np.cumsum(self.tree_weights)):
-            weighted = replace(self.only(index), tree_weights=self.tree_weights[index : index + 1])
-            weighted.router(readout).add_leaves(*rows, sums, 0, rows.size)
-            yield self.finish(sums.copy(), readout, divisor)
+        def add_block(start: int, end: int, cancel: Cancel | None) -> Array:
+            sums = np.zeros((end - start, n_sums))
+            router.add_leaves(*rows, sums, start, end, cancel)
+            return then(self.finish(sums, self.divisor))
+
+        return self.in_blocks(add_block, rows.size, n_sums, n_jobs)
+
+    def staged(self, rows: Rows, step: int = 1) -> Iterator[Floats]:
+        """The predictions of the first `step` trees, of twice as many, and so on."""
+        sums, passed = np.zeros((rows.size, self.n_sums)), np.cumsum(self.tree_weights)
+        is_mean = self.is_mean and self.readout.gives_shares
+        for start in range(0, len(self.trees), step):
+            some = slice(start, start + step)
+            stage = replace(self, trees=self.trees[some], tree_weights=self.tree_weights[some])
+            stage.router.add_leaves(*rows, sums, 0, rows.size)
+            yield self.finish(sums.copy(), passed[some][-1] if is_mean else self.divisor)
 
     @cached_property
     def _leaf_finder(self) -> Router:
@@ -168,6 +164,12 @@ class Forest:
             return then(leaves)
 
         return self.in_blocks(find_block, rows.size, len(self.trees), n_jobs)
+
+    @cached_property
+    def members(self) -> MemberReader:
+        """The kernel that reads leaves that keep their members."""
+        leaves: list[Any] = [tree.leaves for tree in self.trees]
+        return MemberReader([x.ranks for x in leaves], leaves[0].n_ranks)
 
     @cached_property
     def _paths(self) -> Paths:
@@ -213,10 +215,11 @@ class Forest:
         map_in_threads(fill, ranges(n_rows, n_threads, limit), n_threads)
         return result
 
-    def importances(self) -> Floats:
-        """Each column's share of the decrease in impurity, averaged over the trees."""
+    def importances(self, by_tree: bool) -> Floats:
+        """Each column's share of the decrease in impurity: of all of it, or in the mean tree."""
         total = np.zeros(len(self.kinds))
         for tree, weight in zip(self.trees, self.tree_weights, strict=True):
             if len(tree.features):
-                total[tree.features] += weight * (tree.decreases / tree.decreases.sum())
+                unit = tree.decreases.sum() if by_tree else 1
+                total[tree.features] += weight * (tree.decreases / unit)
         return total / (total.sum() or 1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._engine.nodes import clip_in_order, sum_upwards
 from .._types import Array, Floats
-from .readouts import LeafValues, Output, Readout, add_prior
+from .readouts import LeafValues, Readout, add_prior
 from .splits import Splits
 from .tallies import Tallies
 
@@ -22,29 +22,29 @@ def means_below(splits: Splits, covers: Floats, values: Floats) -> Floats:
 
 
 def node_values(
-    splits: Splits, tallies: Tallies, readout: Readout, output: Output, directions: Array | None
+    splits: Splits, tallies: Tallies, readout: Readout, totals: Floats, directions: Array | None
 ) -> Floats:
     """Nodes by columns: what each leaf predicts alone, and the mean of that for each split."""
-    table = readout.values(tallies, output.width).as_sparse(output.width).toarray()
+    table = readout.values(tallies, len(totals)).as_sparse(len(totals)).toarray()
     if readout.mass != 0 or not len(tallies.amounts):
-        add_prior(table, readout.prior(output))
+        add_prior(table, readout.prior(totals))
     covers, columns = tallies.covers(splits), table[tallies.of_node].T
     if directions is None:
         return np.column_stack([means_below(splits, covers, column) for column in columns])
     of_nodes = np.append(directions, np.int8(0)).take(splits.features, mode="clip")
     last = clip_in_order(splits.nodes, of_nodes, means_below(splits, covers, columns[-1]))
-    return np.column_stack([1 - last, last][-output.width :])
+    return np.column_stack([1 - last, last][-len(totals) :])
 
 
 def clipped(
     splits: Splits,
     tallies: Tallies,
     readout: Readout,
-    output: Output,
+    totals: Floats,
     directions: Array,
     weight: float,
 ) -> LeafValues:
     is_leaf = splits.is_leaf
-    values = node_values(splits, tallies, readout, output, directions)[is_leaf]
+    values = node_values(splits, tallies, readout, totals, directions)[is_leaf]
     dense = Tallies.of_rows(splits, values * weight, tallies.covers(splits)[is_leaf])
     return LeafValues(dense, dense.amounts)

@@ -19,19 +19,7 @@ import scipy.sparse as sp
 
 from .._engine.leaf_estimates import votes
 from .._types import Floats
-from .calibration import Calibration
 from .tallies import Tallies
-
-
-class Output(NamedTuple):
-    """What a readout needs of one output besides the leaves."""
-
-    totals: Floats  # the weight of the counted rows by class; a number counts as one class
-    calibration: Calibration | None = None
-
-    @property
-    def width(self) -> int:
-        return len(self.totals)
 
 
 class LeafValues(NamedTuple):
@@ -59,7 +47,8 @@ class Readout:
 
     mass: float | None = 0.0  # added to each leaf's total; None for the number of classes
     name: ClassVar[str] = "mean"
-    pools: ClassVar[bool] = False  # whether it also needs the sums of the plain counts
+    gives_shares: ClassVar[bool] = False  # which add up to one
+    pools: ClassVar[bool] = False  # whether the sums of the plain counts follow the means
 
     def mass_for(self, width: int) -> float:
         return float(width) if self.mass is None else self.mass
@@ -68,15 +57,17 @@ class Readout:
         """What a tree of this weight adds."""
         return LeafValues(tallies, tallies.amounts if weight == 1 else tallies.amounts * weight)
 
-    def prior(self, output: Output) -> Floats:
-        return output.totals / output.totals.sum()
+    def n_sums(self, width: int) -> int:
+        return 2 * width if self.pools else width
 
-    def answer(self, means: Floats, pooled: Floats | None, output: Output) -> Floats:
-        return means
+    def prior(self, totals: Floats) -> Floats:
+        """From the weight of the counted rows in each class."""
+        return totals / totals.sum()
 
 
 class Vote(Readout):
     name = "vote"
+    gives_shares = True
 
     def values(self, tallies: Tallies, width: int, weight: float = 1) -> LeafValues:
         divisors = None if weight == 1 else np.full(len(tallies.totals), 1 / weight)
@@ -85,6 +76,7 @@ class Vote(Readout):
 
 class Frequency(Readout):
     name = "frequency"
+    gives_shares = True
 
     def values(self, tallies: Tallies, width: int, weight: float = 1) -> LeafValues:
         mass, totals = self.mass_for(width), tallies.totals
@@ -99,18 +91,15 @@ class MEstimate(Frequency):
 class Laplace(Frequency):
     name = "laplace"
 
-    def prior(self, output: Output) -> Floats:
-        return np.full(output.width, 1 / output.width)
+    def prior(self, totals: Floats) -> Floats:
+        return np.full(len(totals), 1 / len(totals))
 
 
 class Calibrated(Frequency):
+    """What a calibration takes."""
+
     name = "calibrated"
     pools = True
-
-    def answer(self, means: Floats, pooled: Floats | None, output: Output) -> Floats:
-        assert output.calibration is not None
-        assert pooled is not None
-        return output.calibration.apply(means, pooled)
 
 
 ESTIMATES = {cls.name: cls for cls in (Frequency, Vote, Laplace, MEstimate, Calibrated)}

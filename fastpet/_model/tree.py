@@ -5,18 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._types import Array, Floats
+from .leaves import Leaves
 from .splits import Splits
 from .tallies import Tallies
-
-
-class Leaves(NamedTuple):
-    tallies: tuple[Tallies, ...]  # for each output
-    members: Tallies | None = None  # the rows' targets, as ranks, where a readout needs them all
-
-    # Only `tree_` reads these. The first two have an item for each leaf, in the order of the nodes.
-    sizes: Array | None = None  # rows; None if each weighs 1
-    losses: Floats | None = None  # weight times impurity, where tallies do not give it
-    of_splits: Floats | None = None  # each split's numbers and loss, where its leaves do not
 
 
 class Tree(NamedTuple):

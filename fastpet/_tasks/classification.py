@@ -6,91 +6,111 @@ from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import xlogy
 
 from .._data import labels as reading
 from .._data.vectors import read_columns
-from .._engine.averaging import leaf_means
 from .._engine.draws import uniforms
-from .._engine.leaf_estimates import add_left_out
 from .._engine.nodes import sum_upwards
-from .._model.readouts import ESTIMATES, Readout, Vote
+from .._model.leaves import Counts
+from .._model.metrics import OF_CLASSES, Metric
+from .._model.readouts import ESTIMATES, Readout
 from .._model.splits import Splits
 from .._model.state.arrays import read_reals, require
-from .._model.tallies import Labels, count_leaves
-from .._model.tree import Leaves, Tree
-from .._printing import printable
+from .._model.tallies import Labels
+from .._model.task import Target, Task
+from .._model.tree import Tree
 from .._types import Array, Data, Floats, State
-from .metrics import OF_CLASSES
-from .own_labels import removals
-from .task import LeftOut, Target, Task
+
+MAX_CONFUSED = 100  # classes
+BLIND_SHARE = 0.85  # with so many rows in one class, the error rate can hardly tell models apart
 
 
 @dataclass(frozen=True, eq=False)
 class Classification(Task):
-    classes: tuple[Array, ...]  # each output's labels, sorted
+    sorted_labels: tuple[Array, ...]  # of each output
     factors: tuple[Floats, ...]  # what `class_weight` multiplies each by
 
     name = "classification"
+    number = "score"
+    score_name = "accuracy"
     metrics = OF_CLASSES
-    has_counts = True
+    leaves_class = Counts
 
     def __post_init__(self) -> None:
-        for classes in self.classes:  # users get them as `classes_`
+        for classes in self.labels:  # users get them as `classes_`
             classes.flags.writeable = False
 
     @classmethod
-    def learn(cls, y: Data, weights: Floats, class_weight: Any) -> tuple[Self, Array]:
+    def learn(
+        cls, y: Data, weights: Floats, class_weight: Any = None, n_outputs: int | None = None
+    ) -> tuple[Self, Array]:
         """The task, and y as `read` would give it."""
-        columns = read_columns(y, len(weights))
+        columns = read_columns(y, len(weights), n_outputs)
         classes, labels = zip(*map(reading.learn_classes, columns), strict=True)
         if isinstance(class_weight, str | None):
             class_weight = [class_weight] * len(columns)
         elif isinstance(class_weight, Mapping):
-            if len(columns) > 1:
-                raise ValueError(
-                    "For multi-output, class_weight should be a list of dicts, or a string."
-                )
             class_weight = [class_weight]
         if len(class_weight) != len(columns):
             raise ValueError(
-                "For multi-output, number of elements in class_weight should match number of "
-                f"outputs, but there are {len(class_weight)} for {len(columns)}."
+                f"y has {len(columns)} outputs, so class_weight needs a list of as many dicts, and "
+                f"not {len(class_weight)}."
             )
         totals = [np.bincount(column, weights) for column in labels]
-        return cls(
-            classes, tuple(map(reading.class_factors, class_weight, classes, totals))
-        ), np.array(labels)
+        factors = tuple(map(reading.class_factors, class_weight, classes, totals))
+        return cls(classes, factors), np.array(labels)
 
     @classmethod
-    def condense(cls, column: Array) -> tuple[Array, Floats]:
-        classes, labels = reading.learn_classes(column)
+    def condense(cls, y: Data, n_rows: int) -> tuple[Array, Floats]:
+        classes, labels = reading.read_labels(y, n_rows)
         return classes, np.bincount(labels).astype(float)
 
     @cached_property
     def widths(self) -> tuple[int, ...]:
-        return tuple(map(len, self.classes))
+        return tuple(map(len, self.labels))
+
+    @property
+    def labels(self) -> tuple[Array, ...]:
+        return self.sorted_labels
+
+    @property
+    def classes(self) -> Array:
+        return self.labels[0]
+
+    @property
+    def column_names(self) -> Array:
+        return self.classes
+
+    @property
+    def stakes(self) -> Floats | None:
+        return np.concatenate(self.factors) if any(map(np.ptp, self.factors)) else None
 
     def read(self, y: Data, n_rows: int) -> Array:
         columns = read_columns(y, n_rows, self.n_outputs)
-        return np.array(list(map(reading.known_labels, columns, self.classes)))
+        return np.array(list(map(reading.known_labels, columns, self.labels)))
 
-    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
+    def target(self, y: Array, sample_weights: Floats) -> Target:
         weights = sample_weights
         for labels, factors in zip(y, self.factors, strict=True):
             weights = weights * factors[labels] if (factors != 1).any() else weights
         if not weights.any():
             raise ValueError("class_weight leaves every row with a weight of zero.")
+        y = np.ascontiguousarray(y)
         classes = tuple(map(Labels.of, y, self.widths))
-        return Target(self, y, sample_weights, weights, groups, None, y, classes[0].order, classes)
+        return Target(
+            self, y, sample_weights, weights, labels=y, order=classes[0].order, classes=classes
+        )
 
-    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
-        if weights is target.weights and target.is_unweighted:
-            return Leaves(tuple(count_leaves(splits, leaves, x, None) for x in target.classes))
-        tallies = tuple(count_leaves(splits, leaves, x, weights) for x in target.classes)
-        _, _, _, sizes, _ = leaf_means(splits.nodes, leaves, weights, weights)
-        return Leaves(tallies, sizes=sizes.astype(np.min_scalar_type(sizes.max())))
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Counts:
+        are_ones = weights is target.weights and target.is_unweighted
+        return Counts.of(splits, leaves, target.classes, None if are_ones else weights)
+
+    def constrained(self, directions: Array) -> Array | None:
+        found = super().constrained(directions)
+        if len(self.classes) > 2:
+            raise ValueError(f"monotonic_cst needs two classes, and y has {len(self.classes)}.")
+        return found if len(self.classes) == 2 else None
 
     def node_losses(self, tree: Tree, criterion: str) -> Floats:
         covers, losses = tree.covers(), np.zeros(tree.splits.n_nodes)
@@ -108,65 +128,59 @@ class Classification(Task):
 
     def mismatch(self, other: Task) -> str:
         assert isinstance(other, Classification)
-        for ours, theirs in zip(self.classes, other.classes, strict=False):
+        for ours, theirs in zip(self.labels, other.classes, strict=False):
             if not np.array_equal(ours, theirs):
                 return f"different classes: {ours} and {theirs}"
         return super().mismatch(other)
 
-    def readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
+    def readout(self, estimate: str, m: float | str) -> Readout:
         return _estimate(estimate, m if estimate == "m" else None, self.widths)
 
-    def totals(self, target: Target) -> list[Floats]:
-        return [np.bincount(x.of_row, target.weights, x.n_classes) for x in target.classes]
+    def totals(self, target: Target) -> tuple[Floats, ...]:
+        return tuple(np.bincount(x.of_row, target.weights, x.n_classes) for x in target.classes)
 
     def responses(self, target: Target, weights: Floats, most: int, seed: int) -> list[Floats]:
         """Each class against the rest or, if they are too many, random scores for the classes."""
-        parts = [range(width == 2, width) for width in self.widths]
-        if sum(map(len, parts)) <= most:
-            return [
-                (y == k).astype(float)
-                for y, part in zip(target.y, parts, strict=True)
-                for k in part
-            ]
+        # Of two classes, the first says nothing that the second does not.
+        telling = [[1] if width == 2 else range(width) for width in self.widths]
+        if sum(map(len, telling)) <= most:
+            pairs = zip(target.y, telling, strict=True)
+            return [(y == k).astype(float) for y, classes in pairs for k in classes]
         outputs = np.resize(np.argsort(uniforms(seed, self.n_outputs)), most).tolist()
         return [uniforms(seed + 1 + i, self.widths[x])[target.y[x]] for i, x in enumerate(outputs)]
-
-    def balanced(self, target: Target, weights: Floats) -> Floats:
-        factors = [reading.balancing_factors(np.bincount(x, weights))[x] for x in target.y]
-        return weights * np.prod(factors, axis=0)
 
     def winners(self, predictions: Floats) -> Array:
         """Each output's first class with the highest probability, as outputs by rows."""
         return np.array([part.argmax(axis=1) for part in self.by_output(predictions)])
 
-    def decided(self, probabilities: Floats, threshold: float | None) -> Floats:
-        """Probabilities whose most likely class is the one that a threshold picks."""
-        if threshold is None:
-            return probabilities
-        if self.widths != (2,):
-            raise ValueError(f"threshold needs one output of two classes, and y has {self.widths}.")
-        is_second = probabilities[:, 1] >= threshold
-        return np.column_stack([~is_second, is_second])
-
     def labels_of(self, y: Array) -> Array:
         """The user's labels for class numbers."""
         if len(y) == 1:
-            return self.classes[0][y[0]]
-        columns = [classes[numbers] for classes, numbers in zip(self.classes, y, strict=True)]
-        are_alike = len({classes.dtype.kind for classes in self.classes}) == 1
+            return self.labels[0][y[0]]
+        columns = [classes[numbers] for classes, numbers in zip(self.labels, y, strict=True)]
+        are_alike = len({classes.dtype.kind for classes in self.labels}) == 1
         return np.stack(columns, axis=1, dtype=None if are_alike else object)
 
     def answer(self, predictions: Floats) -> Array:
-        if len(self.classes) == 1:
-            return self.classes[0][predictions.argmax(axis=1)]
+        if len(self.labels) == 1:
+            return self.labels[0][predictions.argmax(axis=1)]
         return self.labels_of(self.winners(predictions))
 
-    def describe(self, tallies: sp.csr_array, totals: Floats, digits: int) -> str:
-        counts, (classes,) = tallies.sum(axis=0), self.classes
-        return ", ".join(
-            f"{printable(classes[k])}: {counts[k]:.{max(digits, 7)}g}"
-            for k in np.flatnonzero(counts)
-        )
+    def shaped(self, values: Floats) -> Floats:
+        return values
+
+    def metric_for(self, name: str | None, target: Target) -> tuple[str, Metric]:
+        totals = np.bincount(target.y[0], target.sample_weights)
+        if name is None and BLIND_SHARE < totals.max() / totals.sum() < 1:
+            name = "brier_score"
+        return self.metric_named(name)
+
+    def confusion(self, y: Array, decided: Floats) -> Array | None:
+        width = decided.shape[1]
+        if self.n_outputs > 1 or width > MAX_CONFUSED:
+            return None
+        pairs = y[0] * width + decided.argmax(axis=1)
+        return np.bincount(pairs, minlength=width**2).reshape(width, width)
 
     def score(
         self, y: Array, predictions: Floats, metric: Callable[[Any, Any], float] | None
@@ -175,25 +189,8 @@ class Classification(Task):
             return float(metric(self.labels_of(y), self.answer(predictions)))
         return float((self.winners(predictions) == y).all(axis=0).mean())
 
-    def add_left_out(
-        self,
-        sums: list[tuple[Floats, Floats | None]],
-        tree: Tree,
-        left_out: LeftOut,
-        target: Target,
-        readout: Readout,
-        weight: float,
-    ) -> None:
-        own = None if left_out.counted == "in_bag" else target.weights
-        for outs, tallies, labels in zip(sums, tree.leaves.tallies, target.classes, strict=True):
-            mass = None if isinstance(readout, Vote) else readout.mass_for(labels.n_classes)
-            for counts, rows, spans in removals(tree.splits, tallies, labels, left_out, target):
-                add_left_out(
-                    counts, rows, left_out.leaves, spans, labels.of_row, own, mass, weight, *outs
-                )
-
     def to_state(self) -> State:
-        pairs = zip(self.classes, self.factors, strict=True)
+        pairs = zip(self.labels, self.factors, strict=True)
         return {"outputs": [{"classes": classes_to_state(x), "factors": y} for x, y in pairs]}
 
     @classmethod
@@ -202,6 +199,12 @@ class Classification(Task):
         require(classes, "classes")
         pairs = zip(state["outputs"], classes, strict=True)
         return cls(classes, tuple(read_reals(x, "factors", y.shape, low=0) for x, y in pairs))
+
+
+def balanced(y: Array, weights: Floats) -> Floats:
+    """The weights, with every class brought to the same total."""
+    factors = [reading.balancing_factors(np.bincount(labels, weights))[labels] for labels in y]
+    return weights * np.prod(factors, axis=0)
 
 
 @lru_cache

@@ -1,18 +1,28 @@
-"""Quantiles: regression whose leaves also keep their members (Meinshausen, 2006)."""
+"""Quantiles: regression whose leaves also keep their members (Meinshausen, 2006).
 
+A row's depth says how far inside its predicted distribution its target lies: the lesser of the
+shares of the members that are at most and at least the target. Outside all members, it is minus
+the distance to them, in units of their range (Chernozhukov and others, 2021).
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from .._data.fingerprints import digest_table
 from .._data.vectors import finite_numbers, read_columns
+from .._model.leaves import Leaves, Members
+from .._model.model import Model
 from .._model.splits import Splits
-from .._model.state.arrays import read_reals, require
+from .._model.state.arrays import read_ascending
 from .._model.tallies import Labels, count_leaves
-from .._model.tree import Leaves
-from .._types import Array, Data, Floats, State
+from .._model.task import Target, Task
+from .._types import Array, Data, Floats, Rows, State
 from .regression import Regression
-from .task import Target, Task
+
+ENDS = np.array([0.0, 1.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,29 +30,35 @@ class QuantileRegression(Regression):
     values: Floats  # the distinct targets, ascending
 
     name = "quantile regression"
+    leaves_class = Members
 
     @classmethod
-    def learn(cls, y: Data, weights: Floats) -> tuple[Self, Array]:
+    def learn(cls, y: Data, weights: Floats, n_outputs: int | None = 1) -> tuple[Self, Array]:
         numbers = finite_numbers(read_columns(y, len(weights), 1)[0], "y")
         return cls(1, np.unique(numbers[weights > 0])), numbers[np.newaxis]
 
-    @property
-    def n_ranks(self) -> int:
-        return len(self.values)
+    def target(self, y: Array, sample_weights: Floats) -> Target:
+        ranks = Labels.of(np.searchsorted(self.values[:-1], y[0]), len(self.values))
+        return replace(super().target(y, sample_weights), classes=(ranks,))
 
-    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
-        ranks = np.searchsorted(self.values[:-1], y[0])
-        return replace(
-            super().target(y, sample_weights, groups), classes=(Labels.of(ranks, self.n_ranks),)
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Members:
+        ranks = count_leaves(splits, leaves, target.classes[0], weights)
+        return Members.beside(
+            super().fill(splits, leaves, target, weights), ranks, len(self.values)
         )
 
-    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
-        members = count_leaves(splits, leaves, target.classes[0], weights)
-        return super().fill(splits, leaves, target, weights)._replace(members=members)
+    def fits(self, leaves: Leaves) -> bool:
+        return isinstance(leaves, Members) and leaves.n_ranks == len(self.values)
 
-    def mismatch(self, other: Task) -> str:
-        assert isinstance(other, QuantileRegression)
-        return "" if np.array_equal(self.values, other.values) else "different training targets"
+    def for_part(self, y: Array) -> Task:
+        return QuantileRegression(1, np.unique(y))
+
+    def joined(self, others: Sequence[Any]) -> Task:
+        return self.for_part(np.concatenate([task.values for task in (self, *others)]))
+
+    def adopter(self, source: Any) -> Callable[[Members], Leaves]:
+        new_ranks = np.searchsorted(self.values, source.values)
+        return lambda leaves: leaves.reranked(new_ranks, len(self.values))
 
     def to_state(self) -> State:
         return {"values": self.values}
@@ -52,7 +68,58 @@ class QuantileRegression(Regression):
         return cls(1, read_ascending(state, "values"))
 
 
-def read_ascending(state: State, name: str) -> Floats:
-    values = read_reals(state, name, (len(state[name]),))
-    require(len(values) and (np.diff(values) > 0).all(), name)
-    return values
+def _values(model: Model) -> Floats:
+    assert isinstance(model.task, QuantileRegression)
+    return model.task.values
+
+
+def _left_out_leaves(model: Model, rows: Rows, chosen: Array | slice) -> Array:
+    """Some training rows' leaves, with -1 in the trees that drew them."""
+    assert model.origin is not None
+    leaves = model.forest.leaves(rows.take(chosen), model.n_jobs)
+    drawn = [model.origin.bagging.draws(tree.seed)[chosen] > 0 for tree in model.forest.trees]
+    leaves[np.transpose(drawn)] = -1
+    return leaves
+
+
+def quantiles(model: Model, rows: Rows, levels: Floats, out_of_bag: bool = False) -> Floats:
+    ascending, places = np.unique(levels, return_inverse=True)
+    members, checked = model.forest.members, model.intervals
+    if not out_of_bag:
+        ranks = model.forest.leaves(rows, model.n_jobs, lambda x: members.quantiles(x, ascending))
+    elif model.origin and checked and digest_table(rows.X) == checked.table:
+        ranks = members.quantiles(_left_out_leaves(model, rows, slice(None)), ascending)
+    else:
+        raise ValueError(
+            "Out-of-bag quantiles need the training rows, in their order, and no merge."
+        )
+    return np.where(ranks >= 0, _values(model)[ranks], np.nan)[:, places]
+
+
+def _range_of(ends: Floats, values: Floats) -> Floats:
+    """With a floor, so that members that all agree can be widened too."""
+    return ends[:, 1] - ends[:, 0] + (values[-1] - values[0] or 1) / 100
+
+
+def depths_of(model: Model, rows: Rows, target: Target, chosen: Array) -> Floats:
+    """Of some training rows, by the trees that never drew them; NaN where there are none."""
+    values, members = _values(model), model.forest.members
+    leaves = _left_out_leaves(model, rows, chosen)
+    depths = members.tails(leaves, target.classes[0].of_row[chosen])
+    (outside,) = np.nonzero(depths == 0)
+    ends, y = values[members.quantiles(leaves[outside], ENDS)], target.y[0, chosen[outside]]
+    depths[outside] = np.minimum(y - ends[:, 0], ends[:, 1] - y) / _range_of(ends, values)
+    return depths
+
+
+def interval(model: Model, rows: Rows, coverage: float) -> Floats:
+    if model.intervals is None:
+        raise ValueError(
+            "predict_interval needs out-of-bag rows, and this model has kept none. Fit it again, "
+            "or use predict_quantiles."
+        )
+    depth = model.intervals.depth_for(coverage)
+    level, beyond = min(max(depth, 0), 0.5), max(-depth, 0)
+    ends = quantiles(model, rows, np.array([level, min(1 - level + 1e-9, 1)], float))
+    ends += np.outer(_range_of(ends, _values(model)), [-beyond, beyond])
+    return model.finish_intervals(ends, rows, coverage)

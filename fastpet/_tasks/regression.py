@@ -1,7 +1,7 @@
 """Numbers: a leaf keeps the mean of its rows' targets, or under absolute error their median."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,15 +9,16 @@ from scipy.special import kl_div
 from sklearn.metrics import r2_score
 
 from .._data.vectors import finite_numbers, read_columns
-from .._engine.averaging import leaf_means, node_medians
+from .._engine.averaging import node_medians
 from .._engine.nodes import parents, sum_upwards
+from .._model.leaves import Vectors
 from .._model.monotonic import means_below
 from .._model.splits import Splits
 from .._model.state.arrays import require
-from .._model.tallies import Labels, Tallies
-from .._model.tree import Leaves, Tree
+from .._model.tallies import Labels
+from .._model.task import Target, Task
+from .._model.tree import Tree
 from .._types import Array, Data, Floats, State
-from .task import Target, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +28,9 @@ class Regression(Task):
     name = "regression"
 
     @classmethod
-    def learn(cls, y: Data, weights: Floats) -> tuple[Self, Array]:
+    def learn(cls, y: Data, weights: Floats, n_outputs: int | None = None) -> tuple[Self, Array]:
         """The task, and y as `read` would give it."""
-        columns = read_columns(y, len(weights))
+        columns = read_columns(y, len(weights), n_outputs)
         task = cls(len(columns))
         return task, task._numbers(columns)
 
@@ -43,24 +44,19 @@ class Regression(Task):
     def read(self, y: Data, n_rows: int) -> Array:
         return self._numbers(read_columns(y, n_rows, self.n_targets))
 
-    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
-        return Target(self, y, sample_weights, sample_weights, groups, values=y)
+    def target(self, y: Array, sample_weights: Floats) -> Target:
+        return Target(self, y, sample_weights, sample_weights, values=np.ascontiguousarray(y))
 
-    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
-        found = [leaf_means(splits.nodes, leaves, values, weights) for values in target.y]
-        of_node, means, totals, sizes, _ = found[0]
-        first = Tallies.of_numbers(of_node, means, totals)
-        tallies = tuple(first._replace(amounts=means) for _, means, *_ in found)
-        losses = sum(squares for *_, squares in found) / len(found)
-        return Leaves(
-            tallies, None, sizes.astype(np.min_scalar_type(sizes.max())), np.asarray(losses)
-        )
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Vectors:
+        assert target.values is not None
+        return Vectors.of_means(splits, leaves, target.values, weights)
 
     def divergences(self, means: Floats, centres: Floats) -> Floats:
         """What rows lose by being predicted `centres`, and not their own `means`."""
         return (means - centres) ** 2
 
     def node_losses(self, tree: Tree, criterion: str) -> Floats:
+        assert isinstance(tree.leaves, Vectors)
         splits, covers, is_leaf = tree.splits, tree.covers(), tree.splits.is_leaf
         losses = np.zeros(splits.n_nodes)
         losses[is_leaf] = np.nan if tree.leaves.losses is None else tree.leaves.losses
@@ -96,20 +92,17 @@ class PoissonRegression(Regression):
 
     name = "poisson regression"
 
-    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
+    def target(self, y: Array, sample_weights: Floats) -> Target:
         counted = y[:, sample_weights > 0]
         if (counted < 0).any():
             raise ValueError(
-                "Some value(s) of y are negative which is not allowed for Poisson regression. "
-                "Use another criterion."
+                f"criterion='poisson' is for counts and rates, but y has {counted.min():g}."
             )
         if not counted.any():
-            raise ValueError(
-                "Sum of y is not strictly positive which is necessary for Poisson regression."
-            )
-        return super().target(y, sample_weights, groups)
+            raise ValueError("criterion='poisson' needs a target above zero, and y has only zeros.")
+        return super().target(y, sample_weights)
 
-    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Vectors:
         filled = super().fill(splits, leaves, target, weights)
         (rows,) = np.nonzero(weights > 0)
         numbers = filled.tallies[0].of_node[leaves[rows]]
@@ -117,8 +110,8 @@ class PoissonRegression(Regression):
         of_rows = (
             sum(self.divergences(y[rows], x.amounts[numbers]) for y, x in pairs) / self.n_targets
         )
-        return filled._replace(
-            losses=np.bincount(numbers, weights[rows] * of_rows, splits.n_leaves)
+        return replace(
+            filled, losses=np.bincount(numbers, weights[rows] * of_rows, splits.n_leaves)
         )
 
     def divergences(self, means: Floats, centres: Floats) -> Floats:
@@ -130,12 +123,12 @@ class MedianRegression(Regression):
     name = "median regression"
     number = "median"
 
-    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
+    def target(self, y: Array, sample_weights: Floats) -> Target:
         ranked = tuple(map(rank_values, y))
         ranks = np.array([labels.of_row for labels in ranked])
-        return Target(self, y, sample_weights, sample_weights, groups, y, ranks, None, ranked)
+        return replace(super().target(y, sample_weights), labels=ranks, classes=ranked)
 
-    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Vectors:
         filled = super().fill(splits, leaves, target, weights)
         is_leaf = splits.is_leaf
         found = []
@@ -143,8 +136,8 @@ class MedianRegression(Regression):
             rows = ranks.order[weights[ranks.order] > 0]
             found.append(node_medians(splits.nodes, leaves[rows], values[rows], weights[rows]))
         medians, losses = np.transpose(found, (1, 0, 2))
-        return filled._replace(
-            tallies=tuple(filled.tallies[0]._replace(amounts=x[is_leaf]) for x in medians),
+        return replace(
+            filled.with_numbers(x[is_leaf] for x in medians),
             losses=losses.mean(axis=0)[is_leaf],
             of_splits=np.vstack([medians, losses.mean(axis=0)]).T[~is_leaf],
         )
@@ -155,11 +148,9 @@ def rank_values(values: Floats) -> Labels:
     return Labels.of(ranks, len(distinct))
 
 
-# The task that goes with each criterion, and the criterion's name in the grower. Friedman's
-# improvement is the decrease in squared error, by another formula.
 BY_CRITERION = {
-    "squared_error": (Regression, "squared_error"),
-    "friedman_mse": (Regression, "squared_error"),
-    "poisson": (PoissonRegression, "poisson"),
-    "absolute_error": (MedianRegression, "absolute_error"),
+    "squared_error": Regression,
+    "friedman_mse": Regression,
+    "poisson": PoissonRegression,
+    "absolute_error": MedianRegression,
 }

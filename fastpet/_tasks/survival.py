@@ -4,7 +4,7 @@ y is two rows: the times, and 1 for an event or 0 for being censored. A leaf kee
 as its number a risk: its cumulative hazard, summed over the distinct times of training's events.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -13,15 +13,15 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._data.vectors import finite_numbers, read_vector
-from .._engine.members import Members
+from .._engine.members import Members as MemberReader
+from .._model.forest import Forest
+from .._model.leaves import Leaves, Members
+from .._model.metrics import OF_TIMES
 from .._model.splits import Splits
-from .._model.state.arrays import read_indices
+from .._model.state.arrays import read_ascending, read_indices
 from .._model.tallies import Labels, Tallies, count_leaves
-from .._model.tree import Leaves
+from .._model.task import Target, Task
 from .._types import Array, Data, Floats, State
-from .metrics import OF_TIMES
-from .quantiles import read_ascending
-from .task import Target, Task
 
 
 def _find_columns(y: Data) -> tuple[Any, Any]:
@@ -61,6 +61,10 @@ def read_outcomes(y: Data, n_rows: int) -> Floats:
     return np.array([times, events], np.float64)
 
 
+def as_records(y: Floats) -> Array:
+    return np.rec.fromarrays([y[1] > 0, y[0]], [("event", bool), ("time", float)])
+
+
 @dataclass(frozen=True, eq=False)
 class Survival(Task):
     times: Floats  # the distinct ones, ascending
@@ -68,7 +72,9 @@ class Survival(Task):
 
     name = "survival"
     number = "risk"
+    score_name = "concordance"
     metrics = OF_TIMES
+    leaves_class = Members
 
     @classmethod
     def learn(cls, y: Data, weights: Floats) -> tuple[Self, Array]:
@@ -78,8 +84,17 @@ class Survival(Task):
             raise ValueError(
                 "y has no events: every row is censored, so there is nothing to learn."
             )
+        return cls.of(times, events), outcomes
+
+    @classmethod
+    def of(cls, times: Floats, events: Array) -> Self:
         distinct, ranks = np.unique(times, return_inverse=True)
-        return cls(distinct, np.bincount(ranks, events) > 0), outcomes
+        return cls(distinct, np.bincount(ranks, events) > 0)
+
+    @classmethod
+    def condense(cls, y: Data, n_rows: int) -> tuple[Array, Floats]:
+        times, events = read_outcomes(y, n_rows)
+        return as_records(np.array([[times.max()], [events.max()]])), np.array([n_rows], float)
 
     @property
     def widths(self) -> tuple[int, ...]:
@@ -95,22 +110,38 @@ class Survival(Task):
     def truths(self, y: Array) -> list[Array]:
         return [y]
 
-    def target(self, y: Array, sample_weights: Floats, groups: Array | None) -> Target:
+    def target(self, y: Array, sample_weights: Floats) -> Target:
         ranks, events = np.searchsorted(self.times[:-1], y[0]), y[1].astype(np.intp)
         members = Labels.of(2 * ranks + 1 - events, self.n_ranks)  # see _engine/members.pyx
         labels = (2 * ranks + events).astype(np.int32)[np.newaxis]
+        weights = sample_weights
         return Target(
-            self, y, sample_weights, sample_weights, groups, None, labels, members.order, (members,)
+            self, y, weights, weights, labels=labels, order=members.order, classes=(members,)
         )
 
     @cached_property
     def _events_from(self) -> Floats:
         return np.cumsum(self.has_event[::-1], dtype=float)[::-1].copy()
 
-    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
-        members = count_leaves(splits, leaves, target.classes[0], weights)
-        risks = Members([members], self.n_ranks).risks(self._events_from)
-        return Leaves((Tallies.of_numbers(members.of_node, risks, members.totals),), members)
+    def _leaves_of(self, ranks: Tallies) -> Members:
+        risks = MemberReader([ranks], self.n_ranks).risks(self._events_from)
+        numbers = Tallies.of_numbers(ranks.of_node, risks, ranks.totals)
+        return Members((numbers,), ranks=ranks, n_ranks=self.n_ranks)
+
+    def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Members:
+        return self._leaves_of(count_leaves(splits, leaves, target.classes[0], weights))
+
+    def fits(self, leaves: Leaves) -> bool:
+        return isinstance(leaves, Members) and leaves.n_ranks == self.n_ranks
+
+    def curves(self, forest: Forest, of_survival: bool, times: Data, leaves: Array) -> Floats:
+        """The mean of the leaves' Kaplan-Meier or Nelson-Aalen curves, as rows by times."""
+        asked = read_times(np.ravel(times), "times")
+        ascending, places = np.unique(asked, return_inverse=True)
+        bins = np.searchsorted(ascending, self.times).astype(np.int32)
+        steps = forest.members.steps(leaves, bins, len(ascending) + 1, of_survival)
+        totals = np.cumsum(steps, axis=1)[:, places] / leaves.shape[1]
+        return np.maximum(1 - totals, 0) if of_survival else totals
 
     def responses(self, target: Target, weights: Floats, most: int, seed: int) -> list[Floats]:
         """Each row's events less those expected of it."""
@@ -124,13 +155,18 @@ class Survival(Task):
     ) -> float:
         if metric is None:
             return self.named_score("concordance", y, predictions)
-        outcomes = np.rec.fromarrays([y[1] > 0, y[0]], [("event", bool), ("time", float)])
-        return float(metric(outcomes, predictions[:, 0]))
+        return float(metric(as_records(y), predictions[:, 0]))
 
-    def mismatch(self, other: Task) -> str:
-        assert isinstance(other, Survival)
-        are_equal = np.array_equal([self.times, self.has_event], [other.times, other.has_event])
-        return "" if are_equal else "different training times"
+    def for_part(self, y: Array) -> Task:
+        return self.of(*y)
+
+    def joined(self, others: Sequence[Any]) -> Task:
+        return self.of(*np.hstack([[task.times, task.has_event] for task in (self, *others)]))
+
+    def adopter(self, source: Any) -> Callable[[Members], Leaves]:
+        places = np.searchsorted(self.times, source.times)
+        new_ranks = np.column_stack([2 * places, 2 * places + 1]).ravel()
+        return lambda leaves: self._leaves_of(leaves.reranked(new_ranks, self.n_ranks).ranks)
 
     def to_state(self) -> State:
         return {"times": self.times, "has_event": self.has_event.astype(np.uint8)}

@@ -10,14 +10,14 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from .._engine.draws import uniforms
-from .._model.tree import Leaves, Tree
+from .._model.bags import tree_seeds
+from .._model.leaves import Vectors
+from .._model.task import Target
+from .._model.tree import Tree
 from .._tasks.regression import Regression
-from .._tasks.task import Target
 from .._threads import Cancel, map_in_threads
 from .._types import Array, Floats
-from .bags import tree_seeds
-from .growth import Plan, Planter
-from .recipe import Rules
+from .growth import Grower, Plan
 
 N_BAGS = 5
 ROUNDS_AT_ONCE = 5
@@ -35,7 +35,7 @@ class Loss(NamedTuple):
 
     @classmethod
     def of(cls, target: Target) -> "Loss":
-        if not target.task.has_counts:
+        if target.task.classes is None:
             return cls(target.y, False)
         (width,) = target.task.widths
         return cls((target.y == np.arange(width == 2, width)[:, np.newaxis]).astype(float), True)
@@ -70,28 +70,26 @@ class _Bag:
         self.start = loss.start(self.weights * ~is_held_out)
         self.scores = np.repeat(self.start[:, np.newaxis], len(is_held_out), axis=1)
         self.residuals = np.empty_like(self.scores)  # the grower reads each round's from here
-        target = Regression(len(self.start)).target(
-            self.residuals, self.weights, plan.target.groups
-        )
-        self.plan = replace(plan, target=target, reports_leaves=True, estimation_set="in_bag")
+        target = Regression(len(self.start)).target(self.residuals, self.weights)
+        self.plan = replace(plan, target=target, reports_leaves=True)
         self.seeds, self.trees = iter(tree_seeds(seed, MAX_ROUNDS)), list[Tree]()
-        self.planter: Planter | None = None
+        self.grower: Grower | None = None
 
     def advance(self, cancel: Cancel | None) -> None:
-        self.planter = self.planter or Planter(self.plan)
+        self.grower = self.grower or Grower(self.plan)
         for _ in range(ROUNDS_AT_ONCE):
             if cancel and cancel.is_set():
                 return
-            self.trees.append(self._grow(self.planter, next(self.seeds)))
+            self.trees.append(self._grow(self.grower, next(self.seeds)))
 
-    def _grow(self, planter: Planter, seed: int) -> Tree:
+    def _grow(self, grower: Grower, seed: int) -> Tree:
         expected = self.loss.expected(self.scores)
         np.subtract(self.loss.truths, expected, out=self.residuals)
         drawn = ~self.is_held_out & (uniforms(seed, len(self.weights)) < ROW_SHARE)
         weights = self.weights * drawn
         if not weights.any():
             drawn, weights = ~self.is_held_out, self.weights * ~self.is_held_out
-        tree, leaves, _ = planter.grow(seed, drawn)
+        tree, leaves, *_ = grower.grow(seed, drawn)
         numbers, steps = tree.tallies.of_node[leaves], []
         for scores, means, tallies in zip(self.scores, expected, tree.leaves.tallies, strict=True):
             curvatures = tallies.totals
@@ -102,26 +100,23 @@ class _Bag:
             )  # Newton's
             scores += step[numbers]
             steps.append(tallies._replace(amounts=step))
-        return tree._replace(leaves=Leaves(tuple(steps)))
+        return tree._replace(leaves=Vectors(tuple(steps)))
 
 
 def shifted(tree: Tree, shifts: Floats) -> Tree:
     """The tree, with a constant added to each output."""
     pairs = zip(tree.leaves.tallies, shifts, strict=True)
-    return tree._replace(leaves=Leaves(tuple(x._replace(amounts=x.amounts + y) for x, y in pairs)))
+    return tree._replace(leaves=Vectors(tuple(x._replace(amounts=x.amounts + y) for x, y in pairs)))
 
 
 def boost(
-    plan: Plan, rules: Rules, rate: float, seed: int, n_threads: int
+    plan: Plan, folds: Array, rate: float, seed: int, n_threads: int
 ) -> tuple[list[Tree], Floats]:
     """Trees whose sum is N_BAGS times the score; and each row's held-out scores, as scores by rows.
 
     The plan must have N_BAGS units to draw.
     """
-    bagging, weights, loss = plan.bagging, plan.target.weights, Loss.of(plan.target)
-    folds = np.append(np.argsort(uniforms(seed, bagging.n_units)) % N_BAGS, 0)
-    folds = folds[:-1] if bagging.units is None else folds[bagging.units]
-    plan = replace(plan, rules=rules)
+    weights, loss = plan.target.weights, Loss.of(plan.target)
     bags = [_Bag(plan, loss, folds == fold, rate, seed + 1 + fold) for fold in range(N_BAGS)]
     values: list[float] = []
     while len(values) * ROUNDS_AT_ONCE < MAX_ROUNDS:

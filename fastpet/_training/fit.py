@@ -1,6 +1,6 @@
-"""One fit: from a recipe, a table and a target to all that is learned."""
+"""Fit one forest: from a recipe and examples to a model."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -8,57 +8,61 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from .._data.schema import Table
-from .._model.calibration import learn_calibration
-from .._model.forest import Forest
-from .._model.readouts import FREQUENCY, Output
+from .._data.copies import count_repeats
+from .._data.fingerprints import digest_vectors, hash_rows, sketch_of
+from .._data.schema import Schema
+from .._data.validation import Repeats
+from .._model.bags import Origin, draw_seed, tree_seeds
+from .._model.held_out import HeldOut
+from .._model.model import Model, Part
+from .._model.readouts import FREQUENCY
 from .._model.tree import Tree
-from .._tasks.task import Target
-from .._threads import local_threads
-from .._types import Array, Floats
 from .._warnings import warn
-from .bags import Bagging, draw_seed, tree_seeds
-from .fingerprints import digest_vectors, fingerprint, sketch_of
-from .fitted import Fitted, Origin, OutOfBag
+from .calibrating import FORWARD_SHARES, calibrated_forward, calibration_for
+from .examples import Examples
 from .growth import Grown, Plan, replay
 from .out_of_bag import OutOfBagSums
 from .parallel import grow_trees
 from .recipe import Recipe
-from .table import rank_table
 
-History = dict[str, Array]
-Growing = Generator[tuple[Grown, float], None, None]
-# Yields each tree with its weight in the ensemble, and may add to the history.
-Scheme = Callable[[Plan, list[int], History], Growing]
+MIN_TRIAL_TREES = 10
 
 
-def make_plan(recipe: Recipe, table: Table, target: Target) -> Plan:
-    groups = None if recipe.method == "all" else target.groups
-    bagging = Bagging.of(
-        recipe.method, target.weights, groups, recipe.max_samples, recipe.deviation
+def fit(recipe: Recipe, examples: Examples, earlier: Model | None = None) -> Model:
+    """Grow independent trees, or add to those of an `earlier` fit."""
+    plan = plan_for(recipe, examples)
+    if earlier:
+        seed = _seed_to_go_on_from(earlier, plan, examples.table.schema)
+        trees = earlier.forest.trees
+    else:
+        seed, trees = draw_seed(recipe.random_state), ()
+    seeds = tree_seeds(seed, recipe.n_trees)[len(trees) :]
+    model = gather(grow_trees(plan, seeds), plan, examples, trees)
+    if recipe.readout.pools:
+        trial = trial_of(recipe, seed, len(FORWARD_SHARES))
+        model = calibrated_forward(
+            model, examples, lambda some: fit(trial, some).reading(recipe.readout)
+        )
+    origin = Origin(seed, plan.bagging, recipe.estimation_set, _setup(plan))
+    return replace(model, origin=origin)
+
+
+def trial_of(recipe: Recipe, seed: int, n_trials: int) -> Recipe:
+    """For fits that only test a recipe, and together take about as long as it does."""
+    return replace(
+        recipe,
+        n_trees=max(recipe.n_trees // n_trials, min(recipe.n_trees, MIN_TRIAL_TREES)),
+        random_state=seed % 2**32,
+        readout=FREQUENCY if recipe.readout.pools else recipe.readout,
+        oob_score=False,
+        progress=None,
     )
-    if not bagging.leaves_rows_out:
-        _refuse_out_of_bag(recipe)
-    n_threads = local_threads(recipe.n_jobs)
-    ranked = replace(rank_table(table, target.weights > 0, n_threads), directions=recipe.directions)
-    ranked = ranked.with_singles() if recipe.rules.random_thresholds else ranked
-    digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
-    return Plan(
-        ranked.standardised(target.weights > 0) if recipe.rules.n_terms else ranked,
-        target,
-        recipe.rules,
-        bagging,
-        digest,
-        recipe.estimation_set,
-        recipe.subspace_size,
-        recipe.balances_each_tree,
-        reports_leaves=recipe.needs_out_of_bag,
-        is_one_tree=recipe.is_one_tree,
-        sketch=sketch_of(hashes, target.weights) if target.task.has_counts else None,
-    )
 
 
-def _refuse_out_of_bag(recipe: Recipe) -> None:
+def plan_for(recipe: Recipe, examples: Examples) -> Plan:
+    plan = replace(Plan.of(recipe, examples), reports_leaves=recipe.needs_out_of_bag)
+    if plan.bagging.leaves_rows_out:
+        return plan
     why = "this estimator, as it is set, leaves no rows out of its trees"
     if recipe.readout.pools:
         raise ValueError(
@@ -67,155 +71,114 @@ def _refuse_out_of_bag(recipe: Recipe) -> None:
             "calibrate(X, y) on held-out rows."
         )
     if recipe.oob_score or recipe.estimation_set == "out_of_bag":
-        raise ValueError(
-            f"Out of bag estimation only available if bootstrap=True or the like, but {why}."
-        )
+        raise ValueError(f"Out-of-bag results need bootstrap=True or the like, but {why}.")
+    return plan
 
 
-def fit(recipe: Recipe, table: Table, target: Target, earlier: Fitted | None = None) -> Fitted:
-    """Grow independent trees, or add to those of an `earlier` fit."""
-    plan = make_plan(recipe, table, target)
-    if earlier:
-        seed = _seed_to_go_on_from(earlier, recipe, table, plan)
-        trees = earlier.forest.trees
-    else:
-        seed, trees = draw_seed(recipe.random_state), ()
-
-    def independently(plan: Plan, seeds: list[int], _: History) -> Growing:
-        return ((grown, 1.0) for grown in grow_trees(plan, seeds, recipe.n_jobs))
-
-    origin = Origin(seed, plan.bagging, _setup(plan))
-    return replace(_grow(independently, recipe, table, plan, seed, trees), origin=origin)
+def with_progress(items: Iterable[Any], title: str | None, total: int, unit: str) -> Iterable[Any]:
+    return tqdm(items, title, total, unit=unit) if title else items
 
 
-def fit_in_sequence(scheme: Scheme, recipe: Recipe, table: Table, target: Target) -> Fitted:
-    """Grow trees whose rows depend on the trees before them."""
-    if recipe.readout.pools:
-        raise ValueError(
-            "Each of these trees depends on every row's label, so out-of-bag rows cannot "
-            "calibrate them. Fit with another estimate, then call calibrate(X, y) on held-out rows."
-        )
-    if recipe.oob_score and target.groups is not None and recipe.method != "all":
-        raise ValueError("Draws by weight take single rows, so oob_score cannot honour groups.")
-    plan = make_plan(recipe, table, replace(target, groups=None))
-    return _grow(scheme, recipe, table, plan, draw_seed(recipe.random_state), ())
-
-
-def with_progress(items: Iterable[Any], recipe: Recipe, total: int, unit: str) -> Iterable[Any]:
-    return tqdm(items, recipe.progress, total, unit=unit) if recipe.progress else items
-
-
-def _grow(
-    scheme: Scheme, recipe: Recipe, table: Table, plan: Plan, seed: int, earlier: tuple[Tree, ...]
-) -> Fitted:
+def gather(
+    growing: Generator[Grown, None, None],
+    plan: Plan,
+    examples: Examples,
+    earlier: tuple[Tree, ...] = (),
+) -> Model:
+    """Make a model of trees as they come, with whatever the recipe wants of out-of-bag rows."""
+    recipe, task = plan.recipe, plan.target.task
     trees, tree_weights = list(earlier), [1.0] * len(earlier)
-    history: History = {}
-    seeds = tree_seeds(seed, recipe.n_trees)[len(trees) :]
     sums = OutOfBagSums(plan, recipe.readout) if recipe.needs_out_of_bag else None
     if sums:
         for tree in trees:
             sums.add(replay(plan, tree))
-    with closing(scheme(plan, seeds, history)) as growing:
-        for grown, tree_weight in with_progress(growing, recipe, len(seeds), "tree"):
+    with closing(growing):
+        for grown in with_progress(growing, recipe.progress, recipe.n_trees - len(trees), "tree"):
             trees.append(grown.tree)
-            tree_weights.append(tree_weight)
+            tree_weights.append(grown.weight)
             if sums:
-                sums.add(grown, tree_weight)
+                sums.add(grown)
 
-    forest = assemble(trees, np.array(tree_weights), plan)
-    fitted = Fitted(table.schema, forest, plan.target.task, history=history, sketch=plan.sketch)
-    if sums and recipe.readout.pools:
-        weights = plan.target.sample_weights * sums.covered
-        if not weights.any():
-            raise ValueError("No row was left out of any tree, so none can calibrate them.")
-        forest = calibrated(forest, sums.means(), plan.target.y, weights, recipe.n_jobs)
-        fitted = replace(fitted, forest=forest)
-    return _with_scores(fitted, recipe, sums) if sums and recipe.oob_score else fitted
-
-
-def assemble(trees: list[Tree], tree_weights: Floats, plan: Plan) -> Forest:
-    return Forest(
-        tuple(trees),
-        plan.table.kinds,
-        tuple(map(Output, plan.target.task.totals(plan.target))),
-        n_counted=int(np.count_nonzero(plan.target.weights)),
-        tree_weights=tree_weights,
-        divisor=float(np.cumsum(tree_weights)[-1]),
-        directions=plan.table.directions,
+    model = Model(
+        examples.table.schema,
+        task,
+        (Part(plan.forest_of(trees, np.array(tree_weights))),),
+        link=task.link,
+        repeats=repeats_in(plan, examples),
+        sketch=sketch_of(plan.row_hashes, plan.target.weights) if recipe.keeps_sketch else None,
+        threshold=recipe.threshold,
+        n_jobs=recipe.n_jobs,
     )
+    if sums is None:
+        return model
+    model = model.reading(recipe.readout)
+    if recipe.readout.pools:
+        evidence = examples.validation.evidence()
+        calibration = calibration_for(model, sums.means(), plan.target, evidence)
+        model = replace(model, calibration=calibration)
+    return _with_scores(model, sums) if recipe.oob_score else model
 
 
-def calibrated(
-    forest: Forest, means: Iterable[tuple[Any, ...]], y: Array, weights: Floats, n_jobs: int | None
-) -> Forest:
-    """The forest with a calibration from each output's frequencies and pooled counts."""
-    outputs = (
-        Output(
-            output.totals,
-            learn_calibration(
-                frequencies, pooled, labels, weights, n_jobs, forest.directions is not None
-            ),
-        )
-        for output, (frequencies, pooled, *_), labels in zip(forest.outputs, means, y, strict=True)
-    )
-    return replace(forest, outputs=tuple(outputs))
+def repeats_in(plan: Plan, examples: Examples) -> Repeats:
+    hashes = plan.row_hashes + np.uint64(3) * hash_rows(plan.target.y.T)
+    return Repeats(count_repeats(hashes[plan.target.weights > 0]), examples.validation.n_copies)
 
 
-def _with_scores(fitted: Fitted, recipe: Recipe, sums: OutOfBagSums) -> Fitted:
+def _with_scores(model: Model, sums: OutOfBagSums) -> Model:
     if not sums.covered.all():
         warn(
-            f"Some inputs do not have OOB scores: {np.count_nonzero(~sums.covered)} rows were "
-            "drawn by every tree. Their out-of-bag predictions are NaN and are left out of the "
-            "score; use more trees."
+            f"Every tree drew {np.count_nonzero(~sums.covered)} of the rows, so their out-of-bag "
+            "predictions are NaN and are left out of the score. Use more trees."
         )
-    results = {
-        readout: OutOfBag.of(
-            sums.target,
-            sums.predictions(fitted.forest.outputs, readout),
-            recipe.oob_score,
-            recipe.threshold,
+    results, plan = {}, sums.plan
+    for version in (model.uncalibrated(), model) if model.calibration else (model,):
+        readout = version.forest.readout
+        predictions = version.finish([sums.means(readout.pools)])
+        results[readout] = HeldOut.of(
+            plan.target, predictions, version.decide, plan.recipe.oob_score
         )
-        for readout in [FREQUENCY] * recipe.readout.pools + [recipe.readout]
-    }
-    return replace(fitted, out_of_bag=results)
+    return replace(model, held_out=results)
 
 
 def _setup(plan: Plan) -> str:
     bagging = plan.bagging
     units = np.zeros(bagging.n_rows) if bagging.units is None else bagging.units
     return (
-        f"{digest_vectors(plan.target.weights, units)} {plan.estimation_set} {bagging.method} "
-        f"{bagging.n_draws} {bagging.deviation}"
+        f"{digest_vectors(plan.target.weights, units)} {plan.recipe.estimation_set} "
+        f"{bagging.method} {bagging.n_draws} {bagging.deviation}"
     )
 
 
-def repeats(earlier: Fitted, table: Table, plan: Plan) -> bool:
+def follows(earlier: Model, plan: Plan, schema: Schema) -> bool:
     """Whether an earlier fit had this data, and drew and counted it in this way."""
     return (
         earlier.origin is not None
         and _setup(plan) == earlier.origin.setup
         and plan.rows_digest == earlier.forest.trees[0].rows_digest
-        and table.schema.reads_like(earlier.schema)
+        and schema.reads_like(earlier.schema)
         and np.array_equal(np.asarray(plan.table.directions), np.asarray(earlier.forest.directions))
         and not plan.target.task.mismatch(earlier.task)
     )
 
 
-def _seed_to_go_on_from(earlier: Fitted, recipe: Recipe, table: Table, plan: Plan) -> int:
+def _seed_to_go_on_from(earlier: Model, plan: Plan, schema: Schema) -> int:
     if earlier.changed_by or earlier.origin is None:
         raise ValueError(f"warm_start cannot follow {earlier.changed_by}. Fit afresh instead.")
-    if not repeats(earlier, table, plan):
+    if not follows(earlier, plan, schema):
         raise ValueError(
             "warm_start needs the same rows, labels, weights and groups as the earlier fit, "
             "and the same constraints and way of drawing and counting them. "
             "To use new rows, see recount or fastpet.merge."
         )
-    n_earlier = len(earlier.forest.trees)
-    if recipe.n_trees < n_earlier:
-        raise ValueError(
-            f"n_estimators={recipe.n_trees} must be larger or equal to "
-            f"len(estimators_)={n_earlier} when warm_start==True."
-        )
-    if recipe.n_trees == n_earlier:
-        warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
+    check_more_trees(plan.recipe.n_trees, len(earlier.forest.trees), "n_estimators")
     return earlier.origin.seed
+
+
+def check_more_trees(n_wanted: int, n_earlier: int, parameter: str) -> None:
+    if n_wanted < n_earlier:
+        raise ValueError(
+            f"warm_start only adds to a model, but {parameter} is {n_wanted} and the model already "
+            f"has {n_earlier}."
+        )
+    if n_wanted == n_earlier:
+        warn(f"warm_start has nothing to add, as the model already has {parameter}={n_wanted}.")

@@ -1,39 +1,73 @@
-"""Grow one tree, and fill its leaves."""
+"""Grow one tree, and fill its leaves.
 
-from dataclasses import dataclass
+Rules say how one tree grows, and a recipe how a forest does. A plan is a recipe with the table
+ranked for it. A grower follows a plan in one thread.
+"""
+
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from .._data.fingerprints import fingerprint
 from .._engine import grower_class
+from .._model.bags import Bagging, draw_subspace
+from .._model.forest import Forest
 from .._model.splits import Splits
+from .._model.task import Target
 from .._model.tree import Tree
-from .._tasks.task import Target
-from .._threads import Cancel
+from .._threads import Cancel, local_threads
 from .._types import Array, Floats
-from .bags import Bagging, draw_subspace
+from .examples import Examples
 from .level_orders import order_levels
-from .recipe import Rules
-from .table import RankedTable
+from .recipe import Recipe
+from .table import RankedTable, rank_table
 
 LIGHT_SHARE = 2.0**-24  # of the total weight; a lighter row would keep under six bits
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """All that a worker needs to grow any of an ensemble's trees."""
+    """All that a worker needs to grow any of a forest's trees."""
 
+    recipe: Recipe
     table: RankedTable
     target: Target
-    rules: Rules
     bagging: Bagging
-    rows_digest: int = 0
-    estimation_set: str = "in_bag"
-    subspace_size: int | None = None
-    balances_each_tree: bool = False
+    groups: Array | None
+    rows_digest: int
+    row_hashes: Array
     reports_leaves: bool = False
-    is_one_tree: bool = False
-    sketch: Array | None = None
+
+    @classmethod
+    def of(cls, recipe: Recipe, examples: Examples) -> "Plan":
+        table, target, validation = examples
+        groups = None if recipe.method == "all" else validation.units
+        bagging = Bagging.of(
+            recipe.method, target.weights, groups, recipe.max_samples, recipe.deviation
+        )
+        n_threads, is_counted = local_threads(recipe.n_jobs), target.weights > 0
+        ranked = replace(rank_table(table, is_counted, n_threads), directions=recipe.directions)
+        if recipe.rules.random_thresholds:
+            ranked = ranked.with_singles()
+        if recipe.rules.n_terms:
+            ranked = ranked.standardised(is_counted)
+        digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
+        return cls(recipe, ranked, target, bagging, validation.units, digest, hashes)
+
+    def forest_of(self, trees: list[Tree], tree_weights: Floats | None = None) -> Forest:
+        """Their weighted mean."""
+        tree_weights = np.ones(len(trees)) if tree_weights is None else tree_weights
+        return Forest(
+            trees=tuple(trees),
+            kinds=self.table.kinds,
+            totals=self.target.task.totals(self.target),
+            n_counted=int(np.count_nonzero(self.target.weights)),
+            tree_weights=tree_weights,
+            divisor=float(np.cumsum(tree_weights)[-1]),
+            readout=trees[0].leaves.readout,
+            directions=self.table.directions,
+        )
 
     def __sizeof__(self) -> int:
         # joblib's Dask backend sends an argument just once if it reports a large size.
@@ -44,46 +78,52 @@ class Grown(NamedTuple):
     tree: Tree
     leaves: Array | None = None  # of every training row, if the plan asks
     left_out: Array | None = None  # a mask of the rows that the tree never drew
+    weight: float = 1.0  # in the forest
 
 
 def _needs_wide_sums(plan: Plan) -> bool:
-    """The narrow grower rounds weights to 2^-30 of their total, and scores in float32."""
-    if plan.rules.exact or plan.rules.criterion in ("poisson", "absolute_error"):
+    """The narrow kernel rounds weights to 2^-30 of their total, and scores in float32."""
+    rules, weights = plan.recipe.rules, plan.target.weights
+    if rules.exact or rules.criterion in ("poisson", "absolute_error"):
         return True
-    weights = plan.target.weights
     n_light = np.count_nonzero((weights > 0) & (weights < LIGHT_SHARE * weights.sum()))
     return bool(n_light > np.count_nonzero(weights) / 100)
 
 
-class Planter:
-    """Grows a plan's trees in one thread, and keeps the scratch memory from tree to tree."""
+class Grower:
+    """Keeps the kernel's scratch memory from tree to tree."""
 
     def __init__(self, plan: Plan, cancel: Cancel | None = None) -> None:
         self.plan, self.cancel = plan, cancel
-        self.grower = grower_class(_needs_wide_sums(plan))(
-            plan.table, plan.target, plan.rules, cancel
+        self.kernel = grower_class(_needs_wide_sums(plan))(
+            plan.table, plan.target, plan.recipe.rules, cancel
         )
+
+    def split(self, seed: int, weights: Floats) -> tuple[Splits, Floats, Array]:
+        """The splits, each column's decrease in impurity, and each row's leaf or -1."""
+        plan, table, size = self.plan, self.plan.table, self.plan.recipe.subspace_size
+        features = draw_subspace(seed, len(table.kinds), size) if size else None
+        orders = order_levels(
+            table, plan.target, plan.groups, weights, seed, plan.recipe.is_one_tree
+        )
+        nodes, terms, decreases, leaves = self.kernel.grow(weights, seed, features, orders)
+        splits = Splits(nodes, terms)
+        return orders.attach(splits, len(table.kinds)) if orders else splits, decreases, leaves
 
     def grow(self, seed: int, draws: Floats | None = None) -> Grown:
         """Grow a tree on the target's weights times `draws`, by default those of the bagging."""
-        plan, table, target = self.plan, self.plan.table, self.plan.target
+        plan, recipe, target = self.plan, self.plan.recipe, self.plan.target
         draws = plan.bagging.draws(seed) if draws is None else draws.astype(np.float64)
-        needs_left_out = plan.reports_leaves or plan.estimation_set == "out_of_bag"
+        needs_left_out = plan.reports_leaves or recipe.estimation_set == "out_of_bag"
         left_out = draws == 0 if needs_left_out else None
         in_bag = plan.bagging.weigh_in_place(draws, target)
-        weights = target.task.balanced(target, in_bag) if plan.balances_each_tree else in_bag
-        size = plan.subspace_size
-        features = draw_subspace(seed, len(table.kinds), size) if size else None
-        orders = order_levels(table, target, weights, seed, plan.is_one_tree)
-        nodes, terms, decreases, leaves = self.grower.grow(weights, seed, features, orders)
-        splits = Splits(nodes, terms)
-        if orders:
-            splits = orders.attach(splits, len(table.kinds))
+        weights = recipe.reweigh(target.y, in_bag) if recipe.reweigh else in_bag
+        splits, decreases, leaves = self.split(seed, weights)
 
-        if plan.estimation_set != "in_bag" or plan.reports_leaves:
-            splits.leaves_of(table.rows, table.kinds, self.cancel, leaves)
-        counted = in_bag if plan.estimation_set == "in_bag" else target.weights
-        if plan.estimation_set == "out_of_bag":
+        if recipe.estimation_set != "in_bag" or plan.reports_leaves:
+            splits.leaves_of(plan.table.rows, plan.table.kinds, self.cancel, leaves)
+        counted = in_bag if recipe.estimation_set == "in_bag" else target.weights
+        if recipe.estimation_set == "out_of_bag":
             counted = counted * left_out
         filled = target.task.fill(splits, leaves, target, counted)
 

@@ -7,15 +7,17 @@ import numpy as np
 
 from .._data.cells import CATEGORY
 from .._data.schema import Schema, Table
-from .._model.readouts import FREQUENCY, MEAN
+from .._data.validation import Validation
+from .._model.bags import draw_seed, tree_seeds
+from .._model.model import Model, Part
 from .._model.state.arrays import require
+from .._model.state.model import model_from_state, model_to_state
+from .._model.task import Task
 from .._tasks.classification import Classification
 from .._tasks.regression import Regression
-from .._tasks.task import Task
 from .._types import Array, Floats, Rows, State
-from .bags import draw_seed, tree_seeds
-from .fit import assemble, make_plan
-from .fitted import Fitted
+from .examples import Examples
+from .growth import Plan
 from .parallel import grow_scored
 from .recipe import Recipe
 
@@ -27,17 +29,14 @@ class Step(NamedTuple):
     """A forest for one column. It reads the whole table, with that column blanked."""
 
     column: int
-    fitted: Fitted
+    model: Model
     error: float
 
     def fill(self, X: Floats, gaps: Array, n_jobs: int | None) -> None:
         if gaps.any():
-            rows, task = X[gaps], self.fitted.task
+            rows, forest = X[gaps], self.model.forest
             rows[:, self.column] = 0
-            readout = FREQUENCY if task.has_counts else MEAN
-            X[gaps, self.column] = self.fitted.forest.predict(
-                Rows(rows, True), readout, n_jobs, task.answer
-            )
+            X[gaps, self.column] = forest.predict(Rows(rows, True), n_jobs, self.model.answer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +57,8 @@ class Imputation:
     def to_state(self) -> State:
         # Every forest has the same columns, which are kept once.
         steps = [
-            {**fitted.to_state(), "schema": None, "column": column, "error": error}
-            for column, fitted, error in self.steps
+            {**model_to_state(model), "schema": None, "column": column, "error": error}
+            for column, model, error in self.steps
         ]
         return {
             "schema": self.schema.to_state(),
@@ -73,21 +72,21 @@ class Imputation:
         schema = Schema.from_state(state["schema"])
         starts = state["starts"].astype(np.float64)
         steps = tuple(
-            Step(
-                x["column"], Fitted.from_state({**x, "schema": state["schema"]}), float(x["error"])
-            )
+            Step(x["column"], model_from_state({**x, "schema": state["schema"]}), float(x["error"]))
             for x in state["steps"]
         )
         require(
             starts.shape == (schema.n_features,) and state["n_rounds"] in range(1, 1001), "rounds"
         )
         require(
-            all(x.column in range(len(starts)) and x.fitted.task.n_outputs == 1 for x in steps),
+            all(x.column in range(len(starts)) and x.model.task.n_outputs == 1 for x in steps),
             "columns",
         )
         for column in schema.categories:  # kernels trust a level's number
             given = [
-                getattr(x.fitted.task, "classes", [[-1]])[0] for x in steps if x.column == column
+                [-1] if x.model.task.classes is None else x.model.task.classes
+                for x in steps
+                if x.column == column
             ]
             numbers = np.concatenate([np.nan_to_num(starts[[column]]), *given])
             require(np.isin(numbers, np.arange(max(schema.n_levels[column], 1))).all(), "levels")
@@ -118,18 +117,15 @@ def _fit_step(
         recipe = replace(recipe, rules=recipe.rules._replace(criterion="squared_error"))
     rows, ones = X[is_known], np.ones(y.shape[1])
     rows[:, column] = 0
-    plan = make_plan(recipe, Table(schema, schema.checked(rows)), task.target(y, ones, None))
-    trees, sums = grow_scored(plan, tree_seeds(seed, recipe.n_trees), recipe.n_jobs)
-    forest = assemble(trees, np.ones(len(trees)), plan)
-    error = np.nan
-    scored = sums.scored
+    table, target = Table(schema, schema.checked(rows)), task.target(y, ones)
+    plan = Plan.of(recipe, Examples(table, target, Validation(ones)))
+    forest, predictions = grow_scored(plan, tree_seeds(seed, recipe.n_trees))
+    scored, error = ~np.isnan(predictions[:, 0]), np.nan
     if scored.any():
-        error = task.named_score(
-            task.metric_named(None)[0], y[:, scored], sums.predictions(forest.outputs)[scored]
-        )
-    return Step(
-        column, Fitted(schema, forest, task), error if task.has_counts else error / (y.var() or 1)
-    )
+        error = task.named_score(task.metric_named(None)[0], y[:, scored], predictions[scored])
+    if schema.column(column).kind != CATEGORY:
+        error /= y.var() or 1
+    return Step(column, Model(schema, task, (Part(forest),)), error)
 
 
 def learn(recipe: Recipe, table: Table, max_rounds: int, fills_all: bool) -> Imputation:

@@ -12,7 +12,7 @@ import numpy as np
 from .._engine import NUMERIC, levels
 from .._engine.draws import uniforms
 from .._model.splits import Recoding, Splits
-from .._tasks.task import Target
+from .._model.task import Target
 from .._types import Array, Floats
 from .table import RankedTable
 
@@ -45,7 +45,12 @@ class Orders(NamedTuple):
 
 
 def order_levels(
-    table: RankedTable, target: Target, weights: Floats, seed: int, is_alone: bool
+    table: RankedTable,
+    target: Target,
+    groups: Array | None,
+    weights: Floats,
+    seed: int,
+    is_alone: bool,
 ) -> Orders | None:
     """Rows of weight zero play no part, so a tree's out-of-bag rows stay unseen.
 
@@ -54,7 +59,7 @@ def order_levels(
     """
     if not table.levels:
         return None
-    (rows,), folds, groups = np.nonzero(weights > 0), None, target.groups
+    rows, folds = np.flatnonzero(weights > 0), None
     if not is_alone:
         units = np.arange(len(rows)) if groups is None else groups[rows]
         folds = (uniforms(seed + 2, int(units.max()) + 1) * levels.N_FOLDS).astype(np.uint8)[units]

@@ -10,10 +10,10 @@ import numpy as np
 import scipy.sparse as sp
 from joblib.parallel import ThreadingBackend, get_active_backend
 
-from .._model.readouts import FREQUENCY, MEAN
-from .._model.tree import Tree
+from .._model.forest import Forest
 from .._threads import Cancel, local_threads, stream_in_threads
-from .growth import Grown, Plan, Planter
+from .._types import Floats
+from .growth import Grower, Grown, Plan
 from .out_of_bag import OutOfBagSums
 
 MAX_TASK_TREES = 16
@@ -21,9 +21,10 @@ MAX_TASK_TREES = 16
 MIN_THREAD_WORK = 1 << 18
 
 
-def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Generator[Grown, None, None]:
+def grow_trees(plan: Plan, seeds: list[int]) -> Generator[Grown, None, None]:
     """Yield the seeds' trees in order, as they are finished. Closing it stops the workers."""
     backend, _ = get_active_backend(prefer="threads")
+    n_jobs = plan.recipe.n_jobs
     if type(backend) is ThreadingBackend or joblib.effective_n_jobs(n_jobs) == 1:
         # joblib's own threads would add 10 ms to every fit, as it polls for their results.
         batches = _in_threads(plan, seeds, local_threads(n_jobs))
@@ -33,17 +34,15 @@ def grow_trees(plan: Plan, seeds: list[int], n_jobs: int | None) -> Generator[Gr
         yield from batch
 
 
-def grow_scored(
-    plan: Plan, seeds: list[int], n_jobs: int | None
-) -> tuple[list[Tree], OutOfBagSums]:
-    """The trees, and their out-of-bag frequencies or means."""
+def grow_scored(plan: Plan, seeds: list[int]) -> tuple[Forest, Floats]:
+    """A forest, and its out-of-bag predictions."""
     plan, trees = replace(plan, reports_leaves=True), []
-    sums = OutOfBagSums(plan, FREQUENCY if plan.target.task.has_counts else MEAN)
-    with closing(grow_trees(plan, seeds, n_jobs)) as growing:
+    sums = OutOfBagSums(plan, plan.target.task.leaves_class.readout)
+    with closing(grow_trees(plan, seeds)) as growing:
         for grown in growing:
             sums.add(grown)
             trees.append(grown.tree)
-    return trees, sums
+    return plan.forest_of(trees), sums.means()
 
 
 def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
@@ -55,18 +54,18 @@ def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
 
 
 def _in_threads(plan: Plan, seeds: list[int], n_threads: int) -> Iterator[list[Grown]]:
-    idle: list[Planter] = []  # passed on, as fresh scratch memory costs page faults
+    idle: list[Grower] = []  # passed on, as fresh scratch memory costs page faults
 
     def grow(task: list[int], cancel: Cancel | None) -> list[Grown]:
         try:
-            planter = idle.pop()
+            grower = idle.pop()
         except IndexError:
-            planter = Planter(plan, cancel)
-        grown = [planter.grow(seed) for seed in task]
-        idle.append(planter)
+            grower = Grower(plan, cancel)
+        grown = [grower.grow(seed) for seed in task]
+        idle.append(grower)
         return grown
 
-    work = plan.bagging.n_rows * plan.rules.max_features * len(seeds)
+    work = plan.bagging.n_rows * plan.recipe.rules.max_features * len(seeds)
     return stream_in_threads(
         grow, [[seed] for seed in seeds], n_threads if work >= MIN_THREAD_WORK else 1
     )
@@ -75,6 +74,8 @@ def _in_threads(plan: Plan, seeds: list[int], n_threads: int) -> Iterator[list[G
 def _on_workers(
     plan: Plan, seeds: list[int], n_workers: int, backend: Any
 ) -> Iterator[list[Grown]]:
+    # A user's scoring function is of no use to a worker, and may not pickle.
+    plan = replace(plan, recipe=replace(plan.recipe, oob_score=False, random_state=None))
     return_as = "generator" if backend.supports_return_generator else "list"
     parallel = joblib.Parallel(n_workers, batch_size=1, return_as=return_as)
     calls = (joblib.delayed(_grow_remotely)(plan, task) for task in _tasks(seeds, n_workers))
@@ -82,7 +83,7 @@ def _on_workers(
 
 
 def _grow_remotely(plan: Plan, seeds: list[int]) -> list[Grown]:
-    return list(map(Planter(_aligned(plan)).grow, seeds))
+    return list(map(Grower(_aligned(plan)).grow, seeds))
 
 
 def _aligned(value: Any) -> Any:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .._model.readouts import MEAN, Readout
-from .._types import Array
+from .._types import Array, Floats
 
 NO_LIMIT = 2**31 - 1
 
@@ -40,10 +40,11 @@ class Recipe:
     max_samples: float | None = None
     deviation: float = 0.0
     subspace_size: int | None = None
-    balances_each_tree: bool = False
+    reweigh: Callable[[Array, Floats], Floats] | None = None  # from y and a bag's weights
 
     estimation_set: str = "in_bag"
     readout: Readout = MEAN
+    keeps_sketch: bool = False  # of the rows, for `calibrate` to know them by
     oob_score: bool | str | Callable[[Any, Any], float] = False
     threshold: float | None = None
     directions: Array | None = None  # of the columns' monotonic constraints

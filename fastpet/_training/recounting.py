@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from .._model.forest import Forest
-from .._model.readouts import Output
+from .._model.leaves import Counts
 from .._model.tallies import tally_counts
-from .._model.tree import Leaves, Tree
-from .._tasks.task import Target
+from .._model.task import Target
+from .._model.tree import Tree
 from .._threads import Cancel, local_threads, map_in_threads
 from .._types import Rows
 
@@ -29,12 +29,12 @@ def recounted(forest: Forest, rows: Rows, target: Target, add: bool, n_jobs: int
             for a, b, width in zip(tree.leaves.tallies, new.tallies, task.widths, strict=True)
         )
         sizes = tree.leaf_sizes() + tree._replace(leaves=new).leaf_sizes()
-        return tree._replace(leaves=Leaves(tuple(both), sizes=sizes))
+        return tree._replace(leaves=Counts(tuple(both), sizes=sizes))
 
-    pairs = zip(task.totals(target), forest.outputs, strict=True)
+    pairs = zip(task.totals(target), forest.totals, strict=True)
     return replace(
         forest,
         trees=tuple(map_in_threads(recount, forest.trees, local_threads(n_jobs))),
-        outputs=tuple(Output(totals + output.totals * add) for totals, output in pairs),
+        totals=tuple(new + old if add else new for new, old in pairs),
         n_counted=int(np.count_nonzero(target.weights)) + forest.n_counted * add,
     )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .._data.fingerprints import MIN_THREAD_CELLS
 from .._data.schema import Table
 from .._engine import BY_LEVEL, ranks
 from .._threads import Cancel, map_in_threads, ranges
@@ -15,7 +16,6 @@ from .._types import Array, Floats, Rows
 LINE = 64  # bytes in a cache line
 SPARE_BYTES = 128  # after the codes, which the grower's vectors may read
 BLOCK_CELLS, BLOCK_COLUMNS = 1 << 20, 16  # a thread's task has up to whichever is more
-MIN_THREAD_CELLS = 1 << 16
 CELLS_PER_STORED, SMALL_CELLS = 16, 1 << 16  # up to either, a sparse table is made dense
 
 

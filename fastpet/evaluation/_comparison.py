@@ -9,14 +9,12 @@ from scipy.stats import binomtest
 from sklearn.base import clone
 
 from .._data.sources import take_rows
-from .._estimators.classifier import Classifier
-from .._estimators.ensemble import leaves_rows_out
+from .._estimators.access import Learner, leaves_rows_out
 from .._estimators.folds import LabelledTable, in_columns
+from .._model.bags import draw_seed
+from .._model.metrics import OF_CLASSES
 from .._printing import as_frame, format_table
-from .._tasks.metrics import ROW_LOSSES
-from .._training.bags import draw_seed
 from .._types import Array, Data, Floats
-from ._metrics import brier_score, total_auc
 
 PAPER_ESTIMATES = ("vote", "frequency", "laplace", "m=1", "m=2", "m=n_classes")
 
@@ -54,28 +52,21 @@ class Comparison:
         return format_table([["estimate", *self.scores], *rows])
 
 
-def _read_estimate(forest: Classifier, estimate: Any) -> tuple[str, tuple[str, Any]]:
+def _read_estimate(learner: Learner, estimate: Any) -> tuple[str, tuple[str, Any]]:
     """An estimate's label, and its arguments for `predict_proba`."""
     label = "=".join(map(str, estimate)) if isinstance(estimate, tuple) else str(estimate)
     if not label.startswith("m="):
-        forest._check_value("estimate", label)
+        learner.changed(estimate=label)
         return label, (label, None)
     m: Any = label.removeprefix("m=")
     m = float(m) if m.lstrip(".")[:1].isdigit() else m
-    forest._check_value("m", m)
+    learner.changed(m=m)
     return label, ("m", m)
 
 
-def _score(labels: Array, probabilities: Floats, weights: Floats | None) -> dict[str, float]:
-    columns = np.arange(probabilities.shape[1])
-    return {
-        "accuracy": float(np.average(probabilities.argmax(axis=1) == labels, weights=weights)),
-        "total_auc": total_auc(labels, probabilities, columns, weights),
-        "brier_score": brier_score(labels, probabilities, columns, weights),
-        "log_loss": float(
-            np.average(ROW_LOSSES["log_loss"](labels, probabilities), weights=weights)
-        ),
-    }
+def _score(labels: Array, probabilities: Floats, weights: Floats) -> dict[str, float]:
+    found = {name: x.score(labels, probabilities, weights) for name, x in OF_CLASSES.items()}
+    return {"accuracy": 1 - found.pop("error_rate"), "total_auc": found.pop("roc_auc"), **found}
 
 
 def compare_estimates(
@@ -114,12 +105,15 @@ def compare_estimates(
     -------
     Comparison
     """
-    if not isinstance(forest, Classifier):
-        raise TypeError(f"Only fastpet's classifiers made of trees have estimates, not {forest!r}.")
+    learner = Learner(forest, "compare_estimates")
+    if "estimate" not in learner.parameters:
+        raise TypeError(
+            f"compare_estimates needs leaves that count classes, unlike {learner.name}'s."
+        )
     if estimates is None:
-        estimates = PAPER_ESTIMATES + ("calibrated",) * leaves_rows_out(forest)
+        estimates = [*PAPER_ESTIMATES, "calibrated"] if leaves_rows_out(forest) else PAPER_ESTIMATES
     estimates = [estimates] if isinstance(estimates, str) else estimates
-    chosen = dict(_read_estimate(forest, estimate) for estimate in estimates)
+    chosen = dict(_read_estimate(learner, estimate) for estimate in estimates)
     if not chosen:
         raise ValueError("estimates is empty.")
     template = clone(forest).set_params(estimate="calibrated" if "calibrated" in chosen else "vote")
@@ -138,7 +132,7 @@ def compare_estimates(
     pooled = dict(zip(chosen, np.concatenate(folds, axis=1)[:, order], strict=True))
 
     labels = table.labels[rows]
-    weights = None if table.weights is None else table.weights[rows]
+    weights = np.ones(len(rows)) if table.weights is None else table.weights[rows]
     scores: dict[str, dict[str, float]] = {}
     for name, probabilities in pooled.items():
         for metric, score in _score(labels, probabilities, weights).items():
@@ -164,15 +158,14 @@ class WinLoss:
     def to_frame(self) -> Any:
         """A pandas frame with a row for each ordered pair of methods."""
         pairs = [(a, b) for a in self.wins for b in self.wins if a != b]
-        rows = [(a, b, self.wins[a][b], self.wins[b][a], self.p_values[a][b]) for a, b in pairs]
         return as_frame(
-            dict(
-                zip(
-                    ("method", "other", "wins", "losses", "p_value"),
-                    zip(*rows, strict=True),
-                    strict=True,
-                )
-            )
+            {
+                "method": [a for a, _ in pairs],
+                "other": [b for _, b in pairs],
+                "wins": [self.wins[a][b] for a, b in pairs],
+                "losses": [self.wins[b][a] for a, b in pairs],
+                "p_value": [self.p_values[a][b] for a, b in pairs],
+            }
         )
 
     def __repr__(self) -> str:

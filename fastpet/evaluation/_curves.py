@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from .._data.sources import open_source
+from .._estimators.access import Learner
+from .._model.bags import draw_seed
 from .._printing import as_frame, format_table
-from .._tasks.metrics import Metric
-from .._training.bags import draw_seed
 from .._types import Array, Data, Floats
-from ._out_of_bag import Replay, check_forest
+from ._out_of_bag import Replay, fitted_on
 
 MAX_PRINTED = 20
 
@@ -89,16 +87,13 @@ def oob_curve(
     -------
     ErrorCurve
     """
-    replay = Replay("oob_curve", forest, X, y, sample_weight, groups)
-    named = _metric_for(replay, metric)
+    learner = Learner(forest, "oob_curve")
+    learner.require_out_of_bag_rows()
+    examples = learner.read(X, y, sample_weight, groups)
+    named = examples.target.task.metric_for(metric, examples.target)
+    replay = Replay(learner, examples, fitted_on(learner, examples))
     errors, noise = np.transpose([replay.loss(*named) for _ in replay.steps()])
     return ErrorCurve("n_estimators", np.arange(1, len(errors) + 1), errors, noise, named[0])
-
-
-def _metric_for(replay: Replay, metric: str | None) -> tuple[str, Metric]:
-    named = replay.fitted.task.metric_named(metric)
-    replay.fitted.task.warn_if_blind(named[0], replay.target.y, replay.target.weights)
-    return named
 
 
 def tune_max_features(
@@ -126,25 +121,26 @@ def tune_max_features(
     ErrorCurve
         Of every value tried. Its `best` is the one to use.
     """
-    check_forest(forest, "tune_max_features")
-    if "max_features" not in forest.get_params():
-        raise TypeError(f"{type(forest).__name__} has no max_features to tune.")
-    template = clone(forest).set_params(warm_start=False, oob_score=False)
-    if not isinstance(forest.random_state, int | np.integer):
-        template.set_params(random_state=draw_seed(forest.random_state) % 2**32)
+    learner = Learner(forest, "tune_max_features")
+    learner.require_out_of_bag_rows()
+    if "max_features" not in learner.parameters:
+        raise TypeError(f"{learner.name} has no max_features to tune.")
+    seed = learner.parameters["random_state"]
+    seed = seed if isinstance(seed, int | np.integer) else draw_seed(seed) % 2**32
+    examples = learner.validated(learner.read(X, y, sample_weight, groups), None)
+    named = examples.target.task.metric_for(metric, examples.target)
 
-    def replay_at(count: int) -> Replay:
-        trial = template.set_params(max_features=count)
-        return Replay("tune_max_features", trial, X, y, sample_weight, groups).finish()
+    def loss_at(count: int) -> tuple[float, float]:
+        trial = learner.changed(max_features=count, oob_score=False, random_state=seed)
+        return Replay(trial, examples).finish().loss(*named)
 
-    n_features = open_source(X).shape[1]
+    n_features = examples.table.schema.n_features
     start = math.isqrt(n_features)
-    named = _metric_for(first := replay_at(start), metric)
-    found = {start: first.loss(*named)}
+    found = {start: loss_at(start)}
     for factor in (0.5, 2):
         count = start
         while (following := min(max(int(count * factor), 1), n_features)) != count:
-            found[following] = replay_at(following).loss(*named)
+            found[following] = loss_at(following)
             if found[following][0] >= found[count][0]:
                 break
             count = following

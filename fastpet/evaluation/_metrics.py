@@ -4,7 +4,7 @@ import numpy as np
 
 from .._data.labels import known_labels, read_labels
 from .._data.vectors import read_columns, read_weights
-from .._tasks.metrics import OF_CLASSES
+from .._model.metrics import OF_CLASSES
 from .._types import Array, Data, Floats
 
 

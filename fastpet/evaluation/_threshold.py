@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data.vectors import read_weights
-from .._estimators.auto import AutoForestClassifier
+from .._estimators.access import Learner
 from .._printing import as_frame
-from .._types import Array, Data, Floats
-from ._out_of_bag import Replay
+from .._types import Data, Floats
+from ._out_of_bag import held_out_predictions
 
 MAX_CALLS = 200  # of a user's metric
 
@@ -57,26 +56,6 @@ class ThresholdCurve:
         return f"Best threshold {self.best:.4g}, with an out-of-bag {self.metric} of {score:.4g}"
 
 
-def _out_of_bag(
-    forest: Any, X: Data, y: Data, sample_weight: Data, groups: Data
-) -> tuple[Array, Array, Floats, Floats]:
-    """The classes, and the scored rows' labels, probabilities and weights."""
-    if isinstance(forest, AutoForestClassifier):
-        probabilities = forest.oob_decision_function_
-        (labels,) = forest._fitted.task.read(y, len(probabilities))
-        weights = read_weights(sample_weight, len(probabilities))
-        rows = ~np.isnan(probabilities[:, 0])
-        return forest.classes_, labels[rows], probabilities[rows], weights[rows]
-    replay = Replay("tune_threshold", forest, X, y, sample_weight, groups).finish()
-    rows, labels, probabilities = replay.scored()
-    return (
-        getattr(replay.forest, "classes_", np.empty(0)),
-        labels,
-        probabilities,
-        replay.target.sample_weights[rows],
-    )
-
-
 def tune_threshold(
     forest: Any,
     X: Data,
@@ -86,8 +65,11 @@ def tune_threshold(
     costs: Mapping[str, float] | None = None,
     sample_weight: Data = None,
     groups: Data = None,
+    time_column: Any = "auto",
 ) -> ThresholdCurve:
     """Find the best `threshold` for two classes from out-of-bag rows. The forest is not changed.
+
+    Where its bags part rows from their copies, a clone that keeps them together stands in.
 
     Parameters
     ----------
@@ -100,6 +82,8 @@ def tune_threshold(
     costs : dict, optional
         The costs of a "false_positive" and a "false_negative", in place of a metric. The second
         class is the positive one.
+    time_column : "auto", str, int or None, default="auto"
+        By default the estimator's own. Given one, the rows are predicted forward in time.
 
     Returns
     -------
@@ -114,8 +98,15 @@ def tune_threshold(
         )
     if not callable(metric) and metric not in METRICS:
         raise ValueError(f"metric must be one of {list(METRICS)} or a function, not {metric!r}.")
-    classes, labels, probabilities, weights = _out_of_bag(forest, X, y, sample_weight, groups)
-    if len(classes) != 2 or len(np.unique(labels)) != 2:
+    learner = Learner(forest, "tune_threshold")
+    examples = learner.read(X, y, sample_weight, groups)
+    classes = examples.target.task.classes
+    if classes is None or examples.target.task.widths != (2,):
+        raise ValueError("tune_threshold needs one output of exactly two classes.")
+    validated = learner.validated(examples, time_column)
+    rows, probabilities = held_out_predictions(learner, examples, validated)
+    labels, weights = examples.target.y[0, rows], validated.validation.evidence()[rows]
+    if len(np.unique(labels)) != 2:
         raise ValueError("tune_threshold needs out-of-bag rows of exactly two classes.")
 
     # The cuts lie between the distinct probabilities, and at both ends.

@@ -20,7 +20,8 @@ class Graph:
         self.constants: list[Any] = []
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
-        self.table: tuple[str, dict[int, str]] | None = None  # what `read_inputs` gave
+        self.table = ""  # `read_inputs` sets these two
+        self.level_indices: dict[int, str] = {}
         self.prefix = "_"
         while any(name.startswith(self.prefix) for name in taken):
             self.prefix += "_"
@@ -53,6 +54,9 @@ class Graph:
         self.nodes.append(node)
         return name
 
+    def columns(self, value: str, start: int, stop: int) -> str:
+        return self.add("Slice", value, [start], [stop], [1])
+
     def cast(self, value: str, dtype: Any) -> str:
         return self.add("Cast", value, to=self.type_of(dtype))
 
@@ -61,6 +65,9 @@ class Graph:
         info = self.onnx.helper.make_tensor_value_info(name, self.type_of(dtype), ["rows", *widths])
         ends.append(info)
         return name
+
+    def give(self, name: str, value: str, dtype: Any, *widths: int) -> None:
+        self.add("Identity", value, name=self.declare(self.outputs, name, dtype, *widths))
 
 
 def _input_type(column: Column, as_float: bool = False) -> Any:

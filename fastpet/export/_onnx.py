@@ -1,186 +1,92 @@
-"""ONNX: the trees give each row's leaf numbers, and those gather from a table of leaf values."""
+"""A model in ONNX: its forests, its links and its answers."""
 
-import itertools
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
-from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS
-from .._estimators.auto import AutoForestClassifier
-from .._model.calibration import SMOOTHING, Calibration
-from .._model.forest import Forest
-from .._model.readouts import Readout
-from .._model.splits import go_right
-from .._training.auto import Pool
-from .._training.fitted import Fitted
-from .._types import Array, Floats
+from .._estimators.access import model_of
+from .._model import links
+from .._model.calibration import Calibration
+from .._model.model import Model
+from .._model.task import Task
+from .._tasks.classification import Classification
+from .._tasks.isolation import Isolation
+from .._types import Array
 from .._version import __version__
-from ._common import exportable
 from ._graph import ML, Graph, missing_text, read_inputs
+from ._onnx_trees import predict_forest
 
 OPSETS = {"": 21, ML: 5}
 IR_VERSION = 10
-AT_MOST, EQUAL = 0, 4  # TreeEnsemble's modes
-MAX_TABLE_BYTES = 1 << 30  # an ONNX file ends at 2 GiB
-# ONNX Runtime before 1.24 takes a root for a leaf if its children have equal numbers, even where
-# one is a leaf's and the other a split's. Unused leaves at the start keep the two numberings apart.
-SPARE_LEAVES = 2
 
 
-def _leaf_table(forest: Forest, readout: Readout) -> tuple[Floats, list[Array]]:
-    """The distinct terms that leaves add, and for each tree each node's row among them."""
-    distinct: dict[tuple[bytes, bytes], int] = {}
-    leaf_rows = []
-    n_halves = 1 + readout.pools  # calibration also sums plain counts
-    for tree, weight in zip(forest.trees, forest.tree_weights, strict=True):
-        tallies, amounts, _ = added = forest.leaf_values(tree, readout, weight)
-        values = np.c_[added.shares, amounts][:, :n_halves]
-        spans = itertools.starmap(slice, itertools.pairwise(tallies.starts.tolist()))
-        keys = ((tallies.classes[span].tobytes(), values[span].tobytes()) for span in spans)
-        leaf_rows.append(
-            np.array([distinct.setdefault(key, len(distinct)) for key in keys])[tallies.of_node]
-        )
-    if 8 * len(distinct) * n_halves * forest.width > MAX_TABLE_BYTES:
-        raise ValueError("The leaves' values are too many for one ONNX file. Use larger leaves.")
-    table = np.zeros((len(distinct), n_halves, forest.width))
-    for row, (classes, terms) in zip(table, distinct, strict=True):
-        row[:, np.frombuffer(classes, np.int32)] = np.frombuffer(terms).reshape(-1, len(row)).T
-    return table.reshape(len(table), -1), leaf_rows
+def _logarithm(graph: Graph, x: str, _: Any = None) -> str:
+    return graph.add("Log", graph.add("Add", x, links.SMOOTHING))
 
 
-def _flatten(forest: Forest, leaf_rows: list[Array]) -> dict[str, Array]:
-    """All trees' splits and leaves, numbered apart as TreeEnsemble wants them. All trees'
-    recodings are numbered in one sequence, after the table's columns."""
-    parts: list[dict[str, Array]] = []
-    n_splits, n_leaves, n_recodings = 0, SPARE_LEAVES, 0
-    for number, (tree, rows) in enumerate(zip(forest.trees, leaf_rows, strict=True)):
-        splits, is_leaf = tree.splits, tree.splits.is_leaf
-        if splits.n_nodes == 1:  # the operator needs a split, so both sides get the lone leaf
-            splits = splits._replace(nodes=splits.nodes.repeat(3))
-            is_leaf, rows = np.array([False, True, True]), rows.repeat(3)
-        ids = np.where(is_leaf, n_leaves + np.cumsum(is_leaf), n_splits + np.cumsum(~is_leaf)) - 1
-        size, features = splits.n_leaves - 1, splits.features[~is_leaf]
-        parts.append(
-            {
-                "tree_roots": ids[:1],
-                "nodes_featureids": features + n_recodings * (features >= len(forest.kinds)),
-                "nodes_missing_value_tracks_true": 1 - splits.missing_goes_right[~is_leaf],
-                "nodes_splits": splits.thresholds[~is_leaf],
-                "nodes_truenodeids": ids[1::2],
-                "nodes_trueleafs": is_leaf[1::2].astype(np.int64),
-                "nodes_falsenodeids": ids[2::2],
-                "nodes_falseleafs": is_leaf[2::2].astype(np.int64),
-                "leaf_targetids": np.full(size + 1, number),
-                "leaf_rows": rows[is_leaf].astype(np.int32),
-            }
-        )
-        n_splits, n_leaves = n_splits + size, n_leaves + size + 1
-        n_recodings += len(splits.recodings)
-    flat = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return flat | {x: np.pad(flat[x], (SPARE_LEAVES, 0)) for x in ("leaf_targetids", "leaf_rows")}
+def _second_class(graph: Graph, x: str, _: Any) -> str:
+    return graph.add("Mul", x, [0.0, 1.0])
 
 
-def _in_groups(items: Array, keys: Array) -> list[Array]:
-    """The items that share each key."""
-    order = np.argsort(keys, kind="stable")
-    _, starts = np.unique(keys[order], return_index=True)
-    return np.split(items[order], starts)[1:]
+def _softmax(graph: Graph, x: str, _: Any = None) -> str:
+    return graph.add("Softmax", x, axis=1)
 
 
-def _find_leaves(graph: Graph, fitted: Fitted, leaf_rows: list[Array], float_inputs: bool) -> str:
-    numbers, level_indices = graph.table = graph.table or read_inputs(
-        graph, fitted.schema, float_inputs
-    )
-    flat = _flatten(fitted.forest, leaf_rows)
-    features, thresholds = flat["nodes_featureids"], flat.pop("nodes_splits")
-    schema = fitted.schema
-    recodings = [x for tree in fitted.forest.trees for x in tree.splits.list_recodings()]
-    kinds = np.r_[schema.kinds, [x.kind for x in recodings]][features] * np.isfinite(thresholds)
-
-    # Each recoding becomes a column, and so does each subset of levels, as 0 for left and 1 for
-    # right. ONNX Runtime would expand the operator's own test of membership by copying the
-    # subtree for each member.
-    looked_up: dict[int, list[tuple[Array, Array]]] = {}  # by column: tables, and their splits
-    (recoded,) = np.nonzero((kinds == BY_SUBSET) | (features >= schema.n_features))
-    subsets = np.where(kinds[recoded] == BY_SUBSET, thresholds[recoded], 0).astype(np.int64)
-    for chosen in _in_groups(recoded, features[recoded] << MAX_SUBSET_LEVELS | subsets):
-        feature = features[chosen[0]]
-        if feature < schema.n_features:
-            column = feature
-            table = np.append(np.arange(schema.n_levels[feature]), np.nan)
-        else:
-            column, _, table = recodings[feature - schema.n_features]
-        if kinds[chosen[0]] == BY_SUBSET:
-            sides = go_right(table, BY_SUBSET, thresholds[chosen[0]], False)
-            table = np.where(np.isnan(table), np.nan, sides)
-            thresholds[chosen] = 0.5
-        looked_up.setdefault(column, []).append((table, chosen))
-
-    columns, width = [numbers], schema.n_features
-    for column, pairs in looked_up.items():
-        tables = np.column_stack([table for table, _ in pairs]).astype(np.float32)
-        found = graph.add("Flatten", graph.add("Gather", tables, level_indices[column]))
-        columns.append(graph.cast(found, np.float64))
-        for _, chosen in pairs:
-            features[chosen], width = width, width + 1
-
-    # Each leaf gives its own number: ONNX Runtime merges subtrees that give the same numbers, even
-    # if they send missing values different ways.
-    rows = flat.pop("leaf_rows")
-    leaves = graph.add(
-        "TreeEnsemble",
-        graph.add("Concat", *columns, axis=1),
-        domain=ML,
-        n_targets=len(leaf_rows),
-        nodes_splits=graph.tensor(thresholds),
-        nodes_modes=graph.tensor(np.where(kinds == BY_LEVEL, EQUAL, AT_MOST).astype(np.uint8)),
-        leaf_weights=graph.tensor(np.arange(len(rows), dtype=np.float64)),
-        name="",
-        **flat,
-    )
-    return graph.add("Gather", rows, graph.cast(leaves, np.int64))
+def _halving(graph: Graph, x: str, link: links.Halving) -> str:
+    return graph.add("Neg", graph.add("Pow", 2.0, graph.add("Div", x, -link.unit)))
 
 
-def _calibrate(graph: Graph, calibration: Calibration, frequencies: str, pooled: str) -> str:
+LINKS: dict[type[links.Link], Callable[[Graph, str, Any], str]] = {
+    links.Identity: lambda graph, x, link: x,
+    links.Logarithm: _logarithm,
+    links.SecondClass: _second_class,
+    links.Sigmoid: lambda graph, x, link: _softmax(graph, _second_class(graph, x, link)),
+    links.Softmax: _softmax,
+    links.Halving: _halving,
+}
+
+
+def _linked(graph: Graph, scores: str, link: links.Link) -> str:
+    if type(link) not in LINKS:
+        raise ValueError(f"to_onnx cannot express this model's link, {link.name!r}.")
+    return LINKS[type(link)](graph, scores, link)
+
+
+def _calibrated(graph: Graph, raw: str, calibration: Calibration) -> str:
     """The formula of _model/calibration.py."""
+    ((slopes, offsets),) = calibration.curves
+    width = len(offsets)
+    p = graph.columns(raw, 0, width)
+    pooled = graph.columns(raw, width, 2 * width) if calibration.pools else p
     totals = graph.add("Max", graph.add("ReduceSum", pooled, [1]), np.finfo(float).tiny)
     q = graph.add("Div", pooled, totals)
-    u, v = (graph.add("Log", graph.add("Add", x, SMOOTHING)) for x in (frequencies, q))
-    inputs = [u, graph.add("Sub", v, u), frequencies, graph.add("Sub", q, frequencies)]
-    terms = [graph.add("Mul", *pair) for pair in zip(inputs, calibration.slopes, strict=True)]
-    return graph.add("Softmax", graph.add("Sum", calibration.offsets, *terms), axis=1)
+    u, v = _logarithm(graph, p), _logarithm(graph, q)
+    inputs = [u, graph.add("Sub", v, u), p, graph.add("Sub", q, p)]
+    terms = [graph.add("Mul", *pair) for pair in zip(inputs, slopes, strict=True)]
+    return _softmax(graph, graph.add("Sum", offsets, *terms))
 
 
-def _predict(graph: Graph, fitted: Fitted, readout: Readout, float_inputs: bool) -> str:
-    forest = fitted.forest
-    table, leaf_rows = _leaf_table(forest, readout)
-    terms = graph.add("Gather", table, _find_leaves(graph, fitted, leaf_rows, float_inputs))
-    # A running sum adds the trees in fastpet's order, so that ties between classes fall alike.
-    sums = graph.add("Gather", graph.add("CumSum", terms, 1), -1, axis=1)
-    counted = graph.add("Slice", sums, [0], [forest.width], [1])
-    shares = graph.add("Div", counted, forest.divisor)
-    if forest.needs_prior(readout):
-        rest = graph.add("Max", graph.add("Sub", 1.0, graph.add("ReduceSum", shares, [1])), 0.0)
-        shares = graph.add("Add", shares, graph.add("Mul", rest, readout.prior(forest.outputs[0])))
-    if readout.pools and (calibration := forest.outputs[0].calibration):
-        pooled = graph.add("Slice", sums, [forest.width], [2 * forest.width], [1])
-        return _calibrate(graph, calibration, shares, pooled)
-    return shares
+def _finish(graph: Graph, model: Model, of_parts: list[str]) -> str:
+    """`Model.finish`."""
+    terms = [
+        graph.add("Mul", _linked(graph, scores, part.link), float(part.weight))
+        for part, scores in zip(model.parts, of_parts, strict=True)
+    ]
+    total = graph.add("Sum", *terms)
+    total = total if model.offset is None else graph.add("Add", model.offset, total)
+    linked = _linked(graph, total, model.link)
+    return linked if model.calibration is None else _calibrated(graph, linked, model.calibration)
 
 
-def _pool(graph: Graph, pool: Pool, float_inputs: bool) -> str:
-    """`Pool.predict` of _training/auto.py."""
-    terms, width = [], len(pool.offsets)
-    for member, weight in zip(pool.members, pool.weights, strict=True):
-        scores = _predict(graph, member.fitted, member.readout, float_inputs)
-        if member.fitted.task.has_counts:
-            scores = graph.add("Log", graph.add("Add", scores, SMOOTHING))
-        terms.append(
-            graph.add("MatMul", scores, weight * np.eye(width)[-member.fitted.forest.width :])
-        )
-    return graph.add("Softmax", graph.add("Sum", pool.offsets, *terms), axis=1)
+def _predict(graph: Graph, model: Model) -> str:
+    of_parts = [predict_forest(graph, part.forest, model.schema) for part in model.parts]
+    predictions = _finish(graph, model, of_parts)
+    if model.later is None or model.clock is None:
+        return predictions
+    times = graph.columns(graph.table, model.clock.column, model.clock.column + 1)
+    is_later = graph.add("Greater", times, model.clock.end)
+    return graph.add("Where", is_later, _finish(graph, model.for_later_rows, of_parts), predictions)
 
 
 def _plain_labels(classes: Array) -> Array:
@@ -190,6 +96,41 @@ def _plain_labels(classes: Array) -> Array:
     return (
         classes.astype(str).astype(object) if classes.dtype.kind != "T" else classes.astype(object)
     )
+
+
+def _give_classes(graph: Graph, model: Model, probabilities: str) -> None:
+    """`Model.answer`, and the probabilities."""
+    assert model.task.classes is not None
+    labels, stakes = (
+        _plain_labels(model.task.classes),
+        model.calibration and model.calibration.stakes,
+    )
+    if model.threshold is not None:
+        second = graph.add("Gather", probabilities, 1, axis=1)
+        winners = graph.cast(graph.add("GreaterOrEqual", second, float(model.threshold)), np.int64)
+    else:
+        decided = probabilities if stakes is None else graph.add("Mul", probabilities, stakes)
+        winners = graph.add("ArgMax", decided, axis=1, keepdims=0)
+    graph.give("label", graph.add("Gather", labels, winners), labels.dtype)
+    graph.give("probabilities", probabilities, np.float64, len(labels))
+
+
+def _give_anomalies(graph: Graph, model: Model, predictions: str) -> None:
+    assert isinstance(model.task, Isolation)
+    scores = graph.add("Squeeze", predictions, [1])
+    is_anomaly = graph.add("Less", scores, model.task.cut)
+    graph.give("label", graph.add("Where", is_anomaly, np.int64(-1), np.int64(1)), np.int64)
+    graph.give("score", scores, np.float64)
+
+
+def _give_numbers(graph: Graph, model: Model, predictions: str) -> None:
+    graph.give("prediction", graph.add("Squeeze", predictions, [1]), np.float64)
+
+
+ANSWERS: dict[type[Task], Callable[[Graph, Model, str], None]] = {
+    Classification: _give_classes,
+    Isolation: _give_anomalies,
+}
 
 
 def to_onnx(
@@ -218,39 +159,17 @@ def to_onnx(
     Returns
     -------
     onnx.ModelProto
-        With the outputs `label` and `probabilities` or, in regression, `prediction`.
+        A classifier has the outputs `label` and `probabilities`, an isolation forest `label` and
+        `score`, and any other model `prediction`.
     """
-    if isinstance(model, AutoForestClassifier):
-        fitted: Any = model._fitted
-        predict: Any = partial(_pool, pool=fitted)
-    else:
-        fitted, chosen = exportable(model, "to_onnx", estimate, m)
-        predict = partial(_predict, fitted=fitted, readout=chosen)
-    names = fitted.schema.names or ()
-    outputs = {"label", "probabilities"} if is_classifier(model) else {"prediction"}
-    if clashes := sorted({*names} & {*outputs, ""}):
+    found = model_of(model, "to_onnx", estimate, m)
+    found.require_exportable("to_onnx")
+    graph = Graph(found.schema.names or ())
+    graph.table, graph.level_indices = read_inputs(graph, found.schema, float_inputs)
+    ANSWERS.get(type(found.task), _give_numbers)(graph, found, _predict(graph, found))
+    reserved = {"", *(output.name for output in graph.outputs)}
+    if clashes := sorted(reserved.intersection(found.schema.names or ())):
         raise ValueError(f"An ONNX input cannot be named as an output, or not at all: {clashes}.")
-
-    graph = Graph(names)
-    result = predict(graph, float_inputs=float_inputs)
-    if "prediction" in outputs:
-        graph.add(
-            "Squeeze", result, [1], name=graph.declare(graph.outputs, "prediction", np.float64)
-        )
-    else:
-        labels = _plain_labels(model.classes_)
-        winners = graph.add("ArgMax", result, axis=1, keepdims=0)
-        if model.threshold is not None:
-            fitted.task.decided(np.zeros((0, 2)), model.threshold)  # refuses more classes
-            second = graph.add("Gather", result, 1, axis=1)
-            winners = graph.cast(
-                graph.add("GreaterOrEqual", second, float(model.threshold)), np.int64
-            )
-        graph.add(
-            "Gather", labels, winners, name=graph.declare(graph.outputs, "label", labels.dtype)
-        )
-        name = graph.declare(graph.outputs, "probabilities", np.float64, len(labels))
-        graph.add("Identity", result, name=name)
 
     helper = graph.onnx.helper
     exported = helper.make_model(
@@ -260,5 +179,5 @@ def to_onnx(
         producer_name="fastpet",
         producer_version=__version__,
     )
-    helper.set_model_props(exported, {"missing_text": missing_text(fitted.schema)})
+    helper.set_model_props(exported, {"missing_text": missing_text(found.schema)})
     return exported

@@ -1,15 +1,49 @@
 """scikit-learn's own estimators, for the libraries that take nothing else."""
 
-import copy
 from typing import Any
 
 import numpy as np
 from sklearn import ensemble, tree
-from sklearn.base import is_classifier
 
-from .._estimators.sklearn_trees import sklearn_tree
-from .._estimators.tree_model import TREE_PARAMETERS, count_features, fitted_trees
-from .._estimators.trees import SingleTree
+from .._estimators.access import Learner, model_of
+from .._estimators.tree_model import TREE_PARAMETERS, count_features
+from .._model.links import IDENTITY
+from .._model.model import Model
+from .._model.sklearn_trees import sklearn_tree
+
+CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
+
+
+def _check_expressible(model: Model) -> None:
+    forest = model.forest
+    is_weighted_vote = forest.readout.gives_shares and np.ptp(forest.tree_weights)
+    if model.calibration or model.later or model.threshold is not None or is_weighted_vote:
+        raise ValueError(
+            "scikit-learn's forest averages its trees and picks the likeliest class, so it cannot "
+            "hold a calibration, a threshold or a weighted vote. Use to_onnx."
+        )
+    for link in (model.link, *(part.link for part in model.parts)):
+        if link != IDENTITY:
+            raise ValueError(f"scikit-learn's forest cannot express the link {link.name!r}.")
+    if len({labels.dtype.kind for labels in model.task.labels}) > 1:
+        raise ValueError(
+            "scikit-learn casts every output's labels to the type of the first, and this model's "
+            "are of different types. Fit on labels of one type."
+        )
+
+
+def _describe(model: Model, other: Any, has_names: bool) -> Any:
+    """Give one of scikit-learn's estimators the attributes that a fit would."""
+    task = model.task
+    other.is_categorical_ = None  # scikit-learn 1.10 reads it to predict
+    other.n_features_in_, other.n_outputs_ = model.schema.n_features, task.n_outputs
+    if has_names and model.schema.names:
+        other.feature_names_in_ = np.array(model.schema.names, object)
+    if len(task.labels) == 1:
+        other.classes_, other.n_classes_ = task.labels[0].copy(), task.widths[0]
+    elif task.labels:
+        other.classes_, other.n_classes_ = [x.copy() for x in task.labels], np.array(task.widths)
+    return other
 
 
 def to_sklearn(model: Any, estimate: str | None = None, m: float | str | None = None) -> Any:
@@ -28,44 +62,29 @@ def to_sklearn(model: Any, estimate: str | None = None, m: float | str | None = 
     -------
     A fitted scikit-learn decision tree, extra trees or random forest.
     """
-    fitted = fitted_trees(model, "to_sklearn", several_outputs=True)
-    forest, readout = fitted.forest, model._usable_readout(estimate, m)
-    factors = forest.tree_weights * len(forest.trees) / forest.divisor
-    if (
-        readout.pools
-        or getattr(model, "threshold", None) is not None
-        or (is_classifier(model) and np.ptp(factors))
-    ):
-        raise ValueError(
-            "scikit-learn's forest averages its trees and picks the likeliest class, so it cannot "
-            "hold a calibration, a threshold or a weighted vote. Use to_onnx."
-        )
-    kind = "Classifier" if is_classifier(model) else "Regressor"
-    settings = {name: fitted.settings.get(name, getattr(model, name)) for name in TREE_PARAMETERS}
-    if settings["criterion"] in ("log_rank", "friedman_mse"):
-        settings["criterion"] = "squared_error"
-    shared = ["n_features_in_", "n_outputs_", "classes_", "n_classes_"]
-    trees = []
-    for index, factor in enumerate(factors):
-        trees.append(_like(model, getattr(tree, "DecisionTree" + kind)(**settings), shared))
-        trees[-1].tree_ = sklearn_tree(fitted, index, readout, settings["criterion"], factor)
-        trees[-1].max_features_ = count_features(settings["max_features"], model.n_features_in_)
-    if isinstance(model, SingleTree):
-        return _like(model, trees[0], ["feature_names_in_"])
+    found = model_of(model, "to_sklearn", estimate, m, several_outputs=True)
+    _check_expressible(found)
+    given = Learner(model, "to_sklearn").parameters
+    kind = "Classifier" if found.task.labels else "Regressor"
+    settings = {name: x for name, x in (given | found.settings).items() if name in TREE_PARAMETERS}
+    if settings.get("criterion") not in CRITERIA:
+        settings["criterion"] = "gini" if found.task.labels else "squared_error"
+    n_trees, trees = len(found.all_trees.trees), []
+    shift = 0 if found.offset is None else found.offset[:, np.newaxis]
+    for forest, weight, *_ in found.parts:
+        # scikit-learn takes the plain mean of its trees.
+        for index, factor in enumerate(weight * forest.tree_weights * n_trees / forest.divisor):
+            one = _describe(found, getattr(tree, "DecisionTree" + kind)(**settings), False)
+            one.tree_ = sklearn_tree(found, forest, index, settings["criterion"], factor, shift)
+            one.max_features_ = count_features(one.max_features, found.schema.n_features)
+            trees.append(one)
+    if "n_jobs" not in given:  # a single tree
+        return _describe(found, trees[0], True)
 
-    name = "ExtraTrees" if settings.pop("splitter") == "random" else "RandomForest"
+    name = "ExtraTrees" if settings.pop("splitter", None) == "random" else "RandomForest"
+    is_bagged = bool(found.origin and found.origin.bagging.method == "bootstrap")
     whole = getattr(ensemble, name + kind)(
-        len(trees), bootstrap=model.bootstrap, n_jobs=model.n_jobs, **settings
+        n_trees, bootstrap=given.get("bootstrap", is_bagged), n_jobs=found.n_jobs, **settings
     )
     whole.estimator_, whole.estimators_ = whole.estimator, trees
-    return _like(model, whole, [*shared, "feature_names_in_"])
-
-
-def _like(model: Any, other: Any, attributes: list[str]) -> Any:
-    other.is_categorical_ = None  # scikit-learn 1.10 reads it to predict
-    for name in attributes:
-        if hasattr(model, name):
-            setattr(other, name, copy.deepcopy(getattr(model, name)))
-    if model.n_outputs_ > 1 and "n_classes_" in attributes and is_classifier(model):
-        other.n_classes_ = np.array(other.n_classes_)
-    return other
+    return _describe(found, whole, True)

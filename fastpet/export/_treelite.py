@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from .._data.schema import Schema
+from .._estimators.access import model_of
 from .._extras import import_extra
+from .._model import links
+from .._model.model import Model
 from .._model.readouts import add_prior
 from .._model.splits import Splits, go_right
 from .._types import Array
-from ._common import exportable
 
 MAX_CODE = 2**24  # float32 input holds every code exactly
+# Treelite's name for each link. A sigmoid's output is the second class's probability alone.
+LINKS = {links.Identity: "identity", links.Sigmoid: "sigmoid", links.Softmax: "softmax"}
 
 
 def _level_codes(schema: Schema) -> dict[int, Array]:
@@ -86,6 +90,21 @@ def _add_tree(
     builder.end_tree()
 
 
+def _check_expressible(model: Model) -> None:
+    model.require_exportable("to_treelite")
+    if model.calibration is not None:
+        raise ValueError(
+            "Treelite's format cannot express the calibrated estimate, which takes logarithms of "
+            "sums over trees. Pass another estimate, or use to_onnx."
+        )
+    if model.later is not None:
+        raise ValueError("Treelite cannot weigh trees anew for later rows. Use to_onnx.")
+    lacking = [part.link for part in model.parts if part.link != links.IDENTITY]
+    if type(model.link) not in LINKS or lacking:
+        name = [*lacking, model.link][0].name
+        raise ValueError(f"Treelite cannot express this model's link, {name!r}. Use to_onnx.")
+
+
 def to_treelite(model: Any, estimate: str | None = None, m: float | str | None = None) -> Any:
     """Convert a model to Treelite, with the same results from `treelite.gtil.predict`.
 
@@ -101,37 +120,35 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
     Returns
     -------
     treelite.Model
-        Its predictions have shape (n_rows, 1, n_classes), with one class in regression. Treelite
-        gives no labels, so a `threshold` is kept in its `attributes`.
+        Its predictions have shape (n_rows, 1, n_classes). That is one class in regression, and just
+        the second of a booster's two. Treelite gives no labels, so a `threshold` is kept in its
+        `attributes`.
     """
-    fitted, chosen = exportable(model, "to_treelite", estimate, m)
-    if chosen.pools:
-        raise ValueError(
-            "Treelite's format cannot express the calibrated estimate, which takes logarithms of "
-            "sums over trees. Pass another estimate, or use to_onnx."
-        )
-    forest, codes = fitted.forest, _level_codes(fitted.schema)
-    n_trees, n_classes = len(forest.trees), forest.width
-    threshold = getattr(model, "threshold", None)
+    found = model_of(model, "to_treelite", estimate, m)
+    _check_expressible(found)
+    schema, codes, threshold = found.schema, _level_codes(found.schema), found.threshold
+    n_trees, n_classes = len(found.all_trees.trees), found.forest.width
     building = import_extra("treelite.model_builder", "treelite")
     task = "kMultiClf" if n_classes > 1 else "kRegressor"
     builder = building.ModelBuilder(
         threshold_type="float64",
         leaf_output_type="float64",
-        metadata=building.Metadata(len(forest.kinds), task, False, 1, [n_classes], (1, n_classes)),
+        metadata=building.Metadata(schema.n_features, task, False, 1, [n_classes], (1, n_classes)),
         tree_annotation=building.TreeAnnotation(
             n_trees, [0] * n_trees, [-1 if n_classes > 1 else 0] * n_trees
         ),
-        postprocessor=building.PostProcessorFunc("identity"),
-        base_scores=[0.0] * n_classes,
+        postprocessor=building.PostProcessorFunc(LINKS[type(found.link)]),
+        base_scores=[0.0] * n_classes if found.offset is None else found.offset.tolist(),
         attributes={"threshold": None if threshold is None else float(threshold)},
     )
-    for tree, weight in zip(forest.trees, forest.tree_weights / forest.divisor, strict=True):
-        added = forest.leaf_values(tree, chosen)
-        values = added.as_sparse(n_classes).toarray()
-        if forest.needs_prior(chosen):
-            add_prior(values, chosen.prior(forest.outputs[0]))
-        outputs = (weight * (values if n_classes > 1 else np.ravel(values))).tolist()
-        of_nodes = [outputs[tally] for tally in added.tallies.of_node.tolist()]
-        _add_tree(builder, tree.splits, of_nodes, fitted.schema, codes)
+    for forest, part_weight, *_ in found.parts:
+        weights = part_weight * forest.tree_weights / forest.divisor
+        for tree, weight in zip(forest.trees, weights, strict=True):
+            added = forest.leaf_values(tree)
+            values = added.as_sparse(n_classes).toarray()
+            if forest.needs_prior:
+                add_prior(values, forest.readout.prior(forest.totals[0]))
+            outputs = (weight * (values if n_classes > 1 else np.ravel(values))).tolist()
+            of_nodes = [outputs[tally] for tally in added.tallies.of_node.tolist()]
+            _add_tree(builder, tree.splits, of_nodes, schema, codes)
     return builder.commit()

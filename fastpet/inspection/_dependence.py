@@ -6,12 +6,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_classifier
 
 from .._data.cells import CATEGORY, NUMBER
 from .._data.columns import Column
-from .._data.schema import Schema
-from .._estimators.predictor import check_predictor
+from .._estimators.access import model_of
 from .._printing import as_frame
 from .._types import Array, Data, Floats
 
@@ -54,14 +52,6 @@ class PartialDependence:
         return as_frame(dict(enumerate(columns))).set_axis([*self.features, *names], axis=1)
 
 
-def _find_column(schema: Schema, feature: Any) -> int:
-    if isinstance(feature, str) and feature in (names := schema.feature_names()):
-        return names.index(feature)
-    if isinstance(feature, int | np.integer) and -schema.n_features <= feature < schema.n_features:
-        return int(feature) % schema.n_features
-    raise ValueError(f"feature is {feature!r}, which is not a column of X.")
-
-
 def _grid(column: Column, values: Floats, size: int) -> Floats:
     """All values if they are few; otherwise the commonest levels, or values at even quantiles."""
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
@@ -92,14 +82,10 @@ def partial_dependence(
     -------
     PartialDependence
     """
-    check_predictor(model, "partial_dependence")
-    if model.n_outputs_ > 1:
-        raise ValueError("partial_dependence cannot take a model of several outputs.")
-    schema, table = model._schema, model._encode(X).X
-    chosen = [
-        _find_column(schema, x)
-        for x in (feature if isinstance(feature, list | tuple) else [feature])
-    ]
+    found = model_of(model, "partial_dependence")
+    schema, table = found.schema, found.encode(X).X
+    asked = feature if isinstance(feature, list | tuple) else [feature]
+    chosen = [schema.index_of(column, "feature") for column in asked]
     if not 1 <= len(set(chosen)) == len(chosen) <= 2:
         raise ValueError("feature must be one column, or two different ones.")
     if grid_size < 2 or not table.shape[0] or (max_rows is not None and max_rows < 1):
@@ -112,7 +98,7 @@ def partial_dependence(
     rows, curves = rows.toarray() if sp.issparse(rows) else rows.copy(), []
     for point in itertools.product(*grids):
         rows[:, chosen] = point
-        curves.append(model._predict_rows(schema.checked(rows)))
+        curves.append(found.predict(schema.checked(rows)))
     individual = np.stack(curves, axis=1).reshape(len(rows), *map(len, grids), -1)
     return PartialDependence(
         [schema.feature_names()[index] for index in chosen],
@@ -120,7 +106,7 @@ def partial_dependence(
             grid if column.kind == NUMBER else column.decode(grid)
             for column, grid in zip(columns, grids, strict=True)
         ],
-        individual if is_classifier(model) else individual[..., 0],
-        model.classes_ if is_classifier(model) else None,
+        found.task.shaped(individual),
+        found.task.classes,
         [column.kind == CATEGORY for column in columns],
     )

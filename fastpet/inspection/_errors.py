@@ -16,10 +16,10 @@ import scipy.sparse as sp
 from scipy.special import erfcx
 
 from .._engine.draws import count_draws
-from .._estimators.tree_model import fitted_trees
+from .._estimators.access import model_of
+from .._model.bags import Bagging
 from .._model.forest import Forest
-from .._model.readouts import FREQUENCY, Readout
-from .._training.bags import Bagging
+from .._model.readouts import FREQUENCY
 from .._types import Array, Data, Floats
 from .._warnings import warn
 
@@ -45,12 +45,12 @@ def _overlaps(bagging: Bagging, seeds: list[int]) -> tuple[Floats, float]:
     return shared, math.sqrt(n_units) * (1 - q) / q
 
 
-def _stacked(model: Forest, readout: Readout) -> tuple[sp.csr_array, Array]:
+def _stacked(forest: Forest) -> tuple[sp.csr_array, Array]:
     """What all trees' tallies add to a row's sums, and each node's row in that table."""
-    added = [model.leaf_values(tree, readout) for tree in model.trees]
+    added = [forest.leaf_values(tree) for tree in forest.trees]
     firsts = np.cumsum([0] + [len(x.tallies.totals) for x in added[:-1]])
     return (
-        sp.vstack([x.as_sparse(model.width, readout.pools) for x in added], "csr"),
+        sp.vstack([x.as_sparse(forest.width, forest.readout.pools) for x in added], "csr"),
         np.concatenate([x.tallies.of_node + first for x, first in zip(added, firsts, strict=True)]),
     )
 
@@ -99,15 +99,13 @@ def standard_errors(forest: Any, X: Data) -> Floats:
     ndarray
         Of the shape of `predict_proba`, or in regression of `predict`.
     """
-    fitted = fitted_trees(forest, "standard_errors")
-    model = fitted.forest
-    readout = forest._usable_readout()
-    rows = forest._encode(X)
-    if fitted.changed_by or not fitted.origin or fitted.origin.bagging.method != "bootstrap":
+    model = model_of(forest, "standard_errors")
+    trees, origin, rows = model.forest.trees, model.origin, model.encode(X)
+    if model.changed_by or not origin or origin.bagging.method != "bootstrap":
         raise ValueError(
             "standard_errors needs independent trees on bootstraps, as one fit left them."
         )
-    bagging, n_trees = fitted.origin.bagging, len(model.trees)
+    bagging, n_trees = origin.bagging, len(trees)
     if not 2 <= n_trees <= MAX_TREES:
         raise ValueError(f"standard_errors needs from 2 to {MAX_TREES:,} trees, not {n_trees:,}.")
     needed = math.ceil(TREES_PER_ROOT * bagging.n_draws / math.sqrt(bagging.n_units))
@@ -116,28 +114,25 @@ def standard_errors(forest: Any, X: Data) -> Floats:
             f"With {n_trees} trees these standard errors are mostly noise, and too large. About "
             f"{needed} trees are needed; a smaller max_samples needs fewer."
         )
-    overlaps, spread = _overlaps(bagging, [tree.seed for tree in model.trees])
-    table, of_node = _stacked(model, readout)
-    roots = np.cumsum([0] + [tree.splits.n_nodes for tree in model.trees[:-1]])
-    counts_others = fitted.task.has_counts and forest.estimation_set != "in_bag"
+    overlaps, spread = _overlaps(bagging, [tree.seed for tree in trees])
+    table, of_node = _stacked(model.forest)
+    roots = np.cumsum([0] + [tree.splits.n_nodes for tree in trees[:-1]])
+    counts_others = origin.counted != "in_bag"
     if counts_others:
-        frequencies, frequency_of_node = (
-            (table, of_node) if readout == FREQUENCY else _stacked(model, FREQUENCY)
-        )
-        sizes = np.concatenate([x.leaf_sizes()[x.splits.leaf_numbers] for x in model.trees])
+        frequencies, frequency_of_node = _stacked(model.forest.reading(FREQUENCY))
+        sizes = np.concatenate([x.leaf_sizes()[x.splits.leaf_numbers] for x in trees])
 
-    errors = np.empty((rows.size, model.width))
-    for error, leaves in zip(errors, model.leaves(rows, forest.n_jobs), strict=True):
+    errors = np.empty((rows.size, model.task.widths[0]))
+    for error, leaves in zip(errors, model.forest.leaves(rows, model.n_jobs), strict=True):
         nodes = roots + leaves
         of_trees = table[of_node[nodes]].toarray()
         mean = of_trees.mean(axis=0)
-        # What each tree does to the answer, which calibration makes other than its own share.
-        answers = model.finish(np.vstack([mean, mean + STEP * (of_trees - mean)]), readout, 1.0)
-        deviations = (
-            (answers[1:] - answers[0]) / STEP if readout.pools or readout.mass else of_trees - mean
-        )
+        # What each tree does to the answer, which a link makes other than its own share.
+        nudged = np.vstack([mean, mean + STEP * (of_trees - mean)])
+        answers = model.finish([model.forest.finish(nudged, 1.0)])
+        deviations = (answers[1:] - answers[0]) / STEP
         error[:] = np.sqrt(_variances(deviations.T, overlaps, spread))
         if counts_others:  # the same labels cause both errors, so they add, and not their squares
             in_leaves = frequencies[frequency_of_node[nodes]].toarray()
             error += _counting_errors(in_leaves, np.maximum(sizes[nodes], 1), deviations)
-    return errors if fitted.task.has_counts else errors[:, 0]
+    return model.task.shaped(errors)

@@ -7,20 +7,22 @@ from typing import Any
 import numpy as np
 
 from .._data import vectors
+from .._data.schema import Table
+from .._data.validation import Validation
 from .._engine.draws import uniforms
 from .._engine.leaf_estimates import votes
 from .._engine.permutation import detours
-from .._estimators.tree_model import fitted_trees
-from .._model.calibration import SMOOTHING
-from .._model.readouts import FREQUENCY, MEAN
+from .._estimators.access import Learner, trees_of
+from .._model.bags import Origin, draw_seed
+from .._model.links import IDENTITY, SMOOTHING
+from .._model.metrics import Metric
+from .._model.model import Model
+from .._model.readouts import FREQUENCY
 from .._model.tallies import Tallies
 from .._model.tree import Tree
 from .._printing import as_frame, format_table
-from .._tasks.metrics import Metric
 from .._threads import Cancel, local_threads, map_in_threads
-from .._training.bags import Bagging, draw_seed
-from .._training.fingerprints import fingerprint
-from .._training.fitted import Fitted
+from .._training.examples import Examples
 from .._types import Array, Data, Floats
 
 DENSE_CLASSES = 64
@@ -70,14 +72,32 @@ class Importances:
         return format_table([["feature", f"growth in {self.metric}", "error from trees"], *rows])
 
 
-def _bagging_of(fitted: Fitted) -> Bagging:
+def _origin_of(fitted: Model) -> Origin:
     if fitted.origin is None or not fitted.origin.bagging.leaves_rows_out:
         why = f"after {fitted.changed_by}" if fitted.changed_by else "of its own for each tree"
         raise ValueError(
             f"This model has no out-of-bag rows {why}: that takes independent trees and "
             "bootstrap=True or the like. See importance_test."
         )
-    return fitted.origin.bagging
+    return fitted.origin
+
+
+def _training_rows(model: Model, X: Data, y: Data, sample_weight: Data, groups: Data) -> Examples:
+    """With the groups that the forest remembers."""
+    bagging, rows = _origin_of(model).bagging, model.encode(X)
+    truth = model.task.read(y, rows.size)
+    if rows.size != bagging.n_rows or not model.grew_on(rows, truth):
+        raise ValueError(
+            "These are not the training rows and labels, in their order, so the trees' out-of-bag "
+            "rows are not among them. For other rows, use scikit-learn's permutation_importance."
+        )
+    given = vectors.read_groups(groups, rows.size)
+    if given is not None and not bagging.keeps_together(given):
+        raise ValueError("These are not the groups that the forest was fitted with.")
+    units = bagging.unit_of_rows().astype(np.intp)
+    weights = vectors.read_weights(sample_weight, rows.size) * (units < bagging.n_units)
+    validation = Validation(weights, None if bagging.units is None else units)
+    return Examples(Table(model.schema, rows), model.task.target(truth, weights), validation)
 
 
 def _row_losses(
@@ -136,7 +156,8 @@ def oob_permutation_importance(
     """Shuffle each feature among each tree's out-of-bag rows, and see how that tree's loss grows.
 
     Each tree predicts from the rows that it grew on, whatever `estimation_set` is, so that no row
-    is judged by its own label. The forest's `n_jobs` sets the threads.
+    is judged by its own label. Where its bags part rows from their copies, a clone that keeps them
+    together stands in. The forest's `n_jobs` sets the threads.
 
     Parameters
     ----------
@@ -145,7 +166,8 @@ def oob_permutation_importance(
         The training rows, in their order. Other rows are refused.
     metric : str, optional
         For classes "error_rate", "brier_score", "log_loss" or "roc_auc"; for numbers
-        "squared_error" or "absolute_error"; for survival "concordance". The first is the default.
+        "squared_error" or "absolute_error"; for survival "concordance". The first is the default,
+        except that "brier_score" is where one class has over 85% of the rows.
     sample_weight, groups : array-like of shape (n_rows,), optional
         As given to `fit`. The forest remembers its groups, so they are only checked.
     random_state : int, RandomState or None, default=0
@@ -155,28 +177,21 @@ def oob_permutation_importance(
     -------
     Importances
     """
-    fitted = fitted_trees(forest, "oob_permutation_importance")
-    bagging, task, kinds = _bagging_of(fitted), fitted.task, fitted.forest.kinds
-    name, measure_of = task.metric_named(metric)
-    rows, n_threads = forest._encode(X), local_threads(forest.n_jobs)
-    truth = task.read(y, rows.size)
-    digest = fingerprint(rows.X, truth, n_threads).digest
-    if rows.size != bagging.n_rows or digest != fitted.forest.trees[0].rows_digest:
-        raise ValueError(
-            "These are not the training rows and labels, in their order, so the trees' out-of-bag "
-            "rows are not among them. For other rows, use scikit-learn's permutation_importance."
-        )
-    weights = vectors.read_weights(sample_weight, rows.size)
-    if bagging.units is not None:
-        weights = weights * (bagging.units < bagging.n_units)
-    target = task.target(truth, weights, None)
-    seed = draw_seed(random_state)
-    (outcomes,) = task.truths(truth)
-    (width,) = task.widths
-    readout = FREQUENCY if task.has_counts else MEAN
-    if groups is not None and not bagging.has_groups(vectors.read_groups(groups, rows.size)):
-        raise ValueError("These are not the groups that the forest was fitted with.")
-    task.warn_if_blind(name, truth, weights)
+    purpose = "oob_permutation_importance"
+    model, learner = trees_of(forest, purpose), Learner(forest, purpose)
+    model.require_one_output(purpose)
+    model.task.metric_named(metric)
+    examples = learner.validated(_training_rows(model, X, y, sample_weight, groups), None)
+    if model.link != IDENTITY:
+        raise ValueError(f"{purpose} scores single trees, so it cannot take a model with a link.")
+    (_, rows), target, validation = examples
+    copies = validation.copies
+    if copies is not None and not _origin_of(model).bagging.keeps_together(copies):
+        model = learner.changed(oob_score=False).fit(examples)
+    origin, kinds, weights = _origin_of(model), model.schema.kinds, validation.evidence()
+    name, measure_of = target.task.metric_for(metric, target)
+    (outcomes,), (width,) = target.task.truths(target.y), target.task.widths
+    bagging, readout, seed = origin.bagging, model.forest.plain_readout, draw_seed(random_state)
 
     def measure(tree: Tree, cancel: Cancel | None) -> Floats | None:
         draws = bagging.draws(tree.seed)
@@ -185,8 +200,10 @@ def oob_permutation_importance(
             return None
         leaves = tree.splits.leaves_of(rows, kinds, cancel)
         tallies = tree.tallies
-        if task.has_counts:
-            (tallies,) = task.fill(tree.splits, leaves, target, draws * target.weights).tallies
+        if origin.counted != "in_bag":
+            (tallies,) = target.task.fill(
+                tree.splits, leaves, target, draws * target.weights
+            ).tallies
         donors = left_out[np.argsort(uniforms(seed ^ tree.seed, len(left_out)))]
         moved, columns, ends = moves = detours(tree.splits, kinds, rows.X, left_out, donors, cancel)
         if measure_of.is_gain:
@@ -202,7 +219,11 @@ def oob_permutation_importance(
         )
         return np.bincount(columns, changes, len(kinds)) / weights[left_out].sum()
 
-    measured = [x for x in map_in_threads(measure, fitted.forest.trees, n_threads) if x is not None]
+    measured = [
+        x
+        for x in map_in_threads(measure, model.forest.trees, local_threads(model.n_jobs))
+        if x is not None
+    ]
     if not measured:
         raise ValueError("No tree left any row out.")
-    return Importances(np.column_stack(measured), fitted.schema.feature_names(), name)
+    return Importances(np.column_stack(measured), model.schema.feature_names(), name)

@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._estimators.tree_model import fitted_trees
+from .._estimators.access import trees_of
+from .._model.model import Model
 from .._types import Data
 
 BLOCK_PAIRS = 1 << 21
 
 
-def _memberships(model: Any, X: Data) -> sp.csr_array:
+def _memberships(model: Model, X: Data) -> sp.csr_array:
     """Rows by all trees' nodes, with a one at each of a row's leaves."""
-    forest = model._fitted.forest
+    forest = model.all_trees
     starts = np.cumsum([0] + [tree.splits.n_nodes for tree in forest.trees])
-    leaves = forest.leaves(model._encode(X), model._n_jobs)
+    leaves = forest.leaves(model.encode(X), model.n_jobs)
     leaves += starts[:-1]
     row_starts = np.arange(0, leaves.size + 1, len(forest.trees))
     ones = np.ones(leaves.size, np.int32)
@@ -51,11 +52,11 @@ def proximity(forest: Any, X: Data, Y: Data = None, n_neighbors: int | None = No
     -------
     scipy.sparse.csr_array of shape (n_rows, n_others)
     """
-    n_trees = len(fitted_trees(forest, "proximity", several_outputs=True).forest.trees)
+    model = trees_of(forest, "proximity")
     if n_neighbors is not None and not (isinstance(n_neighbors, Integral) and n_neighbors >= 1):
         raise ValueError(f"n_neighbors must be an int >= 1 or None, not {n_neighbors!r}.")
-    rows = _memberships(forest, X)
-    others = (rows if Y is None else _memberships(forest, Y)).T.tocsr()
+    rows = _memberships(model, X)
+    others = (rows if Y is None else _memberships(model, Y)).T.tocsr()
 
     most_pairs = np.minimum(rows @ np.diff(others.indptr).astype(np.int64), others.shape[1])
     _, starts = np.unique(np.cumsum(most_pairs) // BLOCK_PAIRS, return_index=True)
@@ -66,5 +67,5 @@ def proximity(forest: Any, X: Data, Y: Data = None, n_neighbors: int | None = No
             _keep_nearest(meetings, n_neighbors, start if Y is None else None)
         blocks.append(meetings.sorted_indices().astype(np.float64))
     shares = sp.csr_array(sp.vstack(blocks, format="csr"))
-    shares.data /= n_trees
+    shares.data /= len(model.all_trees.trees)
     return shares

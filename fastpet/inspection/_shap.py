@@ -6,23 +6,21 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import roots_legendre, softmax
-from sklearn.base import is_classifier
+from scipy.special import roots_legendre
 
 from .._data.schema import Schema
 from .._engine.shapley import ROWS_AT_ONCE, Explainer
-from .._estimators.auto import AutoForestClassifier
-from .._estimators.tree_model import fitted_trees, refuse_oblique
+from .._estimators.access import model_of
 from .._extras import import_extra
-from .._model.calibration import SMOOTHING
 from .._model.forest import Forest
-from .._model.readouts import FREQUENCY, Readout, add_prior
+from .._model.links import IDENTITY, Link
+from .._model.model import Model
+from .._model.readouts import add_prior
 from .._printing import as_frame
 from .._threads import Cancel, local_threads, map_in_threads
-from .._training.auto import Pool
-from .._training.fitted import Fitted
 from .._types import Data, Floats, Rows
 
+N_POINTS, STEP = 32, 1e-6  # of the integral of a link's slopes, and of their differences
 FEW_ROWS = 3  # take less time one by one than a block does
 
 
@@ -37,13 +35,17 @@ class ShapValues:
         The mean prediction for the counted rows. In regression neither has an axis of classes.
     feature_names : list of str
     estimate : str
-        What is explained; "mean" in regression.
+        How the leaves were read; "mean" in regression.
+    scale : str
+        What the values add up to: "prediction" for the result of `predict_proba`, `score_samples`
+        or else `predict`, and "uncalibrated probability" for what a calibration starts from.
     """
 
     values: Floats
     base_values: Floats
     feature_names: list[str]
     estimate: str
+    scale: str = "prediction"
     _table: tuple[Schema, Rows] | None = field(default=None, repr=False)
 
     def to_frame(self) -> Any:
@@ -78,11 +80,11 @@ def _gauss_rule(n_points: int) -> tuple[Floats, Floats]:
     return (points + 1) / 2, weights / 2
 
 
-def _prepare(forest: Forest, readout: Readout) -> tuple[list[Explainer], Floats]:
+def _prepare(forest: Forest) -> tuple[list[Explainer], Floats]:
     """Each tree's explainer, and the mean of the trees' sum over the counted rows."""
     explainers, base = [], np.zeros((1, forest.width))
     for tree, weight in zip(forest.trees, forest.tree_weights / forest.divisor, strict=True):
-        added, covers = forest.leaf_values(tree, readout), tree.covers()
+        added, covers = forest.leaf_values(tree), tree.covers()
         tallies, amounts = added.tallies, weight * added.shares
         weights = np.bincount(tallies.of_node, covers * tree.splits.is_leaf, len(tallies.totals))
         reach = tallies.for_entries(weights) / (covers[0] or 1)
@@ -92,25 +94,24 @@ def _prepare(forest: Forest, readout: Readout) -> tuple[list[Explainer], Floats]
         explainers.append(
             Explainer(tree.splits, tallies, amounts, covers, forest.kinds, forest.width, *rule)
         )
+    if forest.readout.gives_shares:
+        add_prior(base, forest.readout.prior(forest.totals[0]))
     return explainers, base
 
 
-def _of_trees(
-    fitted: Fitted, rows: Rows, readout: Readout, n_jobs: int | None
-) -> tuple[Floats, Floats]:
-    forest = fitted.forest
-    if ("explainers", readout) not in fitted.cache:
-        fitted.cache["explainers", readout] = _prepare(forest, readout)
-    explainers, base = fitted.cache["explainers", readout]
+def _of_forest(forest: Forest, rows: Rows, n_jobs: int | None) -> tuple[Floats, Floats]:
+    if "explainers" not in forest.cache:
+        forest.cache["explainers"] = _prepare(forest)
+    explainers, base = forest.cache["explainers"]
     values = np.empty((rows.size, len(forest.kinds), forest.width))
-    prior = readout.prior(forest.outputs[0])
+    prior = forest.readout.prior(forest.totals[0])
 
     def explain_block(block: tuple[int, int], cancel: Cancel | None) -> None:
         start, size = block
         sums = np.zeros((*values.shape[1:], size))
         for explainer in explainers:
             explainer.add_values(rows.X, start, sums, cancel)
-        if readout.mass:  # the prior has whatever the counts leave
+        if forest.readout.mass:  # the prior has whatever the counts leave
             sums -= sums.cumsum(axis=1)[:, -1:] * prior[:, np.newaxis]
         values[start : start + size] = sums.transpose(2, 0, 1)[: rows.size - start]
 
@@ -118,28 +119,37 @@ def _of_trees(
     blocks = [(start, ROWS_AT_ONCE) for start in range(0, rows.size - n_alone, ROWS_AT_ONCE)]
     blocks += [(row, 1) for row in range(rows.size - n_alone, rows.size)]
     map_in_threads(explain_block, blocks, local_threads(n_jobs))
-    return values, add_prior(base.copy(), prior) if fitted.task.has_counts else base
+    return values, base
 
 
-def _of_pool(pool: Pool, rows: Rows, n_jobs: int | None) -> tuple[Floats, Floats]:
-    """The members' exact values, carried through the logarithm and the softmax by those functions'
-    mean slopes on the way from the base to the row. They still add up."""
-    width, start = len(pool.offsets), pool.offsets[np.newaxis]
-    parts = np.zeros((rows.size, pool.schema.n_features, width))
-    for member, weight in zip(pool.members, pool.weights, strict=True):
-        values, base = _of_trees(member.fitted, rows, member.readout, n_jobs)
-        if member.fitted.task.has_counts:
-            rise = values.sum(axis=1, keepdims=True) / (base + SMOOTHING)
-            values *= np.divide(np.log1p(rise), rise, np.ones_like(rise), where=rise != 0) / (
-                base + SMOOTHING
-            )
-        parts[:, :, width - values.shape[2] :] += weight * values
-        start = start + weight * member.scores(base, width)
-    found, change = np.zeros_like(parts), parts.sum(axis=1)
-    for point, weight in zip(*_gauss_rule(64), strict=True):
-        shares = softmax(start + point * change, axis=1)[:, np.newaxis]
-        found += weight * shares * (parts - (shares * parts).sum(axis=2, keepdims=True))
-    return found, softmax(start, axis=1)
+def _through(link: Link, values: Floats, base: Floats) -> tuple[Floats, Floats]:
+    """Carry values through a link, by its mean slopes on the way from the base to each row."""
+    if link == IDENTITY:
+        return values, base
+    change, start = values.sum(axis=1), link(base)
+    slopes = np.zeros((*change.shape, start.shape[1]))
+    steps = STEP * (np.abs(base[0]) + 1e-3)
+    for point, weight in zip(*_gauss_rule(N_POINTS), strict=True):
+        scores = base + point * change
+        for column, step in enumerate(np.diag(steps)):
+            rise = link(scores + step) - link(scores - step)
+            slopes[:, column] += weight * rise / (2 * steps[column])
+    carried = np.einsum("nfi,nio->nfo", values, slopes)
+    # The integral's own small error is shared out, so that the values add up.
+    rest, sizes = link(base + change) - start - carried.sum(axis=1), np.abs(carried)
+    shares = sizes / np.maximum(sizes.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+    return carried + shares * rest[:, np.newaxis], start
+
+
+def _of_model(model: Model, rows: Rows) -> Floats:
+    """Rows by features by columns, with each row's base as one more feature."""
+    total: Any = 0.0
+    start: Any = 0.0 if model.offset is None else model.offset
+    for forest, weight, link, _ in model.parts:
+        values, base = _through(link, *_of_forest(forest, rows, model.n_jobs))
+        total, start = total + weight * values, start + weight * base
+    values, base = _through(model.link, total, start)
+    return np.hstack([values, base[np.newaxis].repeat(rows.size, axis=0)])
 
 
 def shap_values(
@@ -147,9 +157,9 @@ def shap_values(
 ) -> ShapValues:
     """Exact path-dependent tree SHAP. An absent feature follows the counted rows down both sides.
 
-    Calibration is not a sum over trees, so for a calibrated model this explains the relative
-    frequency that the calibration sharpens. An auto classifier's values add up to its
-    probabilities, but are exact only within each member. The model's `n_jobs` sets the threads.
+    Where a model applies a link to its trees' sum, as auto classifiers, boosters and isolation
+    forests do, the exact values are carried through it, so that they add up to the prediction. A
+    calibration is left out, and the result's `scale` says so. `n_jobs` is the model's.
 
     Parameters
     ----------
@@ -162,22 +172,11 @@ def shap_values(
     -------
     ShapValues
     """
-    if isinstance(model, AutoForestClassifier):
-        if estimate is not None or m is not None:
-            raise ValueError("An auto forest has one estimate: leave out estimate and m.")
-        schema, rows, name = model._schema, model._encode(X), "pooled"
-        values, base = _of_pool(model._fitted, rows, model.n_jobs)
-    else:
-        fitted = fitted_trees(model, "shap_values")
-        refuse_oblique(fitted, "tree SHAP needs each split to be on one")
-        schema = fitted.schema
-        rows = model._encode(X)
-        readout = model._readout(estimate, m)
-        readout = FREQUENCY if readout.pools else readout
-        values, base = _of_trees(fitted, rows, readout, model._n_jobs)
-        name = readout.name
-    if not is_classifier(model):
-        values, base = values[:, :, 0], base[:, 0]
-    return ShapValues(
-        values, base.repeat(rows.size, axis=0), schema.feature_names(), name, (schema, rows)
-    )
+    found = model_of(model, "shap_values", estimate, m)
+    found.require_axis_splits("shap_values")
+    scale = "uncalibrated probability" if found.calibration else "prediction"
+    found, rows = found.uncalibrated(), found.encode(X)
+    values = found.task.shaped(found.by_time(rows, _of_model))
+    estimate = found.forest.readout.name if found.is_plain else "pooled"
+    names, table = found.schema.feature_names(), (found.schema, rows)
+    return ShapValues(values[:, :-1], values[:, -1], names, estimate, scale, table)

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from scipy import stats
-from sklearn.base import clone
 
-from .._estimators.predictor import Predictor, check_predictor
+from .._estimators.access import Learner
+from .._model.bags import draw_seed
+from .._model.metrics import ROW_LOSSES
+from .._model.model import Model
 from .._printing import as_frame, format_table
-from .._tasks.metrics import ROW_LOSSES
-from .._training.bags import draw_seed
 from .._types import Array, Data, Floats, Rows
 
 N_SHUFFLES = 4
 MIN_UNITS = 20
+N_STRETCHES = 20  # of time
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,7 +52,7 @@ class ImportanceTest:
 
 
 def _on_held_out(
-    model: Predictor[Any],
+    model: Model,
     rows: Rows,
     y: Array,
     weights: Floats,
@@ -63,12 +64,12 @@ def _on_held_out(
     X = rows.X.toarray() if sp.issparse(rows.X) else rows.X.copy()
 
     def losses() -> Floats:
-        return ROW_LOSSES[metric](y, model._predict_rows(Rows(X, rows.has_missing)))
+        return ROW_LOSSES[metric](y, model.predict(Rows(X, rows.has_missing)))
 
     before, found = losses(), np.zeros((2, X.shape[1]))
     units = np.unique(units, return_inverse=True)[1]
     shares = np.bincount(units, weights) / weights.sum()
-    for column in np.flatnonzero(model.feature_importances_):
+    for column in np.flatnonzero(model.importances()):
         original, growth = X[:, column].copy(), np.zeros(len(X))
         for _ in range(N_SHUFFLES):
             X[:, column] = random.permutation(original)
@@ -92,6 +93,7 @@ def importance_test(
     *,
     sample_weight: Data = None,
     groups: Data = None,
+    time_column: Any = "auto",
     random_state: Any = 0,
 ) -> ImportanceTest:
     """Test each column against being noise: unrelated to y and to the other columns.
@@ -106,7 +108,9 @@ def importance_test(
     forest : fastpet classifier or regressor made of trees
         It is cloned, not changed, and need not be fitted.
     X, y, sample_weight, groups
-        As for `fit`. A group stays in one half, and counts as one observation.
+        As for `fit`. A group stays in one half and counts as one observation, as do a row's copies.
+    time_column : "auto", str, int or None, default="auto"
+        By default the estimator's own. Given one, each stretch of time is treated as a group.
     metric : str, optional
         "brier_score", "log_loss" or "error_rate"; in regression, "squared_error" or
         "absolute_error". The first is the default.
@@ -117,33 +121,30 @@ def importance_test(
     -------
     ImportanceTest
     """
-    check_predictor(forest, "importance_test")
-    random, model = np.random.default_rng(draw_seed(random_state)), clone(forest)
-    if model.random_state is None:
-        model.random_state = int(random.integers(2**32))
-    model._check_parameters()
-    table, target = model._read(X, y, sample_weight, groups)
+    learner = Learner(forest, "importance_test")
+    random = np.random.default_rng(draw_seed(random_state))
+    if learner.parameters["random_state"] is None:
+        learner = learner.changed(random_state=int(random.integers(2**32)))
+    examples = learner.validated(learner.read(X, y, sample_weight, groups), time_column)
+    table, target, validation = examples
     allowed = [name for name in ROW_LOSSES if name in target.task.metrics]
     if target.task.n_outputs > 1 or not allowed:
         raise ValueError("importance_test needs classes or numbers, and not several outputs.")
     if (metric := metric or allowed[0]) not in allowed:
         raise ValueError(f"For this model, metric must be one of {allowed}, not {metric!r}.")
-    units = np.arange(table.rows.size) if target.groups is None else target.groups
-    if len(distinct := np.unique(units[target.weights > 0])) < MIN_UNITS:
+    if validation.n_units < MIN_UNITS:
         raise ValueError(f"importance_test needs at least {MIN_UNITS} rows, or groups.")
 
-    is_first, halves = np.isin(units, random.permutation(distinct)[::2]), []
-    for is_trained in (is_first, ~is_first):
-        half = target.task.target(target.y, target.sample_weights * is_trained, target.groups)
-        (rows,) = np.nonzero(~is_trained & (target.sample_weights > 0))
-        held_out = (
-            table.rows._replace(X=table.rows.X[rows]),
-            target.y[0, rows],
-            target.sample_weights[rows],
-            units[rows],
-        )
-        halves.append(
-            _on_held_out(model._with(model._fit_table(table, half)), *held_out, metric, random)
-        )
+    validation = validation.in_stretches(N_STRETCHES)
+    folds, evidence, halves = (
+        validation.folds(2, int(random.integers(2**63))),
+        validation.evidence(),
+        [],
+    )
+    for fold in range(2):
+        model = learner.fit(examples.take(np.flatnonzero((folds != fold) & (evidence > 0))))
+        (rows,) = np.nonzero((folds == fold) & (evidence > 0))
+        held_out = table.rows.take(rows), target.y[0, rows], evidence[rows]
+        halves.append(_on_held_out(model, *held_out, validation.unit_of_rows[rows], metric, random))
     importances, scores = np.mean(halves, axis=0)
     return ImportanceTest(stats.norm.sf(scores), importances, table.schema.feature_names(), metric)

@@ -5,19 +5,17 @@ from html import escape
 from typing import Any
 
 import numpy as np
-from sklearn.utils import get_tags
 
 from .._data.cells import CATEGORY, DESCRIPTIONS
 from .._data.schema import Schema
-from .._estimators.auto import AutoForestClassifier
-from .._estimators.tree_model import fitted_trees
-from .._model.forest import Forest
+from .._estimators.access import Learner, trees_of
+from .._model.held_out import HeldOut
+from .._model.model import Model
 from .._printing import as_frame, format_table, printable
-from .._training.fitted import OutOfBag
 
 MAX_COLUMNS, MAX_FEATURES, MAX_CLASSES = 40, 10, 20  # that are shown
 
-Table = list[list[Any]]
+Lines = list[list[Any]]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,16 +30,17 @@ class Summary:
     """
 
     title: str
-    tables: dict[str, Table]
+    tables: dict[str, Lines]
 
     def to_frame(self, table: str = "Columns") -> Any:
         """One of the tables, as a pandas frame."""
         names, *rows = self.tables[table]
         return as_frame(dict(enumerate(zip(*rows, strict=True)))).set_axis(names, axis=1)
 
-    def _shown(self) -> dict[str, Table]:
+    def _shown(self) -> dict[str, Lines]:
         rows = self.tables["Columns"]
-        more = [[f"and {len(rows) - 1 - MAX_COLUMNS:,} more", ""]] * (len(rows) > MAX_COLUMNS + 1)
+        n_hidden = len(rows) - 1 - MAX_COLUMNS
+        more = [[f"and {n_hidden:,} more", ""]] if n_hidden > 0 else []
         return self.tables | {"Columns": rows[: MAX_COLUMNS + 1] + more}
 
     def __repr__(self) -> str:
@@ -60,39 +59,53 @@ class Summary:
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
-def _columns(schema: Schema) -> Table:
-    rows: Table = [["name", "read as"]]
+def _columns(schema: Schema) -> Lines:
+    rows: Lines = [["name", "read as"]]
     for index, name in enumerate(schema.feature_names()):
         column = schema.column(index)
-        size = f"{len(column.levels):,} {'ordered ' * column.is_ordered}" * (
-            column.kind == CATEGORY
-        )
-        rows.append([name, size + DESCRIPTIONS[column.kind]])
+        reading = DESCRIPTIONS[column.kind]
+        if column.kind == CATEGORY:
+            reading = f"{len(column.levels):,} {'ordered ' if column.is_ordered else ''}{reading}"
+        rows.append([name, reading])
     return rows
 
 
-def _sizes(forests: list[Forest]) -> Table:
-    trees = [tree.splits for forest in forests for tree in forest.trees]
+def _sizes(model: Model) -> Lines:
+    trees = [tree.splits for tree in model.all_trees.trees]
     return [
-        ["rows counted", f"{forests[0].n_counted:,}"],
-        ["columns", f"{len(forests[0].kinds):,}"],
+        ["size", ""],
+        ["rows counted", f"{model.forest.n_counted:,}"],
+        ["columns", f"{model.schema.n_features:,}"],
         ["trees", f"{len(trees):,}"],
         ["mean leaves", f"{np.mean([x.n_leaves for x in trees]):,.0f}"],
         ["greatest depth", max(x.depth for x in trees)],
     ]
 
 
-def _out_of_bag(model: Any, result: OutOfBag) -> dict[str, Table]:
-    name = {"classifier": "accuracy", "regressor": "R squared"}.get(
-        get_tags(model).estimator_type, "concordance"
-    )
-    is_chosen = getattr(model, "oob_score", False) not in (True, False)
-    scores = {"oob_score_" if is_chosen else name: result.score} | result.scores
-    tables: dict[str, Table] = {
-        "Out-of-bag scores": [["measure", "value"], *([x, f"{y:.4g}"] for x, y in scores.items())]
-    }
+def _validation(model: Model) -> Lines:
+    rows: Lines = [["rows", ""]]
+    if model.repeats:
+        rows.append(["copies of an earlier row", f"{model.repeats.n_rows:,}"])
+        if model.repeats.n_copies:
+            rows.append(["held out with their copies", f"{model.repeats.n_copies:,}"])
+    if model.clock:
+        name, column = model.schema.feature_names(), model.schema.column(model.clock.column)
+        (end,) = column.decode(np.array([model.clock.end]))
+        rows.append(["time column", name[model.clock.column]])
+        rows.append([f"rows up to {end}", "validated out of bag"])
+        rows.append(["later rows", "validated forward in time"])
+    return rows
+
+
+def _scores(scores: dict[str, float]) -> Lines:
+    return [["measure", "value"], *([name, f"{score:.4g}"] for name, score in scores.items())]
+
+
+def _out_of_bag(model: Model, result: HeldOut, has_own_metric: bool) -> dict[str, Lines]:
+    name = "oob_score_" if has_own_metric else model.task.score_name
+    tables = {"Out-of-bag scores": _scores({name: result.score} | result.scores)}
     if result.confusion is not None and len(result.confusion) <= MAX_CLASSES:
-        classes = model.classes_.tolist()
+        classes = model.task.labels[0].tolist()
         rows = zip(classes, result.confusion.tolist(), strict=True)
         tables["Out-of-bag confusion"] = [
             ["true class", *(f"as {x}" for x in classes), "error"],
@@ -116,28 +129,25 @@ def summary(model: Any) -> Summary:
     -------
     Summary
     """
-    result: OutOfBag | None
-    if isinstance(model, AutoForestClassifier):
-        forests = [x.fitted.forest for x in model._fitted.members]
-        result = model._fitted.out_of_bag
-    else:
-        fitted = fitted_trees(model, "summary", several_outputs=True)
-        forests, result = [fitted.forest], fitted.out_of_bag.get(model._readout())
-    tables: dict[str, Table] = {"Model": [["size", ""], *_sizes(forests)]}
-    if hasattr(model, "members_"):
-        tables["Members"] = [
-            ["member", "weight"],
-            *([x, f"{y:.3f}"] for x, y in model.members_.items()),
-        ]
-    tables["Columns"] = _columns(model._schema)
-    if result:
-        tables |= _out_of_bag(model, result)
-    elif "oob_score" in model.get_params():
+    found, parameters = trees_of(model, "summary"), Learner(model, "summary").parameters
+    tables = {"Model": _sizes(found)}
+    if not found.is_plain:
+        weights = ([part.name, f"{part.weight:.3f}"] for part in found.parts)
+        tables["Members"] = [["member", "weight"], *weights]
+    tables["Columns"] = _columns(found.schema)
+    if len(validation := _validation(found)) > 1:
+        tables["Validation"] = validation
+    if found.own_held_out:
+        has_own_metric = parameters.get("oob_score", False) not in (True, False)
+        tables |= _out_of_bag(found, found.own_held_out, has_own_metric)
+    elif "oob_score" in parameters:
         tables["Model"].append(["out-of-bag scores", "need oob_score=True"])
-    shares, names = model.feature_importances_, model._schema.feature_names()
+    if found.later:
+        tables["Scores forward in time"] = _scores(found.later.scores)
+    shares, names = found.importances(), found.schema.feature_names()
     leading = np.argsort(-shares, kind="stable")[:MAX_FEATURES]
     tables["Leading features"] = [
         ["name", "share of the decrease in impurity"],
         *([names[i], f"{shares[i]:.1%}"] for i in leading),
     ]
-    return Summary(type(model).__name__, tables)
+    return Summary(found.owner, tables)

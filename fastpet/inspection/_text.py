@@ -8,8 +8,7 @@ import numpy as np
 from .._data.cells import DATE, DURATION, INSTANT
 from .._engine import NUMERIC
 from .._engine.nodes import leaf_spans
-from .._estimators.tree_model import fitted_trees
-from .._model.readouts import MEAN
+from .._estimators.access import trees_of
 from .._model.splits import Recoding, go_right
 from .._printing import printable
 from .._types import Array
@@ -27,24 +26,22 @@ class Describer:
     """Says what a tree's nodes test and hold. Given `digits`, it rounds thresholds to so many."""
 
     def __init__(self, model: Any, purpose: str, index: int, digits: int | None = None) -> None:
-        fitted = fitted_trees(model, purpose)
-        trees, self.digits = fitted.forest.trees, digits
+        found = trees_of(model, purpose)
+        found.require_one_output(purpose)
+        trees = [(part.forest, tree) for part in found.parts for tree in part.forest.trees]
         if not -len(trees) <= index < len(trees):
             raise IndexError(f"index is {index}, but the model has {len(trees)} tree(s).")
-        tree = trees[index]
-        self.schema, self.task, self.tree = fitted.schema, fitted.task, tree
+        forest, tree = trees[index]
+        self.schema, self.tree, self.digits = found.schema, tree, digits
         self.nodes = tree.splits.as_tuples()
-        self.names = list(map(printable, fitted.schema.feature_names()))
+        self.names = list(map(printable, found.schema.feature_names()))
         self.first, self.stop = leaf_spans(tree.splits.nodes)
         (leaves,) = np.nonzero(tree.splits.is_leaf)
         self.leaves = leaves[np.argsort(self.first[leaves])]  # from left to right
         # Numbers are shown as they are predicted, and so after any monotonic constraints.
-        self.tallies = (
-            tree.tallies
-            if fitted.task.has_counts
-            else fitted.forest.leaf_values(tree, MEAN).tallies
-        )
-        self.counts = self.tallies.as_sparse(fitted.forest.width)
+        added = forest.reading(forest.plain_readout).leaf_values(tree)
+        self.predicted = added.as_sparse(forest.width)[added.tallies.of_node]
+        self.column_names = found.task.column_names[-forest.width :]
 
     def sides(self, node: int) -> list[str]:
         """The conditions for going left and right."""
@@ -110,14 +107,15 @@ class Describer:
 
     def contents(self, node: int) -> str:
         """What the leaves at or under a node hold."""
-        tallies = self.tallies
-        held = tallies.of_node[self.leaves[self.first[node] : self.stop[node]]]
-        own = held[tallies.is_own[held]]
-        note = "" if len(own) else "no rows; an ancestor's counts stand in: "
+        tallies, leaves = self.tree.tallies, self.leaves[self.first[node] : self.stop[node]]
         if not len(tallies.amounts):
             return "no rows; the prior stands in"
-        held = own if len(own) else held[:1]
-        return note + self.task.describe(self.counts[held], tallies.totals[held], self.digits or 10)
+        own = leaves[tallies.is_own[tallies.of_node[leaves]]]
+        note = "" if len(own) else "no rows; an ancestor's counts stand in: "
+        shown = own if len(own) else leaves[:1]
+        return note + self.tree.leaves.describe(
+            tallies.of_node[shown], self.predicted[shown], self.column_names, self.digits or 10
+        )
 
 
 def tree_text(model: Any, index: int = 0, max_depth: int | None = None) -> str:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from .._estimators.base import Estimator
-from .._estimators.versions import FORMAT_VERSION
+from .._model.migrations import FORMAT_VERSION
 from .._warnings import warn
 from ._container import Place, open_to_read, read_file, write_file
 from ._encoding import Decoder, Encoder
@@ -40,7 +40,7 @@ def save(model: Any, path: Place) -> None:
         raise TypeError(
             f"A fastpet file cannot hold this model, as {error}. Use pickle or joblib."
         ) from None
-    if getattr(model, "estimate", None) == "calibrated" and not model._fitted.forest.is_calibrated:
+    if getattr(model, "estimate", None) == "calibrated" and model._fitted.calibration is None:
         warn(
             "This model has estimate='calibrated' but no calibration, so once loaded it will not "
             "predict until calibrate is called or another estimate is set."

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
-from .._estimators.versions import FORMAT_VERSION, check_version
+from .._model.migrations import FORMAT_VERSION, check_version
 
 MAGIC = b"\x89FASTPET"
 PREAMBLE = struct.Struct("<8sQQQ")  # magic, format version, header bytes, data bytes

@@ -53,7 +53,7 @@ class Encoder:
         parameters = model.get_params(deep=False)
         if by_hand := sorted(x for x in vars(model).keys() - parameters if x[0] != "_"):
             warn(f"The file cannot keep the attributes {by_hand}, set by hand. A pickle can.")
-        fitted = model._to_state()
+        fitted = model._state()
         return {
             "$type": "estimator",
             "class": name,

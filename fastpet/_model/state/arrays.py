@@ -69,6 +69,12 @@ def read_reals(state: State, name: str, shape: tuple[int, ...], low: float = -np
     return values
 
 
+def read_ascending(state: State, name: str) -> Array:
+    values = read_reals(state, name, (len(state[name]),))
+    require(len(values) and (np.diff(values) > 0).all(), name)
+    return values
+
+
 def joined(parts: Iterable[Array]) -> Array:
     return narrowest(np.concatenate(list(parts)))
 

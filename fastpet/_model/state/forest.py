@@ -1,40 +1,24 @@
-"""The forest as a whole."""
-
-from typing import Any
+"""A forest."""
 
 import numpy as np
 
 from ..._data.schema import Schema
 from ..._types import State
-from ..calibration import SLOPE_PENALTIES, Calibration
 from ..forest import Forest
-from ..readouts import Output
-from ..tree import Leaves, Tree
+from ..leaves import LEAVES
+from ..tree import Tree
 from .arrays import cut, joined, read_indices, read_reals, read_sizes, require, sizes_of
-from .leaves import notes_from_state, notes_to_state, tallies_from_state, tallies_to_state
 from .splits import splits_from_state, splits_to_state
 
 
 def forest_to_state(forest: Forest) -> State:
-    trees = forest.trees
+    trees, directions = forest.trees, forest.directions
     splits = [tree.splits for tree in trees]
-    members = [tree.leaves.members for tree in trees if tree.leaves.members]
-    outputs = [
-        {
-            **tallies_to_state(splits, [tree.leaves.tallies[index] for tree in trees]),
-            "class_totals": output.totals,
-            "calibration": output.calibration and output.calibration._asdict(),
-        }
-        for index, output in enumerate(forest.outputs)
-    ]
     return {
         **splits_to_state(splits),
-        "outputs": outputs,
-        "members": tallies_to_state(splits, members) if members else None,
-        "notes": notes_to_state([tree.leaves for tree in trees]),
-        "directions": None
-        if forest.directions is None
-        else (forest.directions + 1).astype(np.uint8),
+        "leaves": trees[0].leaves.to_state(splits, [tree.leaves for tree in trees]),
+        "totals": [{"weights": totals} for totals in forest.totals],
+        "directions": None if directions is None else (directions + 1).astype(np.uint8),
         "n_used_features": sizes_of(tree.features for tree in trees),
         "features": joined(tree.features for tree in trees),
         "decreases": joined(tree.decreases for tree in trees),
@@ -46,38 +30,19 @@ def forest_to_state(forest: Forest) -> State:
     }
 
 
-def _read_output(state: State, width: int) -> Output:
-    totals = read_reals(state, "class_totals", (width,), low=0)
-    require(totals.any(), "totals")
-    if state["calibration"] is None:
-        return Output(totals)
-    slopes = read_reals(state["calibration"], "slopes", (len(SLOPE_PENALTIES),))
-    return Output(
-        totals, Calibration(slopes, read_reals(state["calibration"], "offsets", (width,)))
-    )
-
-
-def forest_from_state(
-    state: State, schema: Schema, widths: tuple[int, ...], counts: bool, n_ranks: int
-) -> Forest:
-    """Each output has so many columns, and its leaves hold `counts` of rows or else numbers.
-    They keep members too, if those have any ranks."""
+def forest_from_state(state: State, schema: Schema) -> Forest:
     seeds = read_indices(state, "seeds", None, 2**53)
-    n_trees = len(seeds)
+    n_trees, kinds = len(seeds), schema.kinds
     require(n_trees > 0, "seeds")
-    kinds = schema.kinds
+    totals = tuple(read_reals(x, "weights", (len(x["weights"]),), low=0) for x in state["totals"])
+    require(totals and all(map(np.any, totals)), "totals")
     splits = splits_from_state(state, n_trees, kinds, schema.n_levels)
-    stored = list(zip(state["outputs"], widths, strict=True))
-    tallies = [tallies_from_state(part, splits, width, counts) for part, width in stored]
-    outputs = tuple(_read_output(*pair) for pair in stored)
-    require(len({output.calibration is None for output in outputs}) == 1, "calibrations")
+    leaves_class = LEAVES[state["leaves"]["name"]]
+    leaves = leaves_class.from_state(state["leaves"], splits, list(map(len, totals)))
 
-    members: list[Any] = [None] * n_trees
-    if n_ranks:
-        members = tallies_from_state(state["members"], splits, n_ranks, True)
     directions = None
     if state["directions"] is not None:
-        require(widths == (1 + counts,), "constraints")
+        require(len(totals) == 1 and len(totals[0]) <= 2, "constraints")
         directions = read_indices(state, "directions", len(kinds), 3).astype(np.int8) - np.int8(1)
 
     n_used = read_sizes(state, "n_used_features", n_trees)
@@ -85,12 +50,7 @@ def forest_from_state(
     trees = map(
         Tree,
         splits,
-        map(
-            Leaves,
-            zip(*tallies, strict=True),
-            members,
-            *notes_from_state(state["notes"], splits, len(widths)),
-        ),
+        leaves,
         cut(features, n_used),
         cut(read_reals(state, "decreases", features.shape, low=5e-324), n_used),
         seeds.tolist(),
@@ -100,6 +60,15 @@ def forest_from_state(
     divisor, n_counted = state["divisor"], state["n_counted"]
     require(type(n_counted) is int and 0 < n_counted < 2**63, "totals")
     require(type(divisor) is float and 1e-100 < divisor < 1e100, "tree_weights")
-    tree_weights = read_reals(state, "tree_weights", (n_trees,), low=1e-100)
-    require(not counts or divisor == np.cumsum(tree_weights)[-1], "tree_weights")
-    return Forest(tuple(trees), kinds, outputs, n_counted, tree_weights, divisor, directions)
+    forest = Forest(
+        trees=tuple(trees),
+        kinds=kinds,
+        totals=totals,
+        n_counted=n_counted,
+        tree_weights=read_reals(state, "tree_weights", (n_trees,), low=1e-100),
+        divisor=divisor,
+        readout=leaves_class.readout,
+        directions=directions,
+    )
+    require(forest.is_mean or not forest.readout.gives_shares, "tree_weights")
+    return forest

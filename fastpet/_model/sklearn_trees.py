@@ -7,10 +7,12 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from .._data.cells import DESCRIPTIONS, EMPTY, NUMBER
 from .._engine.nodes import sum_upwards
-from .._model.monotonic import node_values
-from .._model.readouts import Readout
-from .._training.fitted import Fitted
 from .._warnings import warn
+from .forest import Forest
+from .links import IDENTITY
+from .model import Model
+from .monotonic import node_values
+from .splits import Splits
 
 LEAF, UNDEFINED = -1, -2
 MAX_FINE_SHARE = 0.05  # of thresholds; a few fall between close neighbours in any float64 table
@@ -24,8 +26,13 @@ class NoSuchTreeError(AttributeError, ValueError):
     """scikit-learn's arrays cannot say what this model does."""
 
 
-def _check_expressible(fitted: Fitted, index: int) -> None:
-    splits, schema = fitted.forest.trees[index].splits, fitted.schema
+def _check_expressible(model: Model, splits: Splits) -> None:
+    schema = model.schema
+    if model.link != IDENTITY:
+        raise NoSuchTreeError(
+            f"scikit-learn's trees give their leaves' values, and this model then applies the link "
+            f"{model.link.name!r}. {OWN_TOOLS}"
+        )
     if len(splits.terms):
         raise NoSuchTreeError(f"scikit-learn's trees cannot hold oblique splits. {OWN_TOOLS}")
     used = splits.features[~splits.is_leaf]
@@ -46,22 +53,20 @@ def _check_expressible(fitted: Fitted, index: int) -> None:
 
 
 def sklearn_tree(
-    fitted: Fitted, index: int, readout: Readout, criterion: str, factor: float = 1
+    model: Model, forest: Forest, index: int, criterion: str, factor: float = 1, shift: Any = 0
 ) -> Any:
-    """Nodes keep fastpet's numbers, and values are multiplied by `factor`."""
-    _check_expressible(fitted, index)
-    forest = fitted.forest
-    tree, widths = forest.trees[index], np.array(fitted.task.widths, np.intp)
+    """Nodes keep fastpet's numbers. Values are multiplied by `factor`, and then shifted."""
+    tree, widths = forest.trees[index], np.array(model.task.widths, np.intp)
     splits, covers, is_leaf = tree.splits, tree.covers(), tree.splits.is_leaf
+    _check_expressible(model, splits)
     values = np.zeros((splits.n_nodes, len(widths), widths.max()))
-    for place, (tallies, output) in enumerate(
-        zip(tree.leaves.tallies, forest.outputs, strict=True)
-    ):
-        values[:, place, : output.width] = node_values(
-            splits, tallies, readout, output, forest.directions
+    for place, (tallies, totals) in enumerate(zip(tree.leaves.tallies, forest.totals, strict=True)):
+        values[:, place, : len(totals)] = node_values(
+            splits, tallies, forest.readout, totals, forest.directions
         )
-    if tree.leaves.of_splits is not None and forest.directions is None:
-        values[~is_leaf, :, 0] = tree.leaves.of_splits[:, :-1]
+    of_splits = getattr(tree.leaves, "of_splits", None)
+    if of_splits is not None and forest.directions is None:
+        values[~is_leaf, :, 0] = of_splits[:, :-1]
 
     nodes = np.zeros(splits.n_nodes, NODE_DTYPE)
     nodes["left_child"] = np.where(is_leaf, LEAF, splits.left_children)
@@ -69,7 +74,7 @@ def sklearn_tree(
     nodes["feature"] = np.where(is_leaf, UNDEFINED, splits.features)
     nodes["threshold"] = np.where(is_leaf, UNDEFINED, splits.thresholds)
     nodes["missing_go_to_left"] = ~is_leaf & ~splits.missing_goes_right
-    nodes["impurity"] = fitted.task.node_losses(tree, criterion) / np.where(covers > 0, covers, 1)
+    nodes["impurity"] = model.task.node_losses(tree, criterion) / np.where(covers > 0, covers, 1)
     nodes["n_node_samples"] = sum_upwards(splits.nodes, tree.leaf_sizes()[splits.leaf_numbers])
     nodes["weighted_n_node_samples"] = covers
     shape: list[Any] = [len(forest.kinds), widths, len(widths)]
@@ -82,7 +87,7 @@ def sklearn_tree(
             "max_depth": splits.depth,
             "node_count": len(nodes),
             "nodes": nodes,
-            "values": values * factor,
+            "values": values * factor + shift,
         }
     )
     return blank

@@ -1,17 +1,17 @@
 """Rules for the weight that each tree gives each row. A tree's seed stands for its draws."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
 from .._engine.draws import count_draws, uniforms
-from .._tasks.task import Target
 from .._types import Array, Floats
+from .task import Target
 
-METHODS = ("all", "bootstrap", "gaussian", "exponential")
+METHODS = ("all", "bootstrap", "subsample", "gaussian", "exponential")
 MAX_DRAWS = 2**31
 
 
@@ -21,7 +21,7 @@ class Bagging:
     n_rows: int
     n_units: int  # what is drawn: the rows of positive weight, or their groups
     units: Array | None  # of each row, or n_units if it is never drawn; None if rows are the units
-    n_draws: int  # of a bootstrap
+    n_draws: int  # of a bootstrap or a subsample
     deviation: float  # of Gaussian weights
 
     @classmethod
@@ -51,21 +51,26 @@ class Bagging:
 
     @property
     def leaves_rows_out(self) -> bool:
-        return self.method in ("bootstrap", "gaussian")
+        return self.method in ("bootstrap", "subsample", "gaussian")
 
-    def has_groups(self, groups: Array | None) -> bool:
-        """Whether its units are these groups."""
-        is_drawn = self._unit_of_rows() < self.n_units
-        other = Bagging.of(self.method, is_drawn, groups)
-        return np.array_equal(other._unit_of_rows(), self._unit_of_rows())
+    def keeps_together(self, groups: Array) -> bool:
+        """Whether no group's rows are drawn apart."""
+        is_drawn = self.unit_of_rows() < self.n_units
+        units, groups = self.unit_of_rows()[is_drawn], groups[is_drawn]
+        of_group = np.zeros(groups.max() + 1, units.dtype)
+        of_group[groups] = units
+        return np.array_equal(of_group[groups], units)
 
-    def _unit_of_rows(self) -> Array:
+    def unit_of_rows(self) -> Array:
         return np.arange(self.n_rows) if self.units is None else self.units
 
     def draws(self, seed: int) -> Floats:
         """The factor on each row's weight in the tree with this seed."""
         if self.method == "bootstrap":
             draws = count_draws(seed, self.n_units, self.n_draws)
+        elif self.method == "subsample":
+            shares, last = uniforms(seed, self.n_units), min(self.n_draws, self.n_units) - 1
+            draws = (shares <= np.partition(shares, last)[last]).astype(np.float64)
         elif self.method == "all":
             draws = np.ones(self.n_units)
         else:
@@ -84,6 +89,15 @@ class Bagging:
         if self.method in ("gaussian", "exponential"):
             draws *= target.weights.sum() / draws.sum()  # so that they count as rows
         return draws
+
+
+class Origin(NamedTuple):
+    """What it takes to grow a forest on, and to draw its bags again."""
+
+    seed: int
+    bagging: Bagging
+    counted: str  # whose targets the leaves hold, as `estimation_set` names them
+    setup: str  # must stay the same for the forest to grow on
 
 
 def draw_seed(random_state: Any) -> int:

@@ -4,31 +4,38 @@ Equation numbers are those of Gatnar and Rozmus (2006).
 """
 
 import math
+from collections.abc import Callable, Generator
 from dataclasses import replace
 
 import numpy as np
 
+from .._data.validation import Validation
 from .._engine.draws import uniforms
+from .._model.bags import draw_seed, resample, tree_seeds
+from .._model.model import Model, Trace
 from .._types import Array, Floats
 from .._warnings import warn
-from .bags import resample
-from .fit import Growing, History
-from .growth import Grown, Plan, Planter
+from .examples import Examples
+from .fit import gather, plan_for
+from .growth import Grower, Grown, Plan
+from .recipe import Recipe
 
 LEAST_ERROR = 1e-10  # stands in for none, whose tree weight would be infinite
 LEAST_LOG_WEIGHT = -400.0  # relative to the heaviest row, so that no weight underflows
 
 
-class _Rounds:
+class Rounds:
     """Grows one tree a round, and tells which rows it gets wrong in any output."""
 
     def __init__(self, plan: Plan) -> None:
         self.y, self.weights = plan.target.y, plan.target.weights
         self.eligible = self.weights > 0
-        self.planter = Planter(replace(plan, reports_leaves=True))
+        self.draws_rows = plan.bagging.leaves_rows_out
+        self.grower = Grower(replace(plan, reports_leaves=True))
+        self.trace = Trace()
 
     def grow(self, seed: int, factors: Floats) -> tuple[Grown, Array]:
-        grown = self.planter.grow(seed, factors)
+        grown = self.grower.grow(seed, factors)
         winners = [x.winners()[x.of_node[grown.leaves]] for x in grown.tree.leaves.tallies]
         return grown, (self.y != winners).any(axis=0) & self.eligible
 
@@ -40,10 +47,28 @@ class _Rounds:
         return self.reweigh(seed, resample(seed, factors * self.eligible, self.eligible.sum()))
 
 
-def boost(plan: Plan, seeds: list[int], history: History) -> Growing:
+def fit_in_rounds(
+    method: Callable[[Rounds, list[int]], Generator[Grown, None, None]],
+    recipe: Recipe,
+    examples: Examples,
+) -> Model:
+    if recipe.readout.pools:
+        raise ValueError(
+            "Each of these trees depends on every row's label, so out-of-bag rows cannot "
+            "calibrate them. Fit with another estimate, then call calibrate(X, y) on held-out rows."
+        )
+    if recipe.oob_score and examples.validation.groups is not None and recipe.method != "all":
+        raise ValueError("Draws by weight take single rows, so oob_score cannot honour groups.")
+    examples = examples._replace(validation=Validation(examples.target.sample_weights))
+    plan = plan_for(recipe, examples)
+    rounds, seeds = Rounds(plan), tree_seeds(draw_seed(recipe.random_state), recipe.n_trees)
+    model = gather(method(rounds, seeds), plan, examples)
+    return replace(model, trace=rounds.trace)
+
+
+def ada_boost(rounds: Rounds, seeds: list[int]) -> Generator[Grown, None, None]:
     """AdaBoost.M1, by weighting or, if the plan's bags are drawn, by sampling."""
-    rounds, by_sampling = _Rounds(plan), plan.bagging.leaves_rows_out
-    history["errors"] = np.empty(0)
+    by_sampling, errors = rounds.draws_rows, []
     log_factors = np.zeros(len(rounds.weights))
     for seed in seeds:
         factors = np.exp(np.maximum(log_factors - log_factors.max(), LEAST_LOG_WEIGHT))
@@ -53,8 +78,9 @@ def boost(plan: Plan, seeds: list[int], history: History) -> Growing:
 
         if error < 0.5 - 1e-12:
             tree_weight = math.log((1 - error) / max(error, LEAST_ERROR))  # eq. 13
-            history["errors"] = np.append(history["errors"], error)
-            yield grown, tree_weight
+            errors.append(error)
+            rounds.trace = Trace(errors=np.array(errors))
+            yield grown._replace(weight=tree_weight)
             log_factors[wrong] += tree_weight  # eq. 12
             if error == 0:
                 return
@@ -63,8 +89,8 @@ def boost(plan: Plan, seeds: list[int], history: History) -> Growing:
                 f"The first tree's error is {error:.1%}, and AdaBoost.M1 needs it under one half. "
                 "The model is that tree alone; allow larger trees to boost them."
             )
-            history["errors"] = np.array([error])
-            yield grown, 1.0
+            rounds.trace = Trace(errors=np.array([error]))
+            yield grown
             return
         elif by_sampling:
             log_factors[:] = 0  # start afresh: another sample gives another tree
@@ -72,21 +98,20 @@ def boost(plan: Plan, seeds: list[int], history: History) -> Growing:
             return
 
 
-def arc(plan: Plan, seeds: list[int], history: History) -> Growing:
+def arc(rounds: Rounds, seeds: list[int]) -> Generator[Grown, None, None]:
     """Arc-x4."""
-    rounds = _Rounds(plan)
     misses = np.zeros(len(rounds.weights))
     for seed in seeds:
         grown, wrong = rounds.resample(seed, 1 + misses**4)  # eq. 16
         misses += wrong
-        yield grown, 1.0
+        yield grown
 
 
 def grow_window(
-    initial_size: int | None, increment: int | None, plan: Plan, seeds: list[int], history: History
-) -> Growing:
+    initial_size: int | None, increment: int | None, rounds: Rounds, seeds: list[int]
+) -> Generator[Grown, None, None]:
     """C4.5's windowing. Only the last tree is kept."""
-    rounds, (seed,) = _Rounds(plan), seeds
+    (seed,) = seeds
     n_rows = int(rounds.eligible.sum())
     initial_size = initial_size or max(n_rows // 5, int(2 * math.sqrt(n_rows)))
     increment = increment or max(initial_size // 5, 1)
@@ -108,6 +133,6 @@ def grow_window(
         if not len(exceptions):
             break
         additions.append(exceptions[: max(increment, (len(exceptions) + 1) // 2)])
-    history["window"] = np.sort(np.concatenate(additions))
-    history["sizes"] = np.cumsum([len(rows) for rows in additions])
-    yield grown, 1.0
+    sizes = np.cumsum([len(rows) for rows in additions])
+    rounds.trace = Trace(sizes=sizes, rows=np.sort(np.concatenate(additions)))
+    yield grown

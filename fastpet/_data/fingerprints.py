@@ -3,13 +3,14 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.stats import binom
 
 from .._engine.table_checks import digest
 from .._threads import map_in_threads, ranges
 from .._types import Array, Floats
-from .table import MIN_THREAD_CELLS
 
+MIN_THREAD_CELLS = 1 << 16
 SKETCH_ROWS = 256
 # Where three quarters of the distinct training rows occur once, a new row is seldom one of those.
 CHANCE_OF_A_MATCH = 0.5
@@ -25,6 +26,17 @@ def _fingerprint(X: Any, n_threads: int) -> Fingerprint:
     parts = ranges(len(hashes), min(n_threads, X.size // MIN_THREAD_CELLS + 1), len(hashes))
     digests = map_in_threads(lambda part, _: digest(X, *part, hashes), parts, n_threads)
     return Fingerprint(sum(digests) % 2**64, hashes)
+
+
+def hash_rows(values: Any) -> Array:
+    """Of any table of numbers, dense or CSR."""
+    if not sp.issparse(values):
+        values = np.ascontiguousarray(values, np.result_type(values, np.float32))
+    return _fingerprint(values, 1).hashes
+
+
+def digest_table(X: Any) -> Array:
+    return np.array([fingerprint(X, np.zeros((1, X.shape[0])), 1).digest], np.uint64)
 
 
 def digest_vectors(*vectors: Array) -> int:

@@ -1,15 +1,14 @@
-"""What the trees' leaves keep."""
+"""The tallies of a forest's trees, and the notes that some trees keep beside them."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..._types import State
+from ..._types import Array, State
 from ..splits import Splits
 from ..tallies import Tallies
-from ..tree import Leaves
 from .arrays import (
     cut,
     joined,
@@ -22,10 +21,8 @@ from .arrays import (
     sizes_of,
 )
 
-NOTES = ("sizes", "losses", "of_splits")
 
-
-def tallies_to_state(trees: list[Splits], tallies: list[Tallies]) -> State:
+def tallies_to_state(trees: list[Splits], tallies: Sequence[Tallies]) -> State:
     of_leaves = [part.of_node[tree.is_leaf] for tree, part in zip(trees, tallies, strict=True)]
     are_in_order = all(np.array_equal(part, np.arange(len(part))) for part in of_leaves)
     return {
@@ -39,39 +36,27 @@ def tallies_to_state(trees: list[Splits], tallies: list[Tallies]) -> State:
     }
 
 
-def notes_to_state(leaves: list[Leaves]) -> State:
-    """Each kind of note, for the trees that have it."""
-    notes = {}
-    for name in NOTES:
-        parts = [getattr(tree, name) for tree in leaves]
-        values = packed([np.empty(0), *(part.ravel() for part in parts if part is not None)])
-        notes[name] = {"trees": np.packbits([part is not None for part in parts]), "values": values}
-    return notes
+def notes_to_state(notes: list[Array | None]) -> State:
+    values = packed([np.empty(0), *(note.ravel() for note in notes if note is not None)])
+    return {"trees": np.packbits([note is not None for note in notes]), "values": values}
 
 
-def notes_from_state(
-    state: State | None, trees: list[Splits], n_outputs: int
-) -> Iterator[list[Any]]:
-    for name in NOTES:
-        if state is None:
-            yield [None] * len(trees)
-            continue
-        has = read_bits(state[name], "trees", len(trees))
-        shapes = [
-            (x.n_leaves - 1, n_outputs + 1) if name == "of_splits" else (x.n_leaves,) for x in trees
-        ]
-        sizes = np.array(list(map(math.prod, shapes))) * has
-        parts = cut(read_reals(state[name], "values", (int(sizes.sum()),)), sizes)
-        yield [
-            x.reshape(shape) if kept else None
-            for x, shape, kept in zip(parts, shapes, has, strict=True)
-        ]
+def notes_from_state(state: State | None, shapes: Sequence[tuple[int, ...]]) -> list[Any]:
+    if state is None:
+        return [None] * len(shapes)
+    has_note = read_bits(state, "trees", len(shapes))
+    sizes = np.where(has_note, list(map(math.prod, shapes)), 0)
+    notes = cut(read_reals(state, "values", (int(sizes.sum()),)), sizes)
+    return [
+        note.reshape(shape) if is_kept else None
+        for note, shape, is_kept in zip(notes, shapes, has_note, strict=True)
+    ]
 
 
 def tallies_from_state(
-    state: State, trees: list[Splits], n_classes: int, counts: bool
+    state: State, trees: list[Splits], n_classes: int, are_counts: bool
 ) -> list[Tallies]:
-    """The tallies are `counts` of rows, or else one number each."""
+    """The tallies are counts of rows, or else one number each."""
     n_leaves = np.array([tree.n_leaves for tree in trees])
     n_tallies = read_sizes(state, "n_tallies", len(trees))
     require((n_tallies <= n_leaves).all(), "n_tallies")
@@ -87,11 +72,11 @@ def tallies_from_state(
     require(is_listed or sizes.max() <= 1, "classes")  # or a small file could claim much memory
     classes = read_indices(state, "classes", int(sizes.sum()), n_classes).astype(np.int32)
     amounts = read_reals(state, "amounts", classes.shape)
-    require((amounts > 0).all() if counts else ((sizes == 1) & (totals > 0)).all(), "amounts")
+    require((amounts > 0).all() if are_counts else ((sizes == 1) & (totals > 0)).all(), "amounts")
     owners = np.repeat(np.arange(len(sizes)), sizes)
     require((np.diff(owners * n_classes + classes) > 0).all(), "classes")
     require(
-        not counts or np.allclose(np.bincount(owners, amounts, len(sizes)), totals, atol=0),
+        not are_counts or np.allclose(np.bincount(owners, amounts, len(sizes)), totals, atol=0),
         "totals",
     )
 

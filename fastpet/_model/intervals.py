@@ -1,0 +1,107 @@
+"""What held-out rows have shown of how far targets fall from their predictions.
+
+Each row has a depth: the deeper, the nearer the middle of its prediction. The interval for a
+coverage holds the targets that are as deep as that share of the held-out rows were.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Array, Floats, State
+from .state.arrays import read_reals, require
+
+NEIGHBOURS = 0.4  # the share of the forward errors, nearest in horizon, that speak for a later row
+N_HORIZONS = 16
+
+
+class Intervals(NamedTuple):
+    depths: Floats  # ascending
+    weights: Floats
+    n_distinct: int  # of those rows, with copies counted once
+    limits: Floats  # that no interval passes
+    table: Array | None = None  # a checksum of the training table
+
+    # Rows that were predicted forward in time: how far ahead, ascending, and their absolute errors.
+    horizons: Floats | None = None
+    errors: Floats | None = None
+
+    @classmethod
+    def of(cls, depths: Floats, weights: Floats, share_distinct: float, y: Floats) -> "Intervals":
+        """Rows whose depth is NaN are left out. `y` has all training targets."""
+        order = np.argsort(depths, kind="stable")[: np.count_nonzero(~np.isnan(depths))]
+        limits = np.array([_floor_of(y), -_floor_of(-y)])
+        return cls(depths[order], weights[order], round(share_distinct * len(order)), limits)
+
+    def depth_for(self, coverage: float) -> float:
+        """With the new row counted as one more, as in conformal prediction."""
+        if not 0 < coverage < 1:
+            raise ValueError(f"coverage must be between 0 and 1, not {coverage!r}.")
+        total, n_rows = self.weights.sum(), self.n_distinct
+        own = total / max(n_rows, 1)
+        allowed = (1 - coverage) * (total + own) - own
+        if not n_rows or allowed < -1e-9 * own:
+            raise ValueError(
+                f"A coverage of {coverage:g} needs at least "
+                f"{math.ceil(coverage / (1 - coverage) - 1e-9):,} held-out rows, and this model "
+                f"has {n_rows:,}, with copies counted once. Ask for less, or fit on "
+                "more rows."
+            )
+        return float(self.depths[np.searchsorted(np.cumsum(self.weights)[:-1], allowed, "right")])
+
+    def reach(self, horizons: Floats, coverage: float) -> Floats:
+        """How far targets fall from their predictions, so long after the end of training."""
+        assert self.horizons is not None
+        assert self.errors is not None
+        size = math.ceil(NEIGHBOURS * len(self.errors))
+        level = min(coverage * (size + 1) / size, 1)
+        starts = np.linspace(0, len(self.errors) - size, N_HORIZONS).astype(np.intp)
+        reaches = np.maximum.accumulate(
+            [np.quantile(self.errors[x : x + size], level, method="higher") for x in starts]
+        )
+        # Each stretch speaks for its middle. Past the last, errors grow as a steady trend would.
+        middles = self.horizons[starts + size // 2]
+        rise = (reaches[-1] - reaches[0]) / (middles[-1] - middles[0] or np.inf)
+        beyond = np.maximum(horizons - middles[-1], 0)
+        return np.interp(horizons, middles, reaches) + rise * beyond
+
+    def joined(self, others: Sequence["Intervals"]) -> "Intervals":
+        """For forests that grew apart. Their mean varies less than each, so this errs wide."""
+        parts = [self, *others]
+        depths = np.concatenate([x.depths for x in parts])
+        weights = np.concatenate([x.weights for x in parts])
+        limits = np.array([min(x.limits[0] for x in parts), max(x.limits[1] for x in parts)])
+        # Forests on the same table have checked the same rows.
+        n_distinct = sum({str(x.table): x.n_distinct for x in parts}.values())
+        order = np.argsort(depths, kind="stable")
+        found = Intervals(depths[order], weights[order], n_distinct, limits)
+        timed = [np.array([x.horizons, x.errors]) for x in parts if x.errors is not None]
+        if not timed:
+            return found
+        horizons, errors = np.hstack(timed)
+        order = np.argsort(horizons, kind="stable")
+        return found._replace(horizons=horizons[order], errors=errors[order])
+
+    @classmethod
+    def from_state(cls, state: State) -> "Intervals":
+        depths = read_reals(state, "depths", (len(state["depths"]),))
+        limits = state["limits"].astype(np.float64)
+        require(limits.shape == (2,) and limits[0] <= limits[1], "intervals")
+        require(state["n_distinct"] in range(len(depths) + 1), "intervals")
+        weights = read_reals(state, "weights", depths.shape, low=0)
+        found = cls(depths, weights, int(state["n_distinct"]), limits, state["table"])
+        if state["errors"] is None:
+            return found
+        errors = read_reals(state, "errors", (max(len(state["errors"]), 1),), low=0)
+        return found._replace(horizons=read_reals(state, "horizons", errors.shape), errors=errors)
+
+
+def _floor_of(y: Floats) -> float:
+    """The least target, where rows pile up on it as at the end of a scale; or else zero, if no
+    target is below that."""
+    least = y.min()
+    if np.count_nonzero(y == least) > max(5, len(y) / 100):
+        return float(least)
+    return 0.0 if least >= 0 else -np.inf

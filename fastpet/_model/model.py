@@ -1,0 +1,228 @@
+"""Everything that fitting learns, in one value that never changes.
+
+A model predicts link(offset + the sum of its parts), where a part is a weighted forest. An
+estimator takes a new model in a single assignment, so a failed call leaves it as it was.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._data.fingerprints import fingerprint
+from .._data.schema import Schema
+from .._data.validation import Clock, Repeats
+from .._types import Array, Data, Floats, Rows
+from .bags import Origin
+from .calibration import Calibration
+from .forest import Forest
+from .held_out import HeldOut
+from .intervals import Intervals
+from .links import IDENTITY, Link
+from .readouts import Readout
+from .task import Task
+
+MAX_EXPORTED_DEPTH = 5_000  # ONNX Runtime crashes at ten times this
+
+
+class Part(NamedTuple):
+    forest: Forest
+    weight: float = 1.0
+    link: Link = IDENTITY  # which comes before the weight
+    name: str = ""  # a plain forest has none
+
+
+class Later(NamedTuple):
+    """What takes the place of a model's own values, for rows past the end of training."""
+
+    weights: Floats  # of the parts
+    offset: Floats | None
+    calibration: Calibration | None
+    scores: dict[str, float]  # of the rows that were predicted forward in time
+
+
+class Trace(NamedTuple):
+    """What a fit in rounds passed through."""
+
+    errors: Floats | None = None  # after each round
+    held_out_errors: Floats | None = None
+    sizes: Array | None = None  # the rows that each round grew on
+    rows: Array | None = None  # those that the trees could draw, if not all
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    schema: Schema
+    task: Task
+    parts: tuple[Part, ...]
+    offset: Floats | None = None
+    link: Link = IDENTITY
+    calibration: Calibration | None = None  # which comes after the link
+
+    held_out: dict[Readout, HeldOut] = field(default_factory=dict)  # by the first part's readout
+    intervals: Intervals | None = None
+    repeats: Repeats | None = None
+    clock: Clock | None = None
+    later: Later | None = None
+
+    origin: Origin | None = None  # None where seeds do not give the bags
+    changed_by: str | None = None  # what made the leaves other than a plain fit's
+    trace: Trace = field(default_factory=Trace)
+    settings: dict[str, Any] = field(default_factory=dict)  # the parameters that its trees grew by
+    sketch: Array | None = None  # of the training rows; see _data/fingerprints.py
+
+    # These come from the estimator as it is now set, and are not saved.
+    owner: str = "the model"
+    threshold: float | None = None
+    n_jobs: int | None = 1
+
+    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # made on demand
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is one forest, and not a blend or the steps of boosting."""
+        return len(self.parts) == 1 and not self.parts[0].name
+
+    @property
+    def forest(self) -> Forest:
+        """Of the first part, which is mostly the only one."""
+        return self.parts[0].forest
+
+    @cached_property
+    def all_trees(self) -> Forest:
+        """Every part's trees, for finding leaves alone."""
+        if len(self.parts) == 1:
+            return self.forest
+        return replace(self.forest, trees=tuple(x for y in self.parts for x in y.forest.trees))
+
+    @property
+    def own_held_out(self) -> HeldOut | None:
+        """For the estimate in use."""
+        return self.held_out.get(self.forest.readout)
+
+    def with_forest(self, forest: Forest, **changes: Any) -> "Model":
+        return replace(self, parts=(Part(forest),), **changes)
+
+    def reading(self, readout: Readout) -> "Model":
+        """A plain model under another estimate. Only one that pools is calibrated."""
+        if readout.pools:
+            return self.with_forest(self.forest.reading(readout))
+        return self.with_forest(self.forest.reading(readout), calibration=None, later=None)
+
+    def uncalibrated(self) -> "Model":
+        if self.calibration is None:
+            return self
+        if self.calibration.pools:
+            return self.reading(self.forest.plain_readout)
+        return replace(self, calibration=None, later=None)
+
+    @cached_property
+    def for_later_rows(self) -> "Model":
+        assert self.later is not None
+        weights, offset, calibration, _ = self.later
+        parts = tuple(x._replace(weight=y) for x, y in zip(self.parts, weights, strict=True))
+        return replace(self, parts=parts, offset=offset, calibration=calibration, later=None)
+
+    def are_later(self, rows: Rows) -> Array:
+        """A mask of the rows that `for_later_rows` answers."""
+        if self.later is None or self.clock is None:
+            return np.zeros(rows.size, bool)
+        return self.clock.horizons(rows) > 0
+
+    def by_time(self, rows: Rows, compute: Callable[["Model", Rows], Array]) -> Array:
+        """What `compute` gives for each row, under the model that was validated for its time."""
+        is_later = self.are_later(rows)
+        if is_later.all() or not is_later.any():
+            return compute(self.for_later_rows if is_later.any() else self, rows)
+        earlier = compute(self, rows.take(~is_later))
+        result = np.empty((rows.size, *earlier.shape[1:]), earlier.dtype)
+        result[~is_later] = earlier
+        result[is_later] = compute(self.for_later_rows, rows.take(is_later))
+        return result
+
+    def encode(self, X: Data) -> Rows:
+        return self.schema.encode(X, self.owner)
+
+    def total(self, of_parts: list[Floats]) -> Floats:
+        """From what each part's forest predicts, to what the link takes."""
+        if self.is_plain:
+            return of_parts[0]
+        terms = (x.weight * x.link(y) for x, y in zip(self.parts, of_parts, strict=True))
+        return np.asarray(sum(terms) if self.offset is None else self.offset + sum(terms))
+
+    def finish(self, of_parts: list[Floats]) -> Floats:
+        linked = self.link(self.total(of_parts))
+        return linked if self.calibration is None else self.calibration(linked)
+
+    def predict(self, rows: Rows, then: Callable[[Floats], Array] = np.asarray) -> Array:
+        """Rows by columns: each output's classes in turn, or each output's number."""
+        if self.later is not None:
+            return self.by_time(rows, lambda model, some: model._predict(some, then))
+        return self._predict(rows, then)
+
+    def _predict(self, rows: Rows, then: Callable[[Floats], Array]) -> Array:
+        if len(self.parts) == 1:  # block by block, so that all the sums need never exist at once
+            return self.forest.predict(rows, self.n_jobs, lambda x: then(self.finish([x])))
+        return then(self.finish([part.forest.predict(rows, self.n_jobs) for part in self.parts]))
+
+    def decide(self, predictions: Floats) -> Floats:
+        """Numbers of the same shape, whose greatest marks the class to give."""
+        if self.threshold is not None:
+            is_second = predictions[:, 1] >= self.threshold
+            return np.column_stack([~is_second, is_second])
+        if self.calibration is not None and self.calibration.stakes is not None:
+            return predictions * self.calibration.stakes
+        return predictions
+
+    def answer(self, predictions: Floats) -> Array:
+        """What the estimator's `predict` returns for them."""
+        return self.task.answer(self.decide(predictions))
+
+    def finish_intervals(self, ends: Floats, rows: Rows, coverage: float) -> Floats:
+        """Widen the intervals of later rows, and keep all within the target's limits."""
+        assert self.intervals is not None
+        if self.clock is not None and self.intervals.errors is not None:
+            horizons = self.clock.horizons(rows)
+            if (is_later := horizons > 0).any():
+                centres = self.predict(rows.take(is_later))[:, 0]
+                reach = self.intervals.reach(horizons[is_later], coverage)
+                ends[is_later, 0] = np.minimum(ends[is_later, 0], centres - reach)
+                ends[is_later, 1] = np.maximum(ends[is_later, 1], centres + reach)
+        return np.clip(ends, *self.intervals.limits)
+
+    def importances(self) -> Floats:
+        """Each column's share of the decrease in impurity."""
+        total = np.zeros(self.schema.n_features)
+        for part in self.parts:
+            # Steps of boosting shrink as they go, so their shares are not averaged tree by tree.
+            total += part.weight * part.forest.importances(by_tree=self.is_plain)
+        return total / (total.sum() or 1)
+
+    def grew_on(self, rows: Rows, y: Array) -> bool:
+        """Whether these are the training rows and targets, in their order."""
+        return fingerprint(rows.X, y, 1).digest == self.forest.trees[0].rows_digest
+
+    def require_one_output(self, purpose: str) -> None:
+        if self.task.n_outputs > 1:
+            raise ValueError(
+                f"{purpose} cannot take a model of several outputs, and this one has "
+                f"{self.task.n_outputs}. Fit a model for each output."
+            )
+
+    def require_exportable(self, purpose: str) -> None:
+        self.require_axis_splits(purpose)
+        depth = max(tree.splits.depth for tree in self.all_trees.trees)
+        if depth > MAX_EXPORTED_DEPTH:
+            raise ValueError(
+                f"A tree is {depth:,} splits deep, and the limit for export is "
+                f"{MAX_EXPORTED_DEPTH:,}, as the runtimes recurse. Fit with max_depth."
+            )
+
+    def require_axis_splits(self, purpose: str) -> None:
+        if self.all_trees.is_oblique:
+            raise ValueError(
+                f"{purpose} needs splits that test one column, and this model has oblique splits, "
+                "on sums of several."
+            )

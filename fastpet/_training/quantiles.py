@@ -1,0 +1,31 @@
+"""Check a quantile forest's intervals on held-out rows."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .._data.fingerprints import digest_table
+from .._engine.draws import uniforms
+from .._model.intervals import Intervals
+from .._model.model import Model
+from .._tasks.quantiles import depths_of
+from .examples import Examples
+from .fit import fit, trial_of
+from .forward import FORWARD_SHARES, with_forward_errors
+from .recipe import Recipe
+
+MAX_CHECKED_ROWS = 20_000  # these fix a coverage of 90% to within half a point
+
+
+def with_intervals(model: Model, recipe: Recipe, examples: Examples) -> Model:
+    table, target, validation = examples
+    (chosen,) = np.nonzero(target.weights)
+    y, share_distinct = target.y[0, chosen], 1 - validation.n_copies / len(chosen)
+    if len(chosen) > MAX_CHECKED_ROWS:
+        chosen = chosen[uniforms(0, len(chosen)) * len(chosen) < MAX_CHECKED_ROWS]
+    depths = depths_of(model, table.rows, target, chosen)
+    intervals = Intervals.of(depths, validation.evidence()[chosen], share_distinct, y)
+    model = replace(model, intervals=intervals._replace(table=digest_table(table.rows.X)))
+    assert model.origin is not None
+    trial = trial_of(recipe, model.origin.seed, len(FORWARD_SHARES))
+    return with_forward_errors(model, examples, lambda some: fit(trial, some))
