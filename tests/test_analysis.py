@@ -97,6 +97,8 @@ def test_a_test_keeps_groups_whole_and_follows_its_arguments():
     random = np.random.default_rng(0)
     X, y = random.normal(size=(60, 2)).repeat(8, axis=0), random.normal(size=60).repeat(8)
     forest = small(RandomForestRegressor)
+    assert importance_test(forest, X, y).p_values.min() > 0.05
+    X = X + random.normal(size=X.shape) / 1000  # near twins, which only groups can tell
     assert importance_test(forest, X, y).p_values.max() < 1e-6
     assert importance_test(forest, X, y, groups=np.arange(480) // 8).p_values.min() > 0.05
     changes = [
@@ -129,10 +131,9 @@ def test_a_probability_metric_sees_a_rare_class(rare, metric):
 
 
 @pytest.mark.parametrize("tool", [oob_curve, tune_max_features, oob_permutation_importance])
-def test_the_error_rate_warns_where_it_cannot_tell_and_groups_are_taken(rare, tool):
+def test_a_rare_class_gets_the_brier_score_and_groups_are_taken(rare, tool):
     X, y, groups = *rare, np.arange(3000) // 3
-    with pytest.warns(UserWarning, match="metric"):
-        tool(forest_for(X, y), X, y)
+    assert tool(forest_for(X, y), X, y).metric == "brier_score"
     grouped = small(RandomForestClassifier).fit(X, y, groups=groups)
     assert len(tool(grouped, X, y, "brier_score", groups=groups).to_frame()) > 1
     if tool is not tune_max_features:

@@ -46,7 +46,8 @@ def test_noise_scores_nothing_out_of_bag_even_with_twin_rows_in_groups(cls):
     chance = 0.5 if cls is AutoForestClassifier else 0
     model = cls(random_state=0)
     assert model.fit(X, y, groups=np.arange(1200) // 3).oob_score_ < chance + 0.1
-    assert model.fit(X, y).oob_score_ > chance + 0.3
+    assert model.fit(X, y).oob_score_ < chance + 0.1
+    assert model.fit(X + random.normal(size=X.shape) / 1e4, y).oob_score_ > chance + 0.3
 
 
 @both

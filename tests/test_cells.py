@@ -71,13 +71,12 @@ CONTAINERS = {
 }
 
 
-@pytest.mark.filterwarnings("ignore:Column .* reads as numbers")
 @pytest.mark.parametrize("kind", VALUES)
 @given(data=st.data(), size=st.sampled_from([1, 2, 8, 9, 17, 40]), as_levels=st.booleans())
 def test_a_cell_reads_alike_in_any_container_and_batch(kind, data, size, as_levels):
     values, containers = VALUES[kind], st.sampled_from(list(CONTAINERS.values()))
-    cells = [*values, None]
-    tree = DecisionTreeClassifier(categorical_features=[0] if as_levels or kind == "text" else None)
+    cells, as_levels = [*values, None], as_levels or kind in ("text", "huge")
+    tree = DecisionTreeClassifier(categorical_features=[0] if as_levels else None)
     tree.fit(data.draw(containers)(cells, values), range(len(cells)))
     alone = np.array([encoded(tree, [{"c": cell}])[0, 0] for cell in cells])
     assert np.isnan(alone).tolist() == [False] * len(values) + [True]

@@ -150,3 +150,16 @@ def test_what_cannot_be_distributed_is_refused(client, data, mixed):
         distributed.fit(fastpet.AdaBoostM1Classifier(), *as_dask(*data))
     with pytest.raises(ValueError, match="partitions"):
         distributed.fit(RandomForestClassifier(), as_dask(*mixed, 2)[0], as_dask(*mixed, 3)[1])
+
+
+def test_leaves_that_keep_their_members_train_on_a_cluster(client):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.random(3000), "event": random.random(3000) < 0.8})
+    table["time"] = np.exp(3 * table.x + random.normal(size=3000) / 2)
+    parts, (X, y) = dd.from_pandas(table[:2000], 4), (table[2000:][x] for x in (["x"], "time"))
+    forest = fastpet.QuantileForestRegressor(60, random_state=0)
+    distributed.fit(forest, parts[["x"]], parts["time"], sample_rows=800)
+    low, high = forest.predict_interval(X).T
+    assert 0.86 < np.mean((low <= y) & (y <= high)) < 0.96
+    forest = distributed.fit(small(fastpet.SurvivalForest), parts[["x"]], parts[["time", "event"]])
+    assert forest.score(X, table[2000:]) > 0.75

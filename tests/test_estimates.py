@@ -53,7 +53,7 @@ def test_estimates_follow_from_apply(data, estimate, m):
     np.testing.assert_array_equal(forest.predict(X[200:]), found.argmax(axis=1))
 
 
-@pytest.mark.filterwarnings("ignore:.*drawn by every tree")
+@pytest.mark.filterwarnings("ignore:Every tree drew")
 @pytest.mark.parametrize("estimation_set", SETS)
 @pytest.mark.parametrize("is_grouped", [False, True])
 @given(seed=st.integers(0, 2**31), chosen=st.sampled_from(LEAF_ESTIMATES))
@@ -173,7 +173,7 @@ def test_coin_flips_score_one_half_out_of_bag(estimation_set):
 
 
 def test_rows_with_no_out_of_bag_tree_are_nan_and_unscored(data):
-    with pytest.warns(UserWarning, match="drawn by every tree"):
+    with pytest.warns(UserWarning, match="Every tree drew"):
         forest = RandomForestClassifier(3, oob_score=True, random_state=0).fit(*data)
     covered = (np.array(draws_of(forest, 300)) == 0).any(axis=0)
     np.testing.assert_array_equal(np.isnan(forest.oob_decision_function_).all(axis=1), ~covered)

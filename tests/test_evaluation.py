@@ -147,7 +147,7 @@ def test_win_loss_refuses_gaps():
         win_loss({"a": [1, 2], "b": [1, np.nan]})
 
 
-@pytest.mark.filterwarnings("ignore:.*drawn by every tree")
+@pytest.mark.filterwarnings("ignore:Every tree drew")
 @pytest.mark.parametrize("estimate", ["frequency", "vote", "laplace"])
 def test_the_curve_is_the_error_of_smaller_forests(mixed, estimate):
     def forest(size):

@@ -18,17 +18,18 @@ TYPES = {
 }
 
 
-def run_onnx(model, X, *how):
+def run_onnx(model, X, *how, feed=None, **options):
     onnx, runtime = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
-    exported = to_onnx(model, *how)
+    exported = to_onnx(model, *how, **options)
     onnx.checker.check_model(exported, full_check=True)
     session, feeds = runtime.InferenceSession(exported.SerializeToString()), {"X": X}
     if isinstance(X, pd.DataFrame):
         missing = session.get_modelmeta().custom_metadata_map["missing_text"]
+        feed = X if feed is None else feed
         feeds = {
-            given.name: X[[given.name]].to_numpy(TYPES[given.type])
+            given.name: feed[[given.name]].to_numpy(TYPES[given.type])
             if given.type in TYPES
-            else X[[given.name]].astype(object).fillna(missing).to_numpy(object)
+            else feed[[given.name]].astype(object).fillna(missing).to_numpy(object)
             for given in session.get_inputs()
         }
     results = session.run(None, feeds)
@@ -115,7 +116,10 @@ def test_onnx_takes_an_arrays_own_type(data, mixed):
 def test_missing_text_has_a_spelling_that_is_no_level():
     X = pd.DataFrame({"_constant0": ["", "None", None] * 3, "empty": np.nan})
     tree = DecisionTreeClassifier().fit(X, [0, 1, 2] * 3)
-    np.testing.assert_array_equal(run_onnx(tree, X), np.eye(3)[[0, 1, 2] * 3])
+    np.testing.assert_array_equal(run_onnx(tree, X, missing_text="gap"), np.eye(3)[[0, 1, 2] * 3])
+    for chosen, message in {None: "the level 'None'", "": "is a level"}.items():
+        with pytest.raises(ValueError, match=message):
+            to_onnx(tree, missing_text=chosen)
 
 
 @RUNTIMES

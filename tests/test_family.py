@@ -187,7 +187,7 @@ def test_extra_trees_draw_thresholds_evenly():
 
 
 @pytest.mark.parametrize("name", ["BaggedTrees", "WaggedTrees", "ObliqueForest", "ArcX4"])
-@pytest.mark.filterwarnings("ignore:.*drawn by every tree")
+@pytest.mark.filterwarnings("ignore:Every tree drew")
 def test_members_that_leave_rows_out_score_them(name, data):
     model = fit_small(getattr(fastpet, f"{name}Classifier"), *data, n_estimators=60, oob_score=True)
     assert 0.5 < model.oob_score_ < model.score(*data) - 0.05

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import io
+from decimal import Decimal
 
 import narwhals as nw
 import numpy as np
@@ -127,3 +128,98 @@ def test_a_column_with_no_gap_in_training_gets_a_forest_unless_that_is_declined(
     assert set(imputer(fills_all=False).fit(truth).transform(asked).number) == {
         truth.number.median()
     }
+
+
+@pytest.fixture
+def records():
+    hidden = np.linspace(0, 1, 90)
+    return pd.DataFrame(
+        {
+            "number": hidden * 10,
+            "count": (hidden * 20).astype(int),
+            "flag": hidden > 0.5,
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta((hidden * 99).round(), "D"),
+            "grade": pd.cut(hidden, 3, labels=["low", "mid", "high"]),
+        }
+    )
+
+
+@pytest.mark.parametrize("name", ["number", "count", "flag", "day", "grade"])
+def test_a_blank_column_of_one_csv_row_gets_trainings_type(records, name):
+    text = records[-1:].assign(**{name: None}).to_csv(index=False).encode()
+    model = imputer().fit(records)
+    found = model.transform(pd.read_csv(io.BytesIO(text)))[name]
+    assert found.dtype == records[name].dtype
+    assert found[0] >= records[name][70]
+    expected = pl.from_pandas(records)[name].dtype
+    found = model.transform(pl.read_csv(text))[name]
+    assert found.null_count() == 0
+    assert type(found.dtype) is (pl.Enum if name == "grade" else type(expected))
+
+
+def test_a_batch_that_lacks_a_level_gets_trainings_order(records):
+    model = imputer().fit(records)
+    asked = records.iloc[[0, -1]].assign(grade=pd.Categorical([None, "high"], ordered=True))
+    found = model.transform(asked).grade
+    assert (found.tolist(), found.dtype) == (["low", "high"], records.grade.dtype)
+    found = model.transform(pl.from_pandas(asked).cast({"grade": pl.Enum(["high"])}))["grade"]
+    assert (found.to_list(), found.dtype) == (["low", "high"], pl.Enum(["low", "mid", "high"]))
+
+
+ARROW_COLUMNS = {
+    "decimal": pa.array([Decimal(x) / 4 for x in range(40)], pa.decimal128(7, 2)),
+    "dictionary": pa.array(np.arange(40) // 10).dictionary_encode(),
+    "date": pa.array(np.arange(40, dtype=np.int32)).cast(pa.date32()),
+    "nanoseconds": pa.array(np.arange(40) * 10**9 + 1).cast(pa.timestamp("ns")),
+    "time": pa.array(np.arange(40) * 10**9 + 1).cast(pa.time64("ns")),
+    "small": pa.array(np.arange(40), pa.int8()),
+    "text": pa.array(["a"] * 20 + ["b"] * 20, pa.large_string()),
+}
+CONTAINERS = {
+    "arrow": (lambda x: x, lambda x: x),
+    "pandas": (lambda x: x.to_pandas(types_mapper=pd.ArrowDtype), pa.Table.from_pandas),
+    "polars": (pl.from_arrow, pl.DataFrame.to_arrow),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+@pytest.mark.parametrize("name", ARROW_COLUMNS)
+def test_present_cells_types_and_unknown_columns_are_unchanged(name, container):
+    convert, back = CONTAINERS[container]
+    is_gap = np.arange(40) == 5
+    column = ARROW_COLUMNS[name].take(pa.array(np.arange(40), mask=is_gap))
+    table = pa.table({"x": np.arange(40.0), "c": column})
+    given = convert(table.add_column(1, "extra", pa.nulls(40, pa.int8())))
+    found = back(imputer().fit(convert(table)).transform(given))
+    assert found.schema.types == back(given).schema.types
+    assert found["c"].null_count == 0
+    for other in found.column_names:
+        ours, theirs = (x[other].filter(~is_gap) for x in (found, back(given)))
+        assert ours.cast(pa.string()) == theirs.cast(pa.string())
+
+
+def test_sparse_columns_decimals_and_numbers_as_text_are_filled():
+    numbers = np.where(np.arange(40) == 5, np.nan, np.arange(40) / 2)
+    X = pd.DataFrame(
+        {
+            "x": np.arange(40),
+            "sparse": pd.arrays.SparseArray(numbers),
+            "decimal": [None if np.isnan(x) else Decimal(x) for x in numbers],
+            "text": ["?" if np.isnan(x) else str(x) for x in numbers],
+        }
+    )
+    found = imputer().fit_transform(X)
+    pd.testing.assert_frame_equal(found.drop(index=5), X.drop(index=5))
+    assert [type(found[name][5]) for name in ("decimal", "text")] == [Decimal, str]
+    assert np.abs(found.iloc[5, 1:].astype(float) - 2.5).max() < 3
+
+
+@pytest.mark.parametrize("n_copies", [1, 3])
+def test_the_errors_are_those_of_cells_that_are_really_hidden(n_copies):
+    random = np.random.default_rng(0)
+    truth = random.normal(size=(900, 1)) + 0.4 * random.normal(size=(900, 3))
+    gaps = random.random(truth.shape) < 0.3
+    given = np.where(gaps, np.nan, truth)
+    model = imputer().fit(given.repeat(n_copies, axis=0))
+    actual = ((model.transform(given) - truth)[gaps] ** 2).mean() / truth.var()
+    assert np.mean(list(model.oob_errors_.values())) == pytest.approx(actual, rel=0.25)

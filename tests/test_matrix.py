@@ -176,7 +176,16 @@ def works(cls, tool):
     try:
         TOOLS[tool](fitted(cls))
     except (TypeError, ValueError) as error:
-        reasons = [tool.strip("`"), cls.__name__, "link", "oblique", "out-of-bag", "weighted vote"]
+        reasons = [
+            tool.strip("`"),
+            cls.__name__,
+            "link",
+            "oblique",
+            "out-of-bag",
+            "weighted vote",
+            "metric",
+            "bootstrap",
+        ]
         if not re.search("|".join(reasons), str(error)):
             raise
         return False

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from twins import fit_small, outputs
+from twins import fit_small, outputs, small, target_for
 
 import fastpet
 from fastpet import RandomForestClassifier, merge
@@ -62,3 +62,27 @@ def test_only_like_ensembles_of_independent_trees_merge(data):
 def test_merged_columns_take_the_type_that_holds_both(data):
     parts = [fit_small(RandomForestClassifier, X, data[1]) for X in (data[0].astype(int), data[0])]
     assert merge(parts)._fitted.schema.dtype == "float64"
+
+
+def test_quantile_forests_merge_across_tables_and_keep_their_intervals():
+    random = np.random.default_rng(0)
+    X = random.random((4000, 2))
+    y = 5 * X[:, 0] + random.normal(size=4000)
+    halves = slice(500), slice(500, 1000)
+    merged = merge(
+        fastpet.QuantileForestRegressor(50, random_state=0).fit(X[x], y[x]) for x in halves
+    )
+    low, high = merged.predict_interval(X[1000:]).T
+    assert 0.87 < np.mean((low <= y[1000:]) & (y[1000:] <= high)) < 0.95
+    assert np.isin(merged.predict_quantiles(X, [0.1, 0.9]), y[:1000]).all()
+
+
+def test_survival_forests_merge_across_tables(data):
+    X, y = data[0], target_for(fastpet.SurvivalForest, data[1])
+    y["time"][150:] += 3
+    parts = [small(fastpet.SurvivalForest).fit(X[x], y[x]) for x in (slice(150), slice(150, None))]
+    merged, times = merge(parts), np.unique(y["time"][y["event"]])
+    expected = np.mean([part.predict_survival(X, times) for part in parts], axis=0)
+    np.testing.assert_allclose(merged.predict_survival(X, times), expected, atol=1e-12)
+    hazards = merged.predict_cumulative_hazard(X, times)
+    np.testing.assert_allclose(merged.predict(X), hazards.sum(axis=1))

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import tree
 from test_export import run_onnx, run_treelite
-from twins import LEAF_ESTIMATES, outputs, small
+from twins import LEAF_ESTIMATES, outputs, same_trees, small
 
 import fastpet
 from fastpet import RandomForestClassifier, RandomForestRegressor
@@ -105,6 +105,8 @@ def test_constraints_by_name_and_what_cannot_be_constrained(mixed):
     X, y = problem(0)
     frame = pd.DataFrame(X, columns=["up", "down", "free"])
     named = small(RandomForestRegressor, monotonic_cst={"down": -1, "up": 1}).fit(frame, y)
+    series = pd.Series({"free": 0, "down": -1, "up": 1})
+    assert same_trees(small(RandomForestRegressor, monotonic_cst=series).fit(frame, y), named)
     listed = small(RandomForestRegressor, monotonic_cst=CONSTRAINTS).fit(frame, y)
     np.testing.assert_array_equal(named.predict(frame), listed.predict(frame))
     with pytest.raises(ValueError, match="constraints"):
@@ -112,11 +114,11 @@ def test_constraints_by_name_and_what_cannot_be_constrained(mixed):
     refused = {
         "'nope'": {"nope": 1},
         "'plan'.*no order": {"plan": 1},
-        "shape": [1],
-        "-1, 0 or 1": {"age": 2},
+        "an item for each": [1],
+        "-1, 0 and 1": {"age": 2},
     }
     for message, constraints in refused.items():
         with pytest.raises(ValueError, match=message):
             RandomForestClassifier(monotonic_cst=constraints).fit(mixed[0], mixed[1] == "top")
-    with pytest.raises(ValueError, match="multiclass"):
+    with pytest.raises(ValueError, match="two classes"):
         RandomForestClassifier(monotonic_cst={"age": 1}).fit(*mixed)

@@ -115,7 +115,7 @@ def test_a_frame_of_labels_keeps_each_columns_type(labelled):
 
 @pytest.mark.parametrize("class_weight", [{0: 2}, [{0: 2}]])
 def test_class_weights_must_match_the_outputs(labelled, class_weight):
-    with pytest.raises(ValueError, match="multi-output"):
+    with pytest.raises(ValueError, match="list of as many dicts"):
         RandomForestClassifier(class_weight=class_weight).fit(*labelled)
 
 
@@ -141,9 +141,7 @@ def test_friedman_mse_is_squared_error(regression_data):
     assert same_trees(*(forest.fit(*regression_data) for forest in trees))
 
 
-@pytest.mark.parametrize(
-    ("y", "message"), [([1, -1], "negative"), ([0, 0], "not strictly positive")]
-)
+@pytest.mark.parametrize(("y", "message"), [([1, -1], "y has -1"), ([0, 0], "only zeros")])
 def test_poisson_refuses_what_cannot_be_counts(y, message):
     with pytest.raises(ValueError, match=message):
         DecisionTreeRegressor(criterion="poisson").fit([[0], [1]], y)

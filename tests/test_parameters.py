@@ -59,6 +59,7 @@ def test_a_parameter_changes_the_predictions(cls, name, data):
     base |= {"n_estimators": 50} if name == "max_stages" else {}
     plain = fit_small(cls, X[:220], y[:220], **base)
     value = "absolute_error" if known[name] == "squared_error" else CHANGES[name]
+    value = "best" if known[name] == "random" else value
     changed = fit_small(cls, X[:220], y[:220], **base | {name: value})
     assert not np.array_equal(outputs(plain, X), outputs(changed, X))
 
@@ -132,7 +133,7 @@ def test_warm_start_refuses_other_rows_and_fewer_trees(data):
     for other in [(X[::-1], y[::-1]), (X + 1e-9, y), (X, 2 - y), (X, y, np.arange(300))]:
         with pytest.raises(ValueError, match="same rows"):
             forest.fit(*other)
-    with pytest.raises(ValueError, match="larger or equal"):
+    with pytest.raises(ValueError, match="only adds"):
         forest.set_params(n_estimators=2).fit(X, y)
     assert len(forest) == 8
 

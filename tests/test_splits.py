@@ -28,7 +28,7 @@ from fastpet._estimators.tree_model import TreeModel
 
 CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
 pytestmark = [
-    pytest.mark.filterwarnings("ignore:The number of unique classes"),
+    pytest.mark.filterwarnings("ignore:.*looks like regression"),
     pytest.mark.usefixtures("stays_sparse"),
 ]
 

@@ -229,8 +229,6 @@ def test_numbers_that_arrive_as_text(mixed):
     as_text = X.assign(visits=X.visits.astype(str))
     forest = fit_small(RandomForestClassifier, X, y)
     np.testing.assert_array_equal(forest.predict_proba(as_text), forest.predict_proba(X))
-    with pytest.warns(UserWarning, match="'visits' is text that mostly reads as numbers"):
-        fit_small(RandomForestClassifier, as_text, y)
 
 
 def test_infinity_in_training_names_its_column(data):

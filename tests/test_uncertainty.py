@@ -76,7 +76,7 @@ def test_a_quantile_forest_saves_and_refuses_what_it_cannot_do(mixed, tmp_path):
         "from 0 to 1": lambda: forest.predict_quantiles(X, [50]),
         "between 0 and 1": lambda: forest.predict_interval(X, 90),
         "training rows": lambda: forest.predict_quantiles(X[::-1], 0.5, out_of_bag=True),
-        "has none": lambda: fastpet.merge([forest]).predict_interval(X),
+        "at least 999 held-out rows": lambda: forest.predict_interval(X, 0.999),
     }.items():
         with pytest.raises(ValueError, match=message):
             call()
@@ -250,6 +250,18 @@ def test_standard_errors_match_the_jackknife_where_trees_are_many():
     np.testing.assert_allclose(standard_errors(forest, X[:6]) ** 2, expected, rtol=0.05)
 
 
+@pytest.mark.parametrize("n_columns", [1, 8])
+def test_standard_errors_of_a_default_forest_match_its_spread_over_samples(n_columns):
+    random, predictions = np.random.default_rng(0), []
+    asked = random.random((40, n_columns))
+    for seed in range(12):
+        X = random.random((500, n_columns))
+        forest = fastpet.RandomForestRegressor(random_state=seed)
+        predictions.append(forest.fit(X, 5 * X[:, 0] + random.normal(size=500)).predict(asked))
+    spread = np.var(predictions, axis=0, ddof=1).mean()
+    assert 1 / 1.5 < np.sqrt(np.mean(standard_errors(forest, asked) ** 2) / spread) < 1.5
+
+
 @pytest.mark.parametrize("counted", ["all", "in_bag"])
 def test_the_standard_error_of_one_leaf_is_the_binomial_one(counted):
     X, y = np.zeros((100, 1)), np.arange(100) < 30
@@ -258,11 +270,10 @@ def test_the_standard_error_of_one_leaf_is_the_binomial_one(counted):
 
 
 @pytest.mark.parametrize("estimate", ["frequency", "laplace", "calibrated"])
-def test_standard_errors_are_sound_in_any_batch_and_ask_for_trees(mixed, estimate):
+def test_standard_errors_are_sound_in_any_batch(mixed, estimate):
     X = mixed[0][:50]
     forest = fastpet.RandomForestClassifier(20, estimate=estimate, random_state=0).fit(*mixed)
-    with pytest.warns(UserWarning, match="About 600 trees"):
-        found, alone = standard_errors(forest, X), standard_errors(forest, X[7:8])
+    found, alone = standard_errors(forest, X), standard_errors(forest, X[7:8])
     assert found.shape == (50, 3)
     assert 0 <= found.min() < found.max() < 2
     np.testing.assert_array_equal(found[7:8], alone)

@@ -2,10 +2,12 @@
 
 import datetime as dt
 import math
-import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,18 +23,14 @@ from .cells import (
     Level,
     as_level,
     is_missing,
-    parse_text,
     read_cell,
 )
 from .levels import UNSEEN, LevelFinder
 from .sources import Cells, Numbers
+from .spelling import PLAIN, find_spelling, read_text
 
 MAX_LEVELS = 2**24  # float32 holds every level's number exactly
-
-# Numbers and dates as people type them: 12.5, 1,234, $5, 7%, 3/12/2024, 2024-03-12 10:30.
-_NUMBER_OR_DATE = re.compile(
-    r"\s*[-+$€£]*\.?\d[\d.,' ]*(e[-+]?\d+)?\s*[%€]?\s*|\d+[-/]\d+[-/]\d+.*"
-)
+EXACT_INTEGERS = 2**53  # in float64
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Column:
     is_ordered: bool = False
     is_identifier: bool = field(default=False, compare=False)  # most rows had a level of their own
     largest: float = field(default=0.0, compare=False)  # in seconds, of dates and durations
+    spelling: str = PLAIN  # of its numbers or dates, where they come as text
 
     @cached_property
     def _finder(self) -> LevelFinder:
@@ -70,9 +69,9 @@ class Column:
             return np.full(len(raw.values), np.nan)
         if is_bare and self._could_be_seconds(raw.values):
             return raw.values
+        advice = " that are not of the size of its seconds. Pass the frame" if is_bare else ""
         raise ValueError(
-            f"it should hold {DESCRIPTIONS[self.kind]}, but has {DESCRIPTIONS[raw.kind]}"
-            + " that are not of the size of its seconds. Pass the frame" * is_bare
+            f"it should hold {DESCRIPTIONS[self.kind]}, but has {DESCRIPTIONS[raw.kind]}{advice}"
         )
 
     def decode(self, numbers: Array) -> Array:
@@ -108,7 +107,7 @@ class Column:
     def _encode_cell(self, cell: Any) -> float:
         kind, value = read_cell(cell)
         if kind == CATEGORY:
-            kind, value = parse_text(value)
+            kind, value = read_text(value, self.spelling)
         if EMPTY in (kind, self.kind):
             return math.nan
         if kind != self.kind and not (
@@ -152,14 +151,15 @@ def _category(levels: Iterable[Level], is_ordered: bool, is_identifier: bool) ->
     return Column(CATEGORY, dtype, listed if is_ordered else in_order, is_ordered, is_identifier)
 
 
-def _quantity(kind: str, dtype: str, values: Array) -> Column:
+def _quantity(kind: str, dtype: str, values: Array, spelling: str = PLAIN) -> Column:
     largest = np.fmax.reduce(np.abs(values), initial=0) if kind not in (NUMBER, EMPTY) else 0
-    return Column(kind, dtype, largest=float(largest))
+    return Column(kind, dtype, largest=float(largest), spelling=spelling)
 
 
 def learn_column(raw: Numbers | Cells, categorical: bool | None) -> Column:
     """`categorical` is what the user said of this column; None leaves it to the column's type."""
     if isinstance(raw, Numbers) and not categorical:
+        check_precision(raw.values)
         kind = EMPTY if np.isnan(raw.values).all() else raw.kind
         return _quantity(kind, raw.values.dtype.name, raw.values)
 
@@ -169,13 +169,16 @@ def learn_column(raw: Numbers | Cells, categorical: bool | None) -> Column:
     if declared and (categorical is None or any(kind == CATEGORY for kind, _ in declared)):
         return _category((as_level(*cell) for cell in declared), True, False)
     cells = [cell for cell in map(read_cell, raw.distinct) if cell[0] != EMPTY]
-    kinds = {kind for kind, _ in cells}
-    if categorical or (categorical is None and (raw.declared or CATEGORY in kinds)):
+    spelling: str | None = PLAIN
+    if not categorical and not raw.declared and any(kind == CATEGORY for kind, _ in cells):
+        spelling = _spelling_of(raw, may_be_levels=categorical is None)
+    if categorical or (categorical is None and (raw.declared or spelling is None)):
         levels = {as_level(*cell) for cell in cells}
         n_present = np.count_nonzero(raw.spread([not is_missing(x) for x in raw.distinct]) > 0)
         return _category(levels, False, bool(2 * len(levels) > n_present))
 
-    parsed = [parse_text(value) if kind == CATEGORY else (kind, value) for kind, value in cells]
+    spelling = spelling or PLAIN
+    parsed = [read_text(x, spelling) if kind == CATEGORY else (kind, x) for kind, x in cells]
     readings = dict(parsed)
     if CATEGORY in readings:
         raise ValueError(
@@ -185,7 +188,41 @@ def learn_column(raw: Numbers | Cells, categorical: bool | None) -> Column:
     if len(kinds) > 1:
         raise ValueError("it mixes " + " with ".join(DESCRIPTIONS[kind] for kind in sorted(kinds)))
     values = np.array([value for _, value in parsed], np.float64)
-    return _quantity(kinds.pop() if kinds else EMPTY, "float64", values)
+    if np.fmax.reduce(np.abs(values), initial=0) >= EXACT_INTEGERS:
+        check_precision(
+            np.array([x for _, x in parsed if isinstance(x, Integral | Decimal)], object)
+        )
+    return _quantity(kinds.pop() if kinds else EMPTY, "float64", values, spelling)
+
+
+def _spelling_of(raw: Cells, may_be_levels: bool) -> str | None:
+    places = np.arange(len(raw.distinct)) if raw.places is None else raw.places
+    counts = np.bincount(places[places >= 0], minlength=len(raw.distinct)).tolist()
+    texts: Counter[str] = Counter()
+    n_numbers = 0
+    for cell, count in zip(raw.distinct, counts, strict=True):
+        if isinstance(cell, str):
+            texts[cell] += count
+        elif (kind := read_cell(cell)[0]) == NUMBER:
+            n_numbers += count
+        elif kind != EMPTY:
+            return None
+    return find_spelling(texts, n_numbers, may_be_levels)
+
+
+def check_precision(integers: Array) -> None:
+    """Trees split float64, in which huge integers that lie close together become one."""
+    if integers.dtype.kind not in "iuO" or not integers.size:
+        return
+    if max(int(integers.max()), -int(integers.min())) >= EXACT_INTEGERS:
+        distinct = np.unique(integers)
+        (merged,) = np.nonzero(np.diff(distinct.astype(np.float64)) == 0)
+        if len(merged):
+            low, high = distinct[merged[0] : merged[0] + 2]
+            raise ValueError(
+                f"it has {low} and {high}, which are too large to tell apart. Subtract a constant "
+                "from it, convert it to floats or, for codes, list it in categorical_features"
+            )
 
 
 def join_columns(parts: list[Column]) -> Column:
@@ -201,17 +238,8 @@ def join_columns(parts: list[Column]) -> Column:
         levels = (level for part in filled for level in part.levels)
         return _category(levels, is_ordered, all(part.is_identifier for part in filled))
     dtype = np.result_type(*(part.dtype for part in parts)).name
-    return Column(kinds[0], dtype, largest=max(part.largest for part in parts))
-
-
-def reads_as_numbers(raw: Numbers | Cells) -> bool:
-    """Whether most cells of a text column look like numbers or dates."""
-    if isinstance(raw, Numbers) or raw.declared:
-        return False
-    kinds = list(map(read_cell, raw.distinct))
-    present = [kind != EMPTY for kind, _ in kinds]
-    numeric = [
-        kind != EMPTY and (kind != CATEGORY or bool(_NUMBER_OR_DATE.fullmatch(value)))
-        for kind, value in kinds
-    ]
-    return bool(2 * np.nansum(raw.spread(numeric)) > np.nansum(raw.spread(present)))
+    spellings = {part.spelling for part in filled} - {PLAIN} or {PLAIN}
+    if len(spellings) > 1:
+        raise ValueError("its parts spell their numbers or dates in different ways")
+    largest = max(part.largest for part in parts)
+    return Column(kinds[0], dtype, largest=largest, spelling=spellings.pop())

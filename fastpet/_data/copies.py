@@ -47,7 +47,8 @@ def _are_copies(terms: list[Array], firsts: Array, counts: Array) -> Array:
         rarest[open_cases] = np.minimum(share, rarest[open_cases])
         # Of the rows that match in the other columns, this share would match in this one too.
         neighbours = _count_among(whole - term, rows) - own
-        is_explained = SURPRISE * neighbours * share >= (own - 1) * np.maximum(1 - share, 1e-9)
+        expected = neighbours * share / np.maximum(1 - share, 1e-9)
+        is_explained = expected >= np.minimum((own - 1) / SURPRISE, 1)
         open_cases = open_cases[~is_explained]
         if not len(open_cases):
             break

@@ -1,8 +1,13 @@
-"""Write predicted numbers into the gaps of a user's table, in its own library and types."""
+"""Write predicted numbers into the gaps of a user's table, in its own library and types.
+
+Training says what kind of value a column holds. A batch's column keeps its type if that can hold
+such values, and otherwise takes training's: a reader guesses the type of a blank column at random.
+"""
 
 import datetime as dt
 import sys
-from typing import Any
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,112 +16,265 @@ from .._types import Array, Data, Floats
 from .cells import CATEGORY, EMPTY, NUMBER, is_missing
 from .columns import Column
 from .schema import Schema
-from .sources import Cells, open_source
+from .sources import Cells, Source, open_source
+from .spelling import DECIMAL_COMMA, PLAIN, read_text
+
+# A subclass comes before its base.
+CELL_TYPES: dict[str, Any] = {
+    "boolean": bool | np.bool_,
+    "integer": int | np.integer,
+    "decimal": Decimal,
+    "datetime": dt.datetime,
+    "date": dt.date,
+    "time": dt.time,
+    "text": str,
+    "other": object,
+}
 
 
-def _values(
-    column: Column, numbers: Floats, cells: list[Any], gaps: Array, is_whole: bool
-) -> list[Any]:
-    """What goes into the gaps. A level is spelled as the column's own cells spell it."""
-    if column.kind == NUMBER:
-        if is_whole:
-            return [round(x) for x in numbers[gaps].tolist()]
-        is_boolean = any(isinstance(cell, bool) for cell in cells[:1000])
-        found: list[Any] = (numbers[gaps] >= 0.5 if is_boolean else numbers[gaps]).tolist()
-        return found
-    values = column.decode(numbers[gaps]).tolist()
-    if column.kind == CATEGORY:
-        present = [cells[row] for row in np.flatnonzero(~gaps)]
+class Held(NamedTuple):
+    """How a table holds a column."""
+
+    cell_type: str | None = None  # None if it has no cells
+    dtype: str | None = None  # as pandas names it
+
+
+class Gaps(NamedTuple):
+    rows: Array
+    values: list[Any]
+    fit: bool  # whether the column's own type can hold them
+
+
+def _cells_of(raw: Any) -> list[Any]:
+    if isinstance(raw, list):
+        return raw
+    cells: list[Any] = raw.tolist() if isinstance(raw, np.ndarray) else raw.to_list()
+    return cells
+
+
+def _is_gap(cell: Any, column: Column) -> bool:
+    if isinstance(cell, str) and column.kind != CATEGORY:
+        return read_text(cell, column.spelling)[0] == EMPTY
+    return is_missing(cell)
+
+
+def _type_of(cells: list[Any], column: Column) -> str | None:
+    example = next((cell for cell in cells if not _is_gap(cell, column)), None)
+    if example is None:
+        return None
+    return next(name for name, kind in CELL_TYPES.items() if isinstance(example, kind))
+
+
+def how_held(X: Data, schema: Schema) -> tuple[Held, ...]:
+    return tuple(
+        Held(_type_of(_cells_of(raw), schema.column(index)), _pandas_dtype(raw))
+        for index, raw in enumerate(open_source(X).raw_columns())
+    )
+
+
+def _pandas_dtype(raw: Any) -> str | None:
+    return str(raw.dtype) if hasattr(raw, "iloc") else None
+
+
+def _as_text(value: Any, spelling: str) -> str:
+    if spelling == DECIMAL_COMMA:
+        return str(value).replace(".", ",")
+    return str(value) if spelling == PLAIN else str(value.strftime(spelling))
+
+
+def _converted(value: Any, cell_type: str | None, column: Column) -> Any:
+    match cell_type:
+        case "boolean":
+            return value >= 0.5
+        case "integer":
+            return round(value)
+        case "decimal":
+            return Decimal(repr(value))
+        case "date" if isinstance(value, dt.datetime):
+            return (value + dt.timedelta(hours=12)).date()
+        case "datetime" if type(value) is dt.date:
+            return dt.datetime.combine(value, dt.time())
+        case "time" if isinstance(value, dt.timedelta):
+            return (dt.datetime.min + value).time()
+        case "text":
+            return _as_text(value, column.spelling)
+    return value
+
+
+def _find_gaps(cells: list[Any], column: Column, trained: Held, numbers: Floats) -> Gaps:
+    is_gap = np.array([_is_gap(cell, column) for cell in cells], bool)
+    (rows,) = np.nonzero(is_gap & ~np.isnan(numbers) & (column.kind != EMPTY))
+    values, given = column.decode(numbers[rows]).tolist(), _type_of(cells, column)
+    if not len(rows):
+        return Gaps(rows, values, True)
+    if column.kind == CATEGORY:  # a level is spelled as the column's own cells spell it
+        present = [cells[row] for row in np.flatnonzero(~is_gap)]
         spellings = dict(zip(column.encode(Cells(present)).tolist(), present, strict=True))
-        return [
-            spellings.get(number, x)
-            for number, x in zip(numbers[gaps].tolist(), values, strict=True)
-        ]
-    example = next((cells[row] for row in np.flatnonzero(~gaps)), None)
-    if type(example) is dt.date:
-        return [(x + dt.timedelta(hours=12)).date() for x in values]
-    return (
-        [(dt.datetime.min + x).time() for x in values] if isinstance(example, dt.time) else values
-    )
+        pairs = zip(numbers[rows].tolist(), values, strict=True)
+        return Gaps(rows, [spellings.get(number, x) for number, x in pairs], given is not None)
+
+    own = trained.cell_type or given
+    if own != "text":
+        values = [_converted(value, own, column) for value in values]
+    is_too_narrow = given in ("boolean", "integer") and own not in (given, "boolean", "text")
+    if given is None or is_too_narrow:
+        return Gaps(rows, values, False)
+    if given == "other" and column.kind == NUMBER:
+        return Gaps(rows, list(map(float, values)), True)
+    if given != own or own == "text":
+        values = [_converted(value, given, column) for value in values]
+    return Gaps(rows, values, True)
 
 
-def _filled_cells(
-    column: Column, numbers: Floats, cells: list[Any], is_whole: bool
-) -> tuple[Array, list[Any]]:
-    """The gaps that can be filled, and their values."""
-    takes_text = column.kind == CATEGORY
-    gaps = np.array(
-        [is_missing(x) or (not takes_text and isinstance(x, str) and not x.strip()) for x in cells],
-        bool,
-    )
-    gaps &= ~np.isnan(numbers) & (column.kind != EMPTY)
-    return gaps, _values(column, numbers, cells, gaps, is_whole) if gaps.any() else []
-
-
-def _fill_pandas(series: Any, column: Column, numbers: Floats) -> Any:
-    pandas, dtype = sys.modules["pandas"], series.dtype
-    gaps, values = _filled_cells(column, numbers, series.array.tolist(), dtype.kind in "iu")
-    if not values:
-        return series
-    if dtype.name == "category":
-        known = dict(
-            zip(
-                column.encode(Cells(dtype.categories.tolist())).tolist(),
-                dtype.categories,
-                strict=True,
-            )
-        )
-        values = [
-            known.get(number, x) for number, x in zip(numbers[gaps].tolist(), values, strict=True)
-        ]
-        series = series.cat.add_categories(list(set(values) - set(dtype.categories)))
-    elif dtype.kind in "mM":
-        values = pandas.Series(values).dt.as_unit(series.dt.unit).astype(dtype).array
-    elif column.kind == CATEGORY and dtype.kind == "f" and column.has_text:
-        series = series.astype(object)  # a column with no values has no type of its own
-    series = series.copy()
-    series.iloc[np.flatnonzero(gaps)] = pandas.array(values, series.dtype)
-    return series
-
-
-def _fill_list(
-    cells: list[Any], column: Column, numbers: Floats, is_whole: bool = False
-) -> list[Any]:
-    gaps, values = _filled_cells(column, numbers, cells, is_whole)
-    for row, value in zip(np.flatnonzero(gaps).tolist(), values, strict=True):
+def _in_list(cells: list[Any], gaps: Gaps) -> list[Any]:
+    cells = list(cells)
+    for row, value in zip(gaps.rows.tolist(), gaps.values, strict=True):
         cells[row] = value
     return cells
 
 
-def filled(X: Data, schema: Schema, numbers: Floats) -> Data:
-    """`numbers` is the table as the schema encodes it, with no gaps. Named columns come back in
-    training's order, without any others."""
-    source = open_source(X)
+def _places(size: int, gaps: Gaps) -> Array:
+    """Of each row's cell, once the gaps' values are appended to the column."""
+    places = np.arange(size)
+    places[gaps.rows] = size + np.arange(len(gaps.rows))
+    return places
+
+
+def _levels_for(listed: list[Any], column: Column, gaps: Gaps) -> tuple[list[Any], list[Any]]:
+    """A category type's levels, with training's order if it had one; and the values among them."""
+    spellings = dict(zip(column.encode(Cells(listed)).tolist(), listed, strict=True))
+    numbers = column.encode(Cells(gaps.values)).tolist()
+    values = [spellings.get(number, x) for number, x in zip(numbers, gaps.values, strict=True)]
+    ordered = [spellings.get(*pair) for pair in enumerate(column.levels) if column.is_ordered]
+    return list(dict.fromkeys([*ordered, *listed, *values])), values
+
+
+def _to_scale(values: list[Any], scale: int | None) -> list[Any]:
+    return values if scale is None else [round(Decimal(str(value)), scale) for value in values]
+
+
+def _in_arrow(array: Any, column: Column, gaps: Gaps) -> Any:
+    pa = sys.modules["pyarrow"]
+    kind = array.type
+    if pa.types.is_dictionary(kind):
+        cells, listed = array.to_pylist(), array.combine_chunks().dictionary.to_pylist()
+        levels, values = _levels_for(listed, column, gaps) if column.levels else ([], gaps.values)
+        cells = _in_list(cells, gaps._replace(values=values))
+        places = {level: i for i, level in enumerate(dict.fromkeys([*levels, *cells]))}
+        indices = pa.array([places[cell] for cell in cells], kind.index_type)
+        dictionary = pa.array(list(places), kind.value_type if gaps.fit else None)
+        return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=kind.ordered)
+    if not gaps.fit and (array.null_count < len(array) or not _suits(array, column)):
+        return pa.array(_in_list(array.to_pylist(), gaps))
+    values = pa.array(_to_scale(gaps.values, getattr(kind, "scale", None))).cast(kind, safe=False)
+    plain = pa.large_string() if str(kind) == "string_view" else kind  # views cannot be taken from
+    joined = pa.chunked_array([*array.chunks, values]).cast(plain)
+    return joined.take(_places(len(array), gaps)).cast(kind)
+
+
+def _suits(native: Any, column: Column) -> bool:
+    """Whether a blank column's type is one that somebody chose for it, and not a reader's guess."""
+    dtype = nw.from_native(native, series_only=True).dtype
+    if dtype == nw.String:
+        return column.has_text and not column.is_ordered
+    return bool(dtype != nw.Unknown and dtype != nw.Float64)
+
+
+def _in_polars(series: Any, column: Column, gaps: Gaps) -> Any:
+    pl, values = sys.modules["polars"], gaps.values
+    if not gaps.fit and (series.null_count() < len(series) or not _suits(series, column)):
+        ordered = pl.Enum(column.levels) if column.is_ordered and column.has_text else None
+        return pl.Series(series.name, _in_list(series.to_list(), gaps), ordered, strict=False)
+    if series.dtype == pl.Enum:
+        levels, values = _levels_for(series.dtype.categories.to_list(), column, gaps)
+        series = series.cast(pl.String).cast(pl.Enum(levels))
+    values = _to_scale(values, getattr(series.dtype, "scale", None))
+    added = pl.Series(series.name, values).cast(series.dtype)
+    return pl.concat([series, added]).gather(_places(len(series), gaps))
+
+
+def _in_pandas(series: Any, column: Column, gaps: Gaps, trained: Held) -> Any:
+    pd, dtype, values = sys.modules["pandas"], series.dtype, gaps.values
+    if isinstance(dtype, pd.ArrowDtype):
+        return pd.arrays.ArrowExtensionArray(
+            _in_arrow(series.array.__arrow_array__(), column, gaps)
+        )
+    if isinstance(dtype, pd.SparseDtype):
+        dense = _in_pandas(series.sparse.to_dense(), column, gaps, Held())
+        return pd.arrays.SparseArray(dense, fill_value=dtype.fill_value)
+    is_guessed = dtype in (np.float64, np.object_)
+    if dtype.name == "category" or (is_guessed and not gaps.fit and trained.dtype == "category"):
+        series = series.astype("category")
+        if column.levels:
+            levels, values = _levels_for(series.dtype.categories.tolist(), column, gaps)
+        else:
+            levels = sorted({*series.dtype.categories, *values})
+        series = series.cat.set_categories(levels, ordered=column.is_ordered or None)
+    elif not gaps.fit and (is_guessed or series.notna().any() or dtype.name == "str"):
+        series = pd.Series(_in_list(series.tolist(), gaps))
+        return _as_trained(series, column, trained).array
+    elif dtype.kind in "mM":
+        values = pd.Series(values).dt.as_unit(series.dt.unit).astype(dtype).array
+    series = series.copy()
+    series.iloc[gaps.rows] = pd.array(values, series.dtype)
+    if is_guessed and trained.cell_type in ("boolean", "integer"):  # the gaps hid their type
+        series = _as_trained(series, column, trained)
+    return series.array if series.dtype != object else series
+
+
+def _as_trained(series: Any, column: Column, trained: Held) -> Any:
+    """In training's type, where that changes no cell that was present."""
+    if trained.dtype in (None, "category") or trained.cell_type == "text":
+        return series
+    if column.kind != NUMBER:
+        return series.astype(trained.dtype) if "datetime" in str(trained.dtype) else series
+    converted = series.astype(trained.dtype) if trained.cell_type != "decimal" else series
+    return converted if (converted == series).all() else series
+
+
+def _known_places(source: Source, schema: Schema) -> list[int]:
+    """Where each of training's columns is."""
     if schema.names and any(isinstance(name, str) for name in source.headings):
-        source = schema.in_training_order(source, "ForestImputer")
-    table = source.table
-    columns = list(map(schema.column, range(schema.n_features)))
-    parts = list(zip(source.raw_columns(), columns, numbers.T, strict=True))
-    if isinstance(table, np.ndarray):
-        if source.is_bare and not schema.categories:
-            return np.where(np.isnan(table), numbers, table).astype(table.dtype)
-        return np.array([_fill_list(x.tolist(), y, z) for x, y, z in parts], table.dtype).T
-    if isinstance(table, nw.DataFrame):
-        series = [
-            nw.new_series(
-                x.name,
-                _fill_list(x.to_list(), column, values, x.dtype.is_integer()),
-                None if x.dtype == nw.Unknown else x.dtype,
-                backend=table.implementation,
-            )
-            for x, column, values in parts
-            if x.is_null().any() or (x.dtype.is_float() and x.is_nan().any())
-        ]
-        return table.with_columns(*series).to_native()
-    if isinstance(table, list | tuple):
-        rows = zip(*(_fill_list(*part) for part in parts), strict=True)
-        return [dict(zip(source.headings, row, strict=True)) for row in rows]
-    result = table.copy()
-    for place, part in enumerate(parts):
-        result.isetitem(place, _fill_pandas(*part))
-    return result
+        return [source.headings.index(name) for name in schema.names]
+    return list(range(schema.n_features))
+
+
+def filled(X: Data, schema: Schema, held: tuple[Held, ...], numbers: Floats) -> Data:
+    """`numbers` is the table as the schema encodes it, with no gaps. Training's columns come back
+    in its order, and any others stay where they were."""
+    source = open_source(X)
+    table, raw, places = source.table, list(source.raw_columns()), _known_places(source, schema)
+    if source.is_bare and not schema.categories:
+        return np.where(np.isnan(table), numbers, table).astype(table.dtype)
+    work = [
+        (place, column, _find_gaps(_cells_of(raw[place]), column, trained, values), trained)
+        for place, column, trained, values in zip(
+            places, map(schema.column, range(schema.n_features)), held, numbers.T, strict=True
+        )
+    ]
+    work = [item for item in work if len(item[2].rows)]
+    order = np.arange(len(raw))
+    order[sorted(places)] = places
+    names = [source.headings[place] for place in order] if source.headings else []
+
+    if isinstance(table, np.ndarray | list | tuple):
+        columns = list(map(_cells_of, raw))
+        for place, _, gaps, _ in work:
+            columns[place] = _in_list(columns[place], gaps)
+        if isinstance(table, np.ndarray):
+            return np.array(columns, table.dtype.type).T
+        rows = zip(*(columns[place] for place in order), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    if not isinstance(table, nw.DataFrame):
+        result = table.copy()
+        for place, column, gaps, trained in work:
+            result.isetitem(place, _in_pandas(raw[place], column, gaps, trained))
+        return result.iloc[:, order]
+    result = table.to_native()
+    for place, column, gaps, _ in work:
+        if table.implementation.is_pyarrow():
+            array = _in_arrow(result.column(place), column, gaps)
+            result = result.set_column(place, result.field(place).with_type(array.type), array)
+        else:
+            result = result.with_columns(_in_polars(raw[place].to_native(), column, gaps))
+    return result.select(names)

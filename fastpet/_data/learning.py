@@ -6,10 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._types import Data
-from .._warnings import warn
 from .cells import CATEGORY
-from .columns import learn_column, reads_as_numbers
-from .schema import Schema, Table, column_label, naming
+from .columns import check_precision, learn_column
+from .schema import Schema, Table, naming
 from .sources import Source, as_matrix, open_source
 
 
@@ -41,7 +40,11 @@ def learn_table(X: Data, categorical_features: Any) -> Table:
     chosen = _chosen_columns(categorical_features, source)
     numeric = source.numeric(of_one_type=True)
     if numeric is not None and not chosen:
-        schema = Schema(n_features, names, numeric.dtype.name, {})
+        if numeric.dtype.itemsize == 8 and numeric.dtype.kind in "iu" and not sp.issparse(numeric):
+            for index, values in enumerate(numeric.T):
+                with naming(names, index):
+                    check_precision(values)
+        schema = Schema(n_features, names, numeric.dtype.name, {}, was_sparse=sp.issparse(numeric))
         return Table(schema, schema.checked(as_matrix(_narrowed(numeric))))
     if sp.issparse(numeric):
         raise ValueError("A sparse X cannot have categorical_features. Pass a frame or an array.")
@@ -52,12 +55,6 @@ def learn_table(X: Data, categorical_features: Any) -> Table:
             cells = source.read(raw)
             column = learn_column(cells, None if chosen is None else index in chosen)
             values = column.encode(cells)
-        if chosen is None and column.kind == CATEGORY and reads_as_numbers(cells):
-            warn(
-                f"Column {column_label(names, index)} is text that mostly reads as numbers or "
-                "dates, and is taken as unordered categories. Convert it or, if that is meant, "
-                "give it a category type or list it in categorical_features."
-            )
         special[index] = column
         encoded.append(values.astype(np.float32) if column.kind == CATEGORY else _narrowed(values))
     schema = Schema(
@@ -70,6 +67,10 @@ def _chosen_columns(categorical_features: Any, source: Source) -> set[int] | Non
     """The columns that the user calls categorical, or None to go by their types."""
     if isinstance(categorical_features, str):
         return None
+    if getattr(categorical_features, "dtype", None) == np.bool_ and source.names:
+        by_name = dict(getattr(categorical_features, "items", tuple)())  # a pandas Series
+        if by_name.keys() == set(source.names):
+            categorical_features = [by_name[name] for name in source.names]
     items = [] if categorical_features is None else list(categorical_features)
     n_features = source.shape[1]
     if items and all(isinstance(item, bool | np.bool_) for item in items):

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from .cells import CATEGORY, DATE, DURATION, EMPTY, INSTANT, NUMBER, Level, parse_text, read_cell
+from .spelling import looks_like_a_date
 
 UNSEEN = -1
 
@@ -40,6 +41,11 @@ def _reading(kind: str, value: Any) -> Reading:
     if kind == NUMBER and not isinstance(value, float | np.floating):
         return NUMBER, int(value) if math.isfinite(value) and value == int(value) else float(value)
     return DATE if kind == INSTANT else kind, value
+
+
+def _shape(date: Any) -> str:
+    """What two dates share if they are spelled in the same way."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"(?<!\d)\d\d?(?!\d)|\d", "0", date))
 
 
 class LevelFinder:
@@ -84,10 +90,16 @@ class LevelFinder:
             raise ValueError("it contains infinity")
         return self._only(self._by_reading[kind].get(value, []), cell)
 
+    @cached_property
+    def _are_dates(self) -> bool:
+        return all(isinstance(level, str) and looks_like_a_date(level) for level in self.levels)
+
     def _find_text(self, text: str) -> float:
         kind, value = (CATEGORY, text) if text.lower() in _FLAGS else _reading(CATEGORY, text)
         if kind in (DATE, _INTERVAL) and kind in self._by_reading:
             return self._only(self._by_reading[kind].get(value, []), text)
+        if self._are_dates and looks_like_a_date(text) and _shape(text) != _shape(self.levels[0]):
+            raise ValueError(f"its dates are such as {self.levels[0]!r}, but it has {text!r}")
         if self.has_text:  # to text, "1" and "01" are different levels
             return self.numbers.get(value, UNSEEN) if kind in (NUMBER, _FLAG) else UNSEEN
         if kind not in (NUMBER, _FLAG, DURATION, EMPTY):

@@ -28,6 +28,7 @@ class Schema:
     dtype: str  # of the training array, and of every column that `special` leaves out
     special: dict[int, Column]  # a sparse table may have millions of ordinary columns
     rounds_to_float32: bool = False  # as a model that came from scikit-learn must
+    was_sparse: bool = False  # in training
 
     def column(self, index: int) -> Column:
         return self.special.get(index) or self._ordinary
@@ -67,6 +68,11 @@ class Schema:
 
     def feature_names(self) -> list[str]:
         return list(self.names or (f"x{index}" for index in range(self.n_features)))
+
+    def only(self, index: int) -> "Schema":
+        """Of a table with just this column."""
+        names = self.names and self.names[index : index + 1]
+        return Schema(1, names, self.dtype, {0: self.column(index)})
 
     def check_names(self, names: Data) -> None:
         """Of the `input_features` that scikit-learn passes to a transformer."""
@@ -179,16 +185,16 @@ class Schema:
                 raise ValueError(f"Column names must be unique, but these repeat: {repeated[:5]}.")
             return open_source(source.take_columns([places[name] for name in self.names]))
 
-        # The wording is scikit-learn's, which users' warning filters and its own checks match.
-        if source.shape[1] != self.n_features:
+        if source.shape[1] != self.n_features:  # check_estimator insists on these words
             raise ValueError(
                 f"X has {source.shape[1]} features, but {owner} is expecting "
                 f"{self.n_features} features as input."
             )
+        # Each starts with the words that users' filters for scikit-learn's warnings match.
         if self.names:
-            warn(f"X does not have valid feature names, but {owner} was fitted with feature names")
+            warn(f"X does not have valid feature names, so {owner} takes its columns by position.")
         elif source.names:
-            warn(f"X has feature names, but {owner} was fitted without feature names")
+            warn(f"X has feature names that {owner} never saw, so it takes them by position.")
         return source
 
     def to_state(self) -> State:
@@ -203,6 +209,7 @@ class Schema:
             "dtype": self.dtype,
             "special": special,
             "rounds_to_float32": self.rounds_to_float32,
+            "was_sparse": self.was_sparse,
         }
 
     @classmethod
@@ -216,6 +223,7 @@ class Schema:
                 bool(c["is_ordered"]),
                 bool(c["is_identifier"]),
                 float(c["largest"]),
+                str(c["spelling"]),
             )
             for c in state["special"]
         }
@@ -237,7 +245,8 @@ class Schema:
         if not valid:
             raise ValueError("its description of the columns is not valid")
         names = tuple(names) if names else None
-        return cls(n_features, names, state["dtype"], special, bool(state["rounds_to_float32"]))
+        flags = bool(state["rounds_to_float32"]), bool(state["was_sparse"])
+        return cls(n_features, names, state["dtype"], special, *flags)
 
 
 class Table(NamedTuple):
@@ -258,22 +267,17 @@ def join_schemas(parts: list[Schema]) -> Schema:
 
 
 def describe_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
-    def listing(title: str, names: list[str]) -> str:
-        shown = names[:10] + ["..."] * (len(names) > 10)
-        return f"{title}\n" + "".join(f"- {name}\n" for name in shown) if names else ""
+    def listing(names: list[str]) -> str:
+        return f"{names[:10]}" if len(names) <= 10 else f"{names[:10]} and {len(names) - 10} more"
 
-    unseen = sorted(set(given) - set(fitted))
-    missing = sorted(set(fitted) - set(given))
-    details = listing("Feature names unseen at fit time:", unseen)
-    details += listing("Feature names seen at fit time, yet now missing:", missing)
+    missing, unseen = sorted(set(fitted) - set(given)), sorted(set(given) - set(fitted))
     moved = [name for name, expected in zip(given, fitted, strict=False) if name != expected]
-    return "The feature names should match those that were passed during fit.\n" + (
-        details
-        or listing(
-            "These are in another order:",
-            moved,
-        )
-    )
+    found = []
+    if missing:
+        found.append(f"Training had the columns {listing(missing)}, which are missing.")
+    if unseen:
+        found.append(f"The columns {listing(unseen)} are new.")
+    return " ".join(found) or f"The columns {listing(moved)} are in another order."
 
 
 def column_label(names: tuple[str, ...] | None, index: int) -> str:

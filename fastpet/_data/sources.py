@@ -190,7 +190,9 @@ class _PandasSource(Source):
 def _is_plain(dtype: Any) -> bool:
     if isinstance(dtype, np.dtype):
         return dtype.kind in "biufO"
-    return dtype.name in ("str", "string", "category")
+    if dtype.name == "category":  # pandas 2.1 cannot put a gap among numbers into one row
+        return bool(dtype.categories.dtype.kind == "O")
+    return dtype.name in ("str", "string")
 
 
 def _pandas_categories(array: Any) -> Cells:
@@ -256,7 +258,7 @@ def open_source(X: Data) -> Source:
     if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
         return _Records(X)
     if not isinstance(X, np.ndarray | list | tuple):
-        frame = nw.from_native(X, pass_through=True)
+        frame = nw.from_native(as_arrow_table(X), pass_through=True)
         if isinstance(frame, nw.LazyFrame):
             raise TypeError("X is a lazy frame. Collect it, or use fastpet.distributed for Dask.")
         if isinstance(frame, nw.DataFrame):
@@ -265,6 +267,12 @@ def open_source(X: Data) -> Source:
     if not isinstance(X, np.ndarray) and (array.dtype.kind in "US" or _may_be_rounded(array)):
         array = np.asarray(X, object)  # or numbers would become text, or lose digits
     return Source(_checked(array))
+
+
+def as_arrow_table(X: Data) -> Data:
+    """A record batch as a table, which narwhals knows; anything else as it is."""
+    arrow = sys.modules.get("pyarrow")
+    return arrow.Table.from_batches([X]) if arrow and isinstance(X, arrow.RecordBatch) else X
 
 
 def take_rows(X: Data, rows: Array) -> Data:

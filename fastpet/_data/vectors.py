@@ -1,5 +1,7 @@
 """Check the vectors that go with a table: targets, weights and groups."""
 
+from typing import Any
+
 import narwhals.stable.v2 as nw
 import numpy as np
 import scipy.sparse as sp
@@ -8,7 +10,7 @@ from sklearn.exceptions import DataConversionWarning
 from .._types import Array, Data, Floats
 from .._warnings import warn
 from .cells import is_missing
-from .sources import factorize
+from .sources import as_arrow_table, factorize
 
 MAX_MAGNITUDE = 1e100  # of a target or weight, so that products and squares stay finite
 MAX_WEIGHT_RATIO = 2.0**40  # the grower counts in 2^-50 of the total, so this leaves three digits
@@ -18,13 +20,20 @@ class SparseVectorError(TypeError, ValueError):
     """Callers catch either."""
 
 
-def _as_array(values: Data, name: str) -> Array:
-    if values is None:
+def require_target(y: Data) -> None:
+    if y is None:  # check_estimator insists on these words
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
+
+
+def _as_array(values: Data, name: str) -> Array:
+    require_target(values)
     if sp.issparse(values):
-        raise SparseVectorError(
-            f"sparse multilabel-indicator for {name} is not supported. Use {name}.toarray()."
-        )
+        raise SparseVectorError(f"{name} cannot be sparse. Pass {name}.toarray().")
+    if hasattr(getattr(values, "dtype", None), "pyarrow_dtype"):
+        pandas_array: Any = getattr(values, "array", values)
+        values = pandas_array.__arrow_array__()
+    if hasattr(getattr(values, "type", None), "index_type"):  # NumPy would give its nulls a value
+        values = values.cast(values.type.value_type)
     array = np.asarray(values)
     if (isinstance(values, np.ma.MaskedArray) and values.mask.any()) or (
         array.dtype.kind in "mM" and np.isnat(array).any()
@@ -53,7 +62,7 @@ def read_vector(values: Data, n_rows: int, name: str) -> Array:
 
 def read_columns(y: Data, n_rows: int, n_outputs: int | None = None) -> list[Array]:
     """Each output's column of y. A frame's columns keep their own types."""
-    frame = nw.from_native(y, pass_through=True, eager_only=True)
+    frame = nw.from_native(as_arrow_table(y), pass_through=True, eager_only=True)
     if isinstance(frame, nw.DataFrame):
         columns = [_as_array(x.to_native(), "y") for x in frame.iter_columns()]
         is_flat = False

@@ -79,7 +79,10 @@ class Classifier(ClassifierMixin, TreeModel):
 
     def _read_more(self, X: Data, y: Data, sample_weight: Data) -> tuple[Rows, Target]:
         rows, task = self._encode(X), self._task
-        return rows, task.target(task.read(y, rows.size), read_weights(sample_weight, rows.size))
+        labels, weights = task.read(y, rows.size), read_weights(sample_weight, rows.size)
+        if isinstance(self.class_weight, str) and self._fitted.schema.rounds_to_float32:
+            task = task.rebalanced(labels, weights)  # scikit-learn's models keep no factors
+        return rows, task.target(labels, weights)
 
     def _before_calibration(self) -> Model:
         return replace(self._fitted, calibration=None, later=None, n_jobs=self.n_jobs)

@@ -153,6 +153,7 @@ def from_sklearn(fitted: Any) -> Any:
         divisor=float(len(trees)),
         readout=task.leaves_class.readout,
         directions=read_directions(fitted.monotonic_cst, schema, task),
+        is_clipped=True,
     )
     settings = {name: getattr(model, name) for name in TREE_PARAMETERS}
     return model._with(

@@ -13,7 +13,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from .._data import vectors
 from .._data.labels import read_labels
-from .._data.learning import open_for_training
+from .._data.learning import learn_table, open_for_training
+from .._data.schema import Schema
 from .._data.sources import take_rows
 from .._data.validation import Validation
 from .._types import Array, Data, Floats
@@ -28,9 +29,21 @@ class LabelledTable:
         self.classes, self.labels = read_labels(y, n_rows)
         self.groups = vectors.read_groups(groups, n_rows)
         self._given_groups = groups
-        self.weights = (
-            None if sample_weight is None else vectors.read_weights(sample_weight, n_rows)
-        )
+        self.validation = Validation(vectors.read_weights(sample_weight, n_rows), self.groups)
+        self.weights = None if sample_weight is None else self.validation.weights
+
+    def validate(self, time_column: Any) -> Schema | None:
+        """Look for copies and for time. Return the table's schema, if fastpet can read it."""
+        try:
+            table = learn_table(self.X, "from_dtype")
+        except (TypeError, ValueError):  # other libraries' members may take what fastpet does not
+            if time_column not in ("auto", None):
+                raise
+            return None
+        y, weights = self.labels[np.newaxis], self.validation.weights
+        self.validation = Validation.of(table, y, weights, self.groups, time_column)
+        self.groups = self.validation.units
+        return table.schema
 
     def splits(self, cv: Any, seed: int) -> Iterator[tuple[Array, Array]]:
         """Rows to train on and to test. A number of folds means stratified and shuffled."""
@@ -38,13 +51,12 @@ class LabelledTable:
         if not isinstance(cv, Integral):
             pairs = check_cv(cv).split(self.X, self.classes[self.labels], self._given_groups)
             return ((rows[train], rows[test]) for train, test in pairs)
-        validation = Validation(np.ones(self.n_rows), self.groups)
-        n_folds = min(int(cv), validation.n_units)
+        n_folds = min(int(cv), self.validation.n_units)
         if n_folds < 2:
             raise ValueError(
                 "Cross-validation needs at least 2 folds, and so more than one sample or group."
             )
-        folds = validation.folds(n_folds, seed, self.labels)
+        folds = self.validation.folds(n_folds, seed, self.labels)
         return ((rows[folds != fold], rows[folds == fold]) for fold in range(n_folds))
 
     def fit(self, estimator: Any, rows: Array | None = None) -> Any:
@@ -64,6 +76,12 @@ class LabelledTable:
             }
         X = self.X if rows is None else take_rows(self.X, rows)
         return clone(estimator).fit(X, self.classes[self.labels[chosen]], **extras)
+
+    def predict(self, estimator: Any, train: Array, test: Array) -> Floats:
+        """The probabilities of all classes, from a clone that is fitted on other rows."""
+        fitted = self.fit(estimator, train)
+        probabilities = fitted.predict_proba(take_rows(self.X, test))
+        return in_columns(probabilities, fitted.classes_, self.classes)
 
 
 def in_columns(probabilities: Floats, their_classes: Array, classes: Array) -> Floats:

@@ -1,12 +1,13 @@
 """Fill missing cells from the other columns."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import scipy.sparse as sp
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._data.filling import filled
+from .._data.filling import filled, how_held
 from .._data.learning import learn_table
 from .._training import imputing
 from .._training.recipe import Recipe, Rules
@@ -39,8 +40,8 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.I
     Attributes
     ----------
     oob_errors_ : dict
-        For each column that has a forest, the out-of-bag error rate, or the squared error as a
-        share of the variance.
+        For each column that has a forest, the error on cells that were hidden in held-out rows: the
+        error rate, or the squared error as a share of the variance.
     n_iter_, n_features_in_, feature_names_in_
     """
 
@@ -79,7 +80,8 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.I
         recipe = Recipe(
             rules, self.n_estimators, self.random_state, "bootstrap", n_jobs=self.n_jobs
         )
-        self._learned = imputing.learn(recipe, table, self.max_iter, self.fills_all)
+        learned = imputing.learn(recipe, table, self.max_iter, self.fills_all)
+        self._learned = replace(learned, held=how_held(X, table.schema))
         return self
 
     def transform(self, X: Data) -> Data:
@@ -87,7 +89,7 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.I
         _refuse_sparse(X)
         schema = self._schema
         numbers = self._fitted.fill(schema.encode(X, type(self).__name__).X, self.n_jobs)
-        return filled(X, schema, numbers)
+        return filled(X, schema, self._fitted.held, numbers)
 
     def _to_state(self, learned: imputing.Imputation) -> State:
         return learned.to_state()

@@ -1,5 +1,6 @@
 """Estimators that predict numbers."""
 
+import inspect
 from typing import ClassVar
 
 import numpy as np
@@ -7,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.base import RegressorMixin
 
 from .._data.levels import UNSEEN
-from .._data.sources import Cells
+from .._data.sources import Cells, open_source
 from .._engine.dependence import expectations
 from .._model.monotonic import node_values
 from .._model.task import Task
@@ -53,6 +54,7 @@ class Regressor(RegressorMixin, Predictor):
         """scikit-learn's `partial_dependence` calls this for what it takes to be its own trees."""
         forest = self._fitted.forest
         schema = self._schema
+        features = _in_training_order(features, schema.names)
         order = np.argsort(features)
         columns = [schema.column(features[i]).encode(Cells(list(grid[:, i]))) for i in order]
         for values, index in zip(columns, features[order], strict=True):
@@ -69,9 +71,22 @@ class Regressor(RegressorMixin, Predictor):
         for tree, weight in zip(forest.trees, forest.tree_weights / forest.divisor, strict=True):
             for total, tallies in zip(totals, tree.leaves.tallies, strict=True):
                 values = node_values(
-                    tree.splits, tallies, forest.readout, forest.totals[0], forest.directions
+                    tree.splits, tallies, forest.readout, forest.totals[0], forest.clipping
                 )
                 total += weight * expectations(
                     tree.splits, forest.kinds, tree.covers(), values.ravel(), X, known
                 )
         return totals
+
+
+def _in_training_order(features: Array, names: tuple[str, ...] | None) -> Array:
+    """scikit-learn gives places among the columns of its own argument X, and not X itself."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code.co_name != "partial_dependence":
+        frame = frame.f_back
+    given = open_source(frame.f_locals["X"]).names if frame else None
+    if not names or not given:
+        return features
+    if lacking := [given[place] for place in features if given[place] not in names]:
+        raise ValueError(f"The model was not fitted on the columns {lacking}.")
+    return np.array([names.index(given[place]) for place in features])

@@ -1,23 +1,19 @@
 """Stacking: a final model on the held-out probabilities of several members."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import ClassifierMixin, clone
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Bunch
 from sklearn.utils.validation import has_fit_parameter
 
 from .._data.labels import accuracy
 from .._data.schema import Schema
-from .._data.sources import open_source, take_rows
+from .._data.sources import open_source
 from .._model.bags import draw_seed, tree_seeds
-from .._model.links import softmax
-from .._model.state.arrays import read_reals, require
-from .._tasks.classification import classes_from_state, classes_to_state
 from .._threads import Cancel, local_threads, map_in_threads
+from .._training.calibrating import FORWARD_SHARES
 from .._types import Array, Data, Floats, Seed, State
 from .access import leaves_rows_out
 from .base import Estimator
@@ -25,71 +21,9 @@ from .extra_trees import ExtraTreesClassifier
 from .folds import LabelledTable, in_columns
 from .random_forests import RandomForestClassifier
 from .randomised import ObliqueForestClassifier
+from .stack import FittedStack, LaterFinal, Logistic
 
 DEFAULT_FOLDS = 5
-
-
-class Logistic(NamedTuple):
-    """A fitted logistic regression as plain arrays, which a model file can hold."""
-
-    coef_: Floats  # classes by inputs
-    intercept_: Floats
-
-    @classmethod
-    def fit(cls, inputs: Floats, labels: Array, weights: Floats | None, n_classes: int) -> Self:
-        seen = np.unique(labels)
-        # So low an intercept gives probability zero to a class with no held-out row.
-        model = cls(np.zeros((n_classes, inputs.shape[1])), np.full(n_classes, -1000.0))
-        model.intercept_[seen] = 0
-        if len(seen) > 1:
-            if weights is not None:  # as shares of one, they would be swamped by the penalty
-                weights = weights / min(weights.mean(), 1)
-            fitted = LogisticRegression(max_iter=1000).fit(inputs, labels, sample_weight=weights)
-            scored = seen[-len(fitted.coef_) :]  # of two classes, the second alone
-            model.coef_[scored] = fitted.coef_
-            model.intercept_[scored] = fitted.intercept_
-        return model
-
-    def predict_proba(self, inputs: Floats) -> Floats:
-        # Unlike a matrix product, this adds in one order whatever the number of rows.
-        return softmax((np.einsum("ni,ki->nk", inputs, self.coef_) + self.intercept_).T.copy())
-
-
-@dataclass(frozen=True, eq=False)
-class FittedStack:
-    schema: Schema  # the columns' names only; each member reads the table for itself
-    classes: Array
-    members: dict[str, Any]
-    final: Any
-
-    def __post_init__(self) -> None:
-        self.classes.flags.writeable = False
-
-    def to_state(self) -> State:
-        return {
-            "schema": self.schema.to_state(),
-            "classes": classes_to_state(self.classes),
-            "names": list(self.members),
-            "members": list(self.members.values()),
-            "final": self.final._asdict() if isinstance(self.final, Logistic) else self.final,
-        }
-
-    @classmethod
-    def from_state(cls, state: State) -> "FittedStack":
-        classes, final = classes_from_state(state["classes"]), state["final"]
-        members = dict(zip(state["names"], state["members"], strict=True))
-        require(
-            members and all(np.array_equal(m.classes_, classes) for m in members.values()),
-            "members",
-        )
-        shape = len(classes), len(classes) * len(members)
-        if isinstance(final, dict):
-            final = Logistic(
-                read_reals(final, "coef_", shape), read_reals(final, "intercept_", shape[:1])
-            )
-        else:
-            require(np.isin(final.classes_, classes).all(), "members")
-        return cls(Schema.from_state(state["schema"]), classes, members, final)
 
 
 class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
@@ -108,7 +42,7 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
     cv : 'oob', int >= 2, splitter, list of splits or None, default=None
         How rows are held out from the members. 'oob' uses out-of-bag rows and refits nothing. None
         does so for each member that can, and uses five folds for the others.
-    n_jobs, random_state
+    time_column, n_jobs, random_state
         As for `RandomForestClassifier`.
 
     Attributes
@@ -125,6 +59,7 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
     estimators: Any
     final_estimator: Any
     cv: Any
+    time_column: Any = "auto"
     n_jobs: int | None
     random_state: Seed
 
@@ -134,6 +69,7 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         final_estimator: Any = None,
         *,
         cv: Any = None,
+        time_column: Any = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
     ) -> None:
@@ -205,16 +141,11 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
                 "can use. Give it bootstrap=True, or use cv=None or a splitter."
             )
 
-        def predict_fold(train: Array, test: Array) -> Floats:
-            fitted = table.fit(member, train)
-            probabilities = fitted.predict_proba(take_rows(table.X, test))
-            return in_columns(probabilities, fitted.classes_, table.classes)
-
         config = get_config()  # scikit-learn keeps it for each thread
 
         def in_a_thread(split: tuple[Array, Array], _: Cancel | None) -> Floats:
             with config_context(**config):
-                return predict_fold(*split)
+                return table.predict(member, *split)
 
         folds = map_in_threads(in_a_thread, splits, local_threads(self.n_jobs))
         tested = np.concatenate([test for _, test in splits])
@@ -223,12 +154,25 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         with np.errstate(invalid="ignore"):
             return table.fit(member), sums / np.bincount(tested, minlength=len(sums))[:, np.newaxis]
 
+    def _fit_later(
+        self, members: list[Any], table: LabelledTable, schema: Schema | None, seed: int
+    ) -> LaterFinal | None:
+        clock = table.validation.clock
+        if clock is None or schema is None:
+            return None
+        inputs = np.full((table.n_rows, len(members) * len(table.classes)), np.nan)
+        for known, following, _ in table.validation.forward(FORWARD_SHARES):
+            inputs[following] = np.hstack([table.predict(x, known, following) for x in members])
+        final = self._fit_final(inputs, table, seed)
+        return LaterFinal(final, clock.column, schema.only(clock.column), clock.end)
+
     def _fit_final(self, inputs: Floats, table: LabelledTable, seed: int) -> Any:
+        evidence = table.validation.evidence()
         usable = ~np.isnan(inputs).any(axis=1) & (table.weights is None or table.weights > 0)
         if not usable.any():
             raise ValueError("No sample was held out from every member. Use more rows or trees.")
         inputs, labels = inputs[usable], table.labels[usable]
-        weights = None if table.weights is None else table.weights[usable]
+        weights = None if table.weights is None else evidence[usable]
         if self.final_estimator is None:
             return Logistic.fit(inputs, labels, weights, len(table.classes))
         finals = LabelledTable(inputs, table.classes[labels], weights, None)
@@ -253,16 +197,18 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         self._check_parameters()
         members = self._members(sample_weight is not None)
         table = LabelledTable(X, y, sample_weight, groups)
+        columns = table.validate(self.time_column)
         seed, *seeds = tree_seeds(draw_seed(self.random_state), len(members) + 1)
         cv = DEFAULT_FOLDS if self.cv is None or isinstance(self.cv, str) else self.cv
         splits = list(table.splits(cv, seed))
         fitted, held_out = {}, {}
-        for (name, member), its_seed in zip(members.items(), seeds, strict=True):
-            seeded = _seeded(member, its_seed)
-            fitted[name], held_out[name] = self._fit_member(name, seeded, table, splits)
+        seeded = list(map(_seeded, members.values(), seeds))
+        for name, member in zip(members, seeded, strict=True):
+            fitted[name], held_out[name] = self._fit_member(name, clone(member), table, splits)
+        later = self._fit_later(seeded, table, columns, seed)
         final = self._fit_final(np.hstack(list(held_out.values())), table, seed)
         schema = Schema(table.source.shape[1], table.source.names, "float64", {})
-        self._learned = FittedStack(schema, table.classes, fitted, final)
+        self._learned = FittedStack(schema, table.classes, fitted, final, later)
         return self
 
     def _to_state(self, learned: FittedStack) -> State:
@@ -293,8 +239,15 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         if not source.shape[0]:  # other libraries' members refuse that
             return np.empty((0, len(stack.classes)))
         inputs = np.hstack([member.predict_proba(X) for member in stack.members.values()])
-        known = getattr(stack.final, "classes_", stack.classes)
-        return in_columns(stack.final.predict_proba(inputs), known, stack.classes)
+
+        def combined(final: Any) -> Floats:
+            known = getattr(final, "classes_", stack.classes)
+            return in_columns(final.predict_proba(inputs), known, stack.classes)
+
+        if stack.later is None:
+            return combined(stack.final)
+        is_later = stack.later.covers(source)[:, np.newaxis]
+        return np.where(is_later, combined(stack.later.final), combined(stack.final))
 
     def predict_log_proba(self, X: Data) -> Floats:
         """The natural logarithm of `predict_proba`."""

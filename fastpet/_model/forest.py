@@ -41,6 +41,7 @@ class Forest:
     divisor: float
     readout: Readout
     directions: Array | None = None  # of the columns' monotonic constraints
+    is_clipped: bool = False  # whether the leaves' plain values already obey them
     cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # made on demand
 
     @cached_property
@@ -65,10 +66,15 @@ class Forest:
         return self.trees[0].leaves.readout
 
     @cached_property
+    def clipping(self) -> Array | None:
+        """The constraints, if the leaves' values have yet to be made to obey them."""
+        return None if self.is_clipped and self.readout == self.plain_readout else self.directions
+
+    @cached_property
     def needs_prior(self) -> bool:
         """Where the counts are smoothed, or a tree has counted no rows at all."""
         has_bare_tree = any(not len(tree.tallies.amounts) for tree in self.trees)
-        return self.directions is None and (self.readout.mass != 0 or has_bare_tree)
+        return self.clipping is None and (self.readout.mass != 0 or has_bare_tree)
 
     def reading(self, readout: Readout) -> "Forest":
         if readout == self.readout:
@@ -89,8 +95,8 @@ class Forest:
         """What a tree adds to a row's sums. Several outputs become one vector for each leaf, so
         that a row goes down the tree only once."""
         splits, readout = tree.splits, self.readout
-        if self.directions is not None:
-            return clipped(splits, tree.tallies, readout, self.totals[0], self.directions, weight)
+        if self.clipping is not None:
+            return clipped(splits, tree.tallies, readout, self.totals[0], self.clipping, weight)
         if len(self.totals) == 1:
             return readout.values(tree.tallies, self.width, weight)
         is_leaf, parts = splits.is_leaf, []

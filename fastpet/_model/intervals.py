@@ -21,7 +21,8 @@ class Intervals(NamedTuple):
     depths: Floats  # ascending
     weights: Floats
     n_distinct: int  # of those rows, with copies counted once
-    limits: Floats  # that no interval passes
+    span: Floats  # the least and greatest training targets
+    limits: Floats  # that the target cannot pass, by all signs
     table: Array | None = None  # a checksum of the training table
 
     # Rows that were predicted forward in time: how far ahead, ascending, and their absolute errors.
@@ -33,7 +34,8 @@ class Intervals(NamedTuple):
         """Rows whose depth is NaN are left out. `y` has all training targets."""
         order = np.argsort(depths, kind="stable")[: np.count_nonzero(~np.isnan(depths))]
         limits = np.array([_floor_of(y), -_floor_of(-y)])
-        return cls(depths[order], weights[order], round(share_distinct * len(order)), limits)
+        span, n_distinct = np.array([y.min(), y.max()]), round(share_distinct * len(order))
+        return cls(depths[order], weights[order], n_distinct, span, limits)
 
     def depth_for(self, coverage: float) -> float:
         """With the new row counted as one more, as in conformal prediction."""
@@ -51,6 +53,10 @@ class Intervals(NamedTuple):
             )
         return float(self.depths[np.searchsorted(np.cumsum(self.weights)[:-1], allowed, "right")])
 
+    def bounds_for(self, coverage: float) -> Floats:
+        """The span, unless new targets leave it often enough to matter."""
+        return self.span if 2 / (self.n_distinct + 1) < (1 - coverage) / 10 else self.limits
+
     def reach(self, horizons: Floats, coverage: float) -> Floats:
         """How far targets fall from their predictions, so long after the end of training."""
         assert self.horizons is not None
@@ -65,18 +71,20 @@ class Intervals(NamedTuple):
         middles = self.horizons[starts + size // 2]
         rise = (reaches[-1] - reaches[0]) / (middles[-1] - middles[0] or np.inf)
         beyond = np.maximum(horizons - middles[-1], 0)
-        return np.interp(horizons, middles, reaches) + rise * beyond
+        growth = np.interp(horizons, middles, reaches) + rise * beyond - reaches[0]
+        # Few stretches so long fit into the past, so the drift that they showed may be a mild one.
+        return reaches[0] + growth * (1 + np.minimum(horizons / middles[-1], 1))
 
     def joined(self, others: Sequence["Intervals"]) -> "Intervals":
         """For forests that grew apart. Their mean varies less than each, so this errs wide."""
         parts = [self, *others]
         depths = np.concatenate([x.depths for x in parts])
         weights = np.concatenate([x.weights for x in parts])
-        limits = np.array([min(x.limits[0] for x in parts), max(x.limits[1] for x in parts)])
+        span, limits = _hull([x.span for x in parts]), _hull([x.limits for x in parts])
         # Forests on the same table have checked the same rows.
         n_distinct = sum({str(x.table): x.n_distinct for x in parts}.values())
         order = np.argsort(depths, kind="stable")
-        found = Intervals(depths[order], weights[order], n_distinct, limits)
+        found = Intervals(depths[order], weights[order], n_distinct, span, limits)
         timed = [np.array([x.horizons, x.errors]) for x in parts if x.errors is not None]
         if not timed:
             return found
@@ -87,21 +95,25 @@ class Intervals(NamedTuple):
     @classmethod
     def from_state(cls, state: State) -> "Intervals":
         depths = read_reals(state, "depths", (len(state["depths"]),))
-        limits = state["limits"].astype(np.float64)
-        require(limits.shape == (2,) and limits[0] <= limits[1], "intervals")
+        span, limits = read_reals(state, "span", (2,)), state["limits"].astype(np.float64)
+        require(limits.shape == (2,) and limits[0] <= span[0] <= span[1] <= limits[1], "intervals")
         require(state["n_distinct"] in range(len(depths) + 1), "intervals")
         weights = read_reals(state, "weights", depths.shape, low=0)
-        found = cls(depths, weights, int(state["n_distinct"]), limits, state["table"])
+        found = cls(depths, weights, int(state["n_distinct"]), span, limits, state["table"])
         if state["errors"] is None:
             return found
         errors = read_reals(state, "errors", (max(len(state["errors"]), 1),), low=0)
         return found._replace(horizons=read_reals(state, "horizons", errors.shape), errors=errors)
 
 
+def _hull(ranges: list[Floats]) -> Floats:
+    return np.array([np.min(ranges), np.max(ranges)])
+
+
 def _floor_of(y: Floats) -> float:
     """The least target, where rows pile up on it as at the end of a scale; or else zero, if no
     target is below that."""
     least = y.min()
-    if np.count_nonzero(y == least) > max(5, len(y) / 100):
+    if np.count_nonzero(y == least) > min(max(5, len(y) / 100), len(y) - 1):
         return float(least)
     return 0.0 if least >= 0 else -np.inf

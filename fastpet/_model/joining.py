@@ -81,6 +81,7 @@ def join_models(parts: list[Model], changed_by: str) -> Model:
         n_counted=sum(forest.n_counted for forest in forests),
         tree_weights=np.ones(len(trees)),
         divisor=float(len(trees)),
+        is_clipped=all(forest.is_clipped for forest in forests),
         readout=first.forest.plain_readout,
     )
     checked = [part.intervals for part in parts if part.intervals]

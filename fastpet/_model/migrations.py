@@ -64,14 +64,22 @@ def _from_version_1(fitted: State) -> State:
     }
 
 
+def _with_new_schema(fitted: State) -> State:
+    columns = [{**column, "spelling": ""} for column in fitted["schema"]["special"]]
+    return {**fitted, "schema": {**fitted["schema"], "special": columns, "was_sparse": False}}
+
+
 def _from_version_2(fitted: State) -> State:
+    if "offsets" in fitted:
+        return _auto_classifier(
+            {**fitted, "members": list(map(_with_new_schema, fitted["members"]))}
+        )
+    fitted = _with_new_schema(fitted)
     if "final" in fitted:  # a stack, whose members migrate by themselves
         return {**fitted, "later": None}
     if "steps" in fitted:  # an imputer
         steps = [{**step, **_plain_model(step)} for step in fitted["steps"]]
-        return {**fitted, "steps": steps, "types": None}
-    if "offsets" in fitted:
-        return _auto_classifier(fitted)
+        return {**fitted, "steps": steps, "held": [[None, None]] * len(fitted["starts"])}
     model = _plain_model(fitted)
     if "members" in fitted["history"]:
         model["parts"] = _auto_regressor_parts(model, fitted["history"])
@@ -87,15 +95,15 @@ def _plain_model(fitted: State) -> State:
         n_ranks = 2 * len(task["times"]) if "times" in task else len(task["values"])
         leaves |= {"name": "members", "ranks": forest["members"], "n_ranks": n_ranks}
     totals = [{"weights": output["class_totals"]} for output in forest["outputs"]]
-    forest = {**forest, "leaves": leaves, "totals": totals}
+    forest = {**forest, "leaves": leaves, "totals": totals, "is_clipped": False}
 
     curves = [output["calibration"] for output in forest["outputs"]]
     calibration = curves[0] and {"outputs": curves, "pools": True, "stakes": None}
     intervals = None
     if "depths" in history and not fitted["changed_by"]:
         intervals = {key: history[key] for key in ("depths", "weights", "table")}
-        intervals |= {"n_distinct": len(history["depths"]), "limits": task["values"][[0, -1]]}
-        intervals |= {"horizons": None, "errors": None}
+        intervals |= dict.fromkeys(["span", "limits"], task["values"][[0, -1]])
+        intervals |= {"n_distinct": len(history["depths"]), "horizons": None, "errors": None}
     origin = fitted["origin"]
     if origin:
         origin = {**origin, "counted": origin["setup"].split()[1]}

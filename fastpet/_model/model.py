@@ -181,16 +181,19 @@ class Model:
         return self.task.answer(self.decide(predictions))
 
     def finish_intervals(self, ends: Floats, rows: Rows, coverage: float) -> Floats:
-        """Widen the intervals of later rows, and keep all within the target's limits."""
-        assert self.intervals is not None
-        if self.clock is not None and self.intervals.errors is not None:
-            horizons = self.clock.horizons(rows)
-            if (is_later := horizons > 0).any():
-                centres = self.predict(rows.take(is_later))[:, 0]
-                reach = self.intervals.reach(horizons[is_later], coverage)
-                ends[is_later, 0] = np.minimum(ends[is_later, 0], centres - reach)
-                ends[is_later, 1] = np.maximum(ends[is_later, 1], centres + reach)
-        return np.clip(ends, *self.intervals.limits)
+        """Keep intervals within the target's bounds, and widen those of later rows."""
+        intervals = self.intervals
+        assert intervals is not None
+        ends = np.clip(ends, *intervals.bounds_for(coverage))
+        if self.clock is None or intervals.errors is None:
+            return ends
+        horizons = self.clock.horizons(rows)
+        if (is_later := horizons > 0).any():
+            centres = self.predict(rows.take(is_later))[:, 0]
+            reach = intervals.reach(horizons[is_later], coverage)
+            ends[is_later, 0] = np.minimum(ends[is_later, 0], centres - reach)
+            ends[is_later, 1] = np.maximum(ends[is_later, 1], centres + reach)
+        return np.clip(ends, *intervals.limits)
 
     def importances(self) -> Floats:
         """Each column's share of the decrease in impurity."""

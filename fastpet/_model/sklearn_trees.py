@@ -62,10 +62,10 @@ def sklearn_tree(
     values = np.zeros((splits.n_nodes, len(widths), widths.max()))
     for place, (tallies, totals) in enumerate(zip(tree.leaves.tallies, forest.totals, strict=True)):
         values[:, place, : len(totals)] = node_values(
-            splits, tallies, forest.readout, totals, forest.directions
+            splits, tallies, forest.readout, totals, forest.clipping
         )
     of_splits = getattr(tree.leaves, "of_splits", None)
-    if of_splits is not None and forest.directions is None:
+    if of_splits is not None and forest.clipping is None:
         values[~is_leaf, :, 0] = of_splits[:, :-1]
 
     nodes = np.zeros(splits.n_nodes, NODE_DTYPE)

@@ -1,7 +1,7 @@
 """Classes: leaves count rows by class, and an estimate turns the counts into probabilities."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Self
 
@@ -86,6 +86,11 @@ class Classification(Task):
     def stakes(self) -> Floats | None:
         return np.concatenate(self.factors) if any(map(np.ptp, self.factors)) else None
 
+    def rebalanced(self, y: Array, weights: Floats) -> Self:
+        """With the factors that bring these rows' classes to the same total."""
+        totals = (np.bincount(x, weights, width) for x, width in zip(y, self.widths, strict=True))
+        return replace(self, factors=tuple(map(reading.balancing_factors, totals)))
+
     def read(self, y: Data, n_rows: int) -> Array:
         columns = read_columns(y, n_rows, self.n_outputs)
         return np.array(list(map(reading.known_labels, columns, self.labels)))
@@ -128,7 +133,7 @@ class Classification(Task):
 
     def mismatch(self, other: Task) -> str:
         assert isinstance(other, Classification)
-        for ours, theirs in zip(self.labels, other.classes, strict=False):
+        for ours, theirs in zip(self.labels, other.labels, strict=False):
             if not np.array_equal(ours, theirs):
                 return f"different classes: {ours} and {theirs}"
         return super().mismatch(other)

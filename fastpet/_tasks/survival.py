@@ -12,7 +12,8 @@ from typing import Any, Self
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._data.vectors import finite_numbers, read_vector
+from .._data.sources import as_arrow_table
+from .._data.vectors import finite_numbers, read_vector, require_target
 from .._engine.members import Members as MemberReader
 from .._model.forest import Forest
 from .._model.leaves import Leaves, Members
@@ -25,7 +26,8 @@ from .._types import Array, Data, Floats, State
 
 
 def _find_columns(y: Data) -> tuple[Any, Any]:
-    frame = nw.from_native(y, pass_through=True, eager_only=True)
+    require_target(y)
+    frame = nw.from_native(as_arrow_table(y), pass_through=True, eager_only=True)
     if isinstance(frame, nw.DataFrame) and {"time", "event"} <= set(frame.columns):
         return frame["time"].to_native(), frame["event"].to_native()
     names = list(getattr(getattr(y, "dtype", None), "names", None) or ())
@@ -34,8 +36,8 @@ def _find_columns(y: Data) -> tuple[Any, Any]:
     if len(names) == 2:  # scikit-survival's order, whatever the names
         return y[names[1]], y[names[0]]
     raise ValueError(
-        "This estimator requires y to be passed as a frame with the columns 'time' and 'event', or "
-        "as a structured array of an event and a time."
+        "y must be a frame with the columns 'time' and 'event', or a structured array of an event "
+        "and a time."
     )
 
 

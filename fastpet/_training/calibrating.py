@@ -26,7 +26,7 @@ def calibration_for(model: Model, raw: Floats, target: Target, weights: Floats) 
         learn_curve(frequencies, pooled, labels, weights, model.n_jobs, keeps_order)
         for (frequencies, pooled), labels in zip(inputs, target.y, strict=True)
     )
-    return Calibration(curves, pools, model.task.stakes)
+    return Calibration(curves, pools, target.task.stakes)
 
 
 def calibrated_forward(model: Model, examples: Examples, fit: Callable[[Examples], Model]) -> Model:

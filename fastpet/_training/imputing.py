@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.cells import CATEGORY
+from .._data.filling import CELL_TYPES, Held
 from .._data.schema import Schema, Table
 from .._data.validation import Validation
 from .._model.bags import draw_seed, tree_seeds
@@ -23,6 +24,9 @@ from .recipe import Recipe
 
 LEAST_GAIN = 0.02  # of a round, as a share of the out-of-bag error
 MAX_LEVELS = 1000  # of a column that is predicted; the rarer ones never are
+N_FOLDS, TRIAL_TREES = 5, 25
+TESTED_ROWS = 500  # for each column's error, if there are so many
+MAX_TESTED_CELLS = 1 << 24
 
 
 class Step(NamedTuple):
@@ -45,6 +49,7 @@ class Imputation:
     starts: Floats  # each column's median, or its commonest level
     steps: tuple[Step, ...]
     n_rounds: int
+    held: tuple[Held, ...] = ()  # how training held each column
 
     def fill(self, table: Array, n_jobs: int | None) -> Floats:
         """Each row is filled by itself, so that its batch makes no difference."""
@@ -65,6 +70,7 @@ class Imputation:
             "starts": self.starts,
             "steps": steps,
             "n_rounds": self.n_rounds,
+            "held": [list(held) for held in self.held],
         }
 
     @classmethod
@@ -90,7 +96,12 @@ class Imputation:
             ]
             numbers = np.concatenate([np.nan_to_num(starts[[column]]), *given])
             require(np.isin(numbers, np.arange(max(schema.n_levels[column], 1))).all(), "levels")
-        return cls(schema, starts, steps, int(state["n_rounds"]))
+        held = tuple(Held(*x) for x in state["held"])
+        require(
+            len(held) == len(starts) and all(x.cell_type in (None, *CELL_TYPES) for x in held),
+            "types",
+        )
+        return cls(schema, starts, steps, int(state["n_rounds"]), held)
 
 
 def _start(values: Floats, is_categorical: bool) -> float:
@@ -128,7 +139,7 @@ def _fit_step(
     return Step(column, Model(schema, task, (Part(forest),)), error)
 
 
-def learn(recipe: Recipe, table: Table, max_rounds: int, fills_all: bool) -> Imputation:
+def _learn(recipe: Recipe, table: Table, max_rounds: int, fills_all: bool) -> Imputation:
     schema = table.schema
     gaps = np.isnan(table.rows.X)
     seed = draw_seed(recipe.random_state) // 2
@@ -149,3 +160,47 @@ def learn(recipe: Recipe, table: Table, max_rounds: int, fills_all: bool) -> Imp
         if not n_gaps[column]:
             steps.append(_fit_step(recipe, schema, X, column, ~gaps[:, column], seed + column))
     return Imputation(schema, starts, tuple(steps), max(len(errors), min(2, max_rounds)))
+
+
+def _errors_on_hidden_cells(
+    trial: Imputation, rows: Array, n_jobs: int | None
+) -> dict[int, Floats]:
+    """Hide each column in turn in rows that the trial never saw, fill it, and give the errors."""
+    known = {step.column: rows[~np.isnan(rows[:, step.column])] for step in trial.steps}
+    hidden = np.vstack([rows[:0], *known.values()])
+    columns = np.repeat(list(known), list(map(len, known.values()))).astype(np.intp)
+    cells = np.arange(len(hidden)), columns
+    truth, hidden[cells] = hidden[cells], np.nan
+    misses = trial.fill(hidden, n_jobs)[cells] - truth
+    return {column: misses[columns == column] for column in known}
+
+
+def learn(recipe: Recipe, table: Table, max_rounds: int, fills_all: bool) -> Imputation:
+    """A step's out-of-bag error is too hopeful to report, as the row's other gaps were filled from
+    the very cell that it predicts. So smaller imputers are tried on cells that are hidden."""
+    whole, X = _learn(recipe, table, max_rounds, fills_all), table.rows.X
+    validation = Validation.of(table, np.zeros((1, len(X))), np.ones(len(X)), None, None)
+    seed = whole.steps[0].model.forest.trees[0].seed if whole.steps else 0
+    smaller = replace(recipe, n_trees=min(recipe.n_trees, TRIAL_TREES), random_state=seed % 2**32)
+    n_tested = min(TESTED_ROWS, max(MAX_TESTED_CELLS // X.shape[1] ** 2, 20))
+    folds, found = validation.folds(N_FOLDS, seed), []
+    for fold in range(N_FOLDS if validation.n_units >= N_FOLDS else 0):
+        if np.count_nonzero(folds < fold) >= n_tested:
+            break
+        trial = _learn(
+            smaller, table._replace(rows=table.rows.take(folds != fold)), whole.n_rounds, fills_all
+        )
+        (tested,) = np.nonzero(folds == fold)
+        tested = tested[:: max(len(tested) // n_tested, 1)]
+        found.append(_errors_on_hidden_cells(trial, X[tested], recipe.n_jobs))
+
+    def with_error(step: Step) -> Step:
+        misses = np.concatenate([[], *(x.get(step.column, []) for x in found)])
+        if not len(misses):
+            return step._replace(error=np.nan)
+        if table.schema.column(step.column).kind == CATEGORY:
+            return step._replace(error=float(np.mean(misses != 0)))
+        variance = np.nanvar(X[:, step.column], dtype=np.float64) or 1
+        return step._replace(error=float(np.mean(misses**2) / variance))
+
+    return replace(whole, steps=tuple(map(with_error, whole.steps)))

@@ -36,5 +36,6 @@ def recounted(forest: Forest, rows: Rows, target: Target, add: bool, n_jobs: int
         forest,
         trees=tuple(map_in_threads(recount, forest.trees, local_threads(n_jobs))),
         totals=tuple(new + old if add else new for new, old in pairs),
+        is_clipped=False,
         n_counted=int(np.count_nonzero(target.weights)) + forest.n_counted * add,
     )

@@ -65,6 +65,8 @@ def _read_estimate(learner: Learner, estimate: Any) -> tuple[str, tuple[str, Any
 
 
 def _score(labels: Array, probabilities: Floats, weights: Floats) -> dict[str, float]:
+    if np.count_nonzero(np.bincount(labels, weights)) < 2:
+        raise ValueError("The rows that were tested must have at least two classes.")
     found = {name: x.score(labels, probabilities, weights) for name, x in OF_CLASSES.items()}
     return {"accuracy": 1 - found.pop("error_rate"), "total_auc": found.pop("roc_auc"), **found}
 
@@ -92,7 +94,7 @@ def compare_estimates(
     X : table of shape (n_rows, n_features)
     y : array-like of shape (n_rows,)
     cv : int, splitter or iterable of splits, default=10
-        A number means shuffled, stratified folds that keep groups whole.
+        A number means shuffled, stratified folds that keep groups and copies together.
     estimates : iterable, optional
         Of "vote", "frequency", "laplace", "calibrated", "m", and such as "m=5" or ("m", 5). By
         default Boström's six, and the calibrated one if the forest leaves rows out.
@@ -118,6 +120,7 @@ def compare_estimates(
         raise ValueError("estimates is empty.")
     template = clone(forest).set_params(estimate="calibrated" if "calibrated" in chosen else "vote")
     table = LabelledTable(X, y, sample_weight, groups)
+    table.validate(None)
 
     tests, folds = [], []
     for train, test in table.splits(cv, draw_seed(random_state)):

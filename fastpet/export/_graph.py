@@ -1,5 +1,6 @@
 """An ONNX graph under construction, and its part that turns a user's table into numbers."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._data.schema import Schema
 from .._extras import import_extra
 
 ML = "ai.onnx.ml"
+GAPS_AS_TEXT = ("None", "nan", "<NA>")
 
 
 class Graph:
@@ -76,6 +78,23 @@ def _input_type(column: Column, as_float: bool = False) -> Any:
     return np.float64 if as_float and column.kind != CATEGORY else column.dtype
 
 
+def _match_rounding(graph: Graph, cells: str, numbers: dict[Any, int]) -> str:
+    """Let a fraction find its level if either has been through float32, as it does in Python."""
+    fractions = [level for level in numbers if isinstance(level, float)]
+    with np.errstate(over="ignore"):
+        singles = np.array(fractions, np.float32).tolist()
+    if singles != fractions:
+        sources = Counter(singles)
+        for level, single in zip(fractions, singles, strict=True):
+            if sources[single] == 1 and single % 1:
+                numbers.setdefault(single, numbers[level])
+    elif fractions:
+        rounded = graph.cast(graph.cast(cells, np.float32), np.float64)
+        is_whole = graph.add("Equal", rounded, graph.add("Floor", rounded))
+        return graph.add("Where", is_whole, cells, rounded)
+    return cells
+
+
 def _level_numbers(graph: Graph, cells: str, column: Column) -> str:
     """Each cell's place among the levels, or their count if it is missing or new."""
     if column.has_text:
@@ -85,6 +104,7 @@ def _level_numbers(graph: Graph, cells: str, column: Column) -> str:
     else:
         cells = graph.cast(cells, column.dtype)
         numbers = {level: number for number, level in enumerate(column.levels)}  # type: ignore[misc]
+        cells = _match_rounding(graph, cells, numbers)
     return graph.add(
         "LabelEncoder",
         cells,
@@ -129,10 +149,18 @@ def read_inputs(graph: Graph, schema: Schema, as_float: bool) -> tuple[str, dict
     return graph.add("Concat", *columns, axis=1), indices
 
 
-def missing_text(schema: Schema) -> str:
-    """A spelling that is no level of any column, and so is read as missing."""
-    levels = {level for column in schema.categories.values() for level in column.levels}
-    spelling = ""
-    while spelling in levels:
+def spelling_of_missing(schema: Schema, chosen: str | None) -> str:
+    """Text that is no level of any column, and so is read as missing."""
+    owners = {level: index for index, x in schema.categories.items() for level in x.levels}
+    if chosen is None and (clashes := [text for text in GAPS_AS_TEXT if text in owners]):
+        raise ValueError(
+            f"Column {schema.feature_names()[owners[clashes[0]]]!r} has the level {clashes[0]!r}, "
+            "which is also what ONNX Runtime makes of a gap in a column of text. Pass "
+            "missing_text, and put that text into the gaps of what you serve."
+        )
+    if chosen in owners:
+        raise ValueError(f"missing_text is {chosen!r}, which is a level of a column.")
+    spelling = chosen or ""
+    while spelling in owners:
         spelling += "?"
     return spelling

@@ -14,7 +14,7 @@ from .._tasks.classification import Classification
 from .._tasks.isolation import Isolation
 from .._types import Array
 from .._version import __version__
-from ._graph import ML, Graph, missing_text, read_inputs
+from ._graph import ML, Graph, read_inputs, spelling_of_missing
 from ._onnx_trees import predict_forest
 
 OPSETS = {"": 21, ML: 5}
@@ -139,6 +139,7 @@ def to_onnx(
     m: float | str | None = None,
     *,
     float_inputs: bool = False,
+    missing_text: str | None = None,
 ) -> Any:
     """Convert a model to ONNX, with the same results in ONNX Runtime.
 
@@ -155,6 +156,9 @@ def to_onnx(
     float_inputs : bool, default=False
         Take every column of numbers as float64. An input of integers or booleans has no way to
         say that a cell is missing, so set this if such a column may have gaps in service.
+    missing_text : str, optional
+        The spelling that you will give missing text. It is needed where a column has a level such
+        as "None", as ONNX Runtime turns Python's None into just that.
 
     Returns
     -------
@@ -164,6 +168,7 @@ def to_onnx(
     """
     found = model_of(model, "to_onnx", estimate, m)
     found.require_exportable("to_onnx")
+    missing = spelling_of_missing(found.schema, missing_text)
     graph = Graph(found.schema.names or ())
     graph.table, graph.level_indices = read_inputs(graph, found.schema, float_inputs)
     ANSWERS.get(type(found.task), _give_numbers)(graph, found, _predict(graph, found))
@@ -179,5 +184,5 @@ def to_onnx(
         producer_name="fastpet",
         producer_version=__version__,
     )
-    helper.set_model_props(exported, {"missing_text": missing_text(found.schema)})
+    helper.set_model_props(exported, {"missing_text": missing})
     return exported

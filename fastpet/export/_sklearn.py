@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn import ensemble, tree
 
+from .._engine.nodes import sum_upwards
 from .._estimators.access import Learner, model_of
 from .._estimators.tree_model import TREE_PARAMETERS, count_features
 from .._model.links import IDENTITY
 from .._model.model import Model
 from .._model.sklearn_trees import sklearn_tree
+from .._model.tree import Tree
 
 CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
 
@@ -25,11 +27,6 @@ def _check_expressible(model: Model) -> None:
     for link in (model.link, *(part.link for part in model.parts)):
         if link != IDENTITY:
             raise ValueError(f"scikit-learn's forest cannot express the link {link.name!r}.")
-    if len({labels.dtype.kind for labels in model.task.labels}) > 1:
-        raise ValueError(
-            "scikit-learn casts every output's labels to the type of the first, and this model's "
-            "are of different types. Fit on labels of one type."
-        )
 
 
 def _describe(model: Model, other: Any, has_names: bool) -> Any:
@@ -42,8 +39,26 @@ def _describe(model: Model, other: Any, has_names: bool) -> Any:
     if len(task.labels) == 1:
         other.classes_, other.n_classes_ = task.labels[0].copy(), task.widths[0]
     elif task.labels:
-        other.classes_, other.n_classes_ = [x.copy() for x in task.labels], np.array(task.widths)
+        # scikit-learn gives every output the type of the first.
+        are_alike = len({labels.dtype for labels in task.labels}) == 1
+        other.classes_ = [x.copy() if are_alike else x.astype(object) for x in task.labels]
+        other.n_classes_ = np.array(task.widths)
     return other
+
+
+def _match_importances(arrays: Any, source: Tree) -> None:
+    """scikit-learn works importances out from the nodes' impurities, which describe the counted
+    rows. Scale each column's decreases, in place, to those of the rows that the tree grew on."""
+    splits, covers = source.splits, arrays.weighted_n_node_samples
+    (inner,) = np.nonzero(~splits.is_leaf)
+    losses, left = np.nan_to_num(arrays.impurity) * covers, splits.left_children[inner]
+    decreases = np.maximum(
+        losses[inner] - losses[left] - losses[left + 1], 1e-12 * (losses[0] or 1)
+    )
+    wanted, features = np.zeros(arrays.n_features), splits.features[inner]
+    wanted[source.features] = source.decreases / source.decreases.sum() * decreases.sum()
+    losses[inner] = decreases * wanted[features] / np.bincount(features, decreases)[features]
+    arrays.impurity[:] = sum_upwards(splits.nodes, losses, True) / np.where(covers > 0, covers, 1)
 
 
 def to_sklearn(model: Any, estimate: str | None = None, m: float | str | None = None) -> Any:
@@ -76,6 +91,8 @@ def to_sklearn(model: Any, estimate: str | None = None, m: float | str | None = 
         for index, factor in enumerate(weight * forest.tree_weights * n_trees / forest.divisor):
             one = _describe(found, getattr(tree, "DecisionTree" + kind)(**settings), False)
             one.tree_ = sklearn_tree(found, forest, index, settings["criterion"], factor, shift)
+            if found.is_plain:
+                _match_importances(one.tree_, forest.trees[index])
             one.max_features_ = count_features(one.max_features, found.schema.n_features)
             trees.append(one)
     if "n_jobs" not in given:  # a single tree

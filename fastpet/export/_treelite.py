@@ -63,7 +63,12 @@ def _before_rounding(threshold: float) -> float:
 
 
 def _add_tree(
-    builder: Any, splits: Splits, outputs: list[Any], schema: Schema, codes: dict[int, Array]
+    builder: Any,
+    splits: Splits,
+    outputs: list[Any],
+    schema: Schema,
+    codes: dict[int, Array],
+    sparse_rows: bool,
 ) -> None:
     of_levels = {found[0]: found[1:] for found in _level_splits(splits, schema)}
     builder.start_tree()
@@ -83,6 +88,7 @@ def _add_tree(
             )
         else:
             threshold = _before_rounding(threshold) if schema.rounds_to_float32 else threshold
+            missing_right = threshold < 0 if sparse_rows else missing_right
             builder.numerical_test(
                 feature, threshold, default_left=not missing_right, opname="<=", **children
             )
@@ -105,7 +111,13 @@ def _check_expressible(model: Model) -> None:
         raise ValueError(f"Treelite cannot express this model's link, {name!r}. Use to_onnx.")
 
 
-def to_treelite(model: Any, estimate: str | None = None, m: float | str | None = None) -> Any:
+def to_treelite(
+    model: Any,
+    estimate: str | None = None,
+    m: float | str | None = None,
+    *,
+    sparse_rows: bool | None = None,
+) -> Any:
     """Convert a model to Treelite, with the same results from `treelite.gtil.predict`.
 
     Treelite takes a table of numbers, with NaN for a missing cell. Give a text level as its place
@@ -116,6 +128,10 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
     model : fitted fastpet tree or ensemble of trees, without oblique splits
     estimate, m : optional
         As for `predict_proba`, but that Treelite cannot express calibration.
+    sparse_rows : bool, optional
+        Treelite reads the absent cells of a sparse matrix as missing, and fastpet as zero. True
+        makes an export for sparse rows, in which every missing cell counts as zero, and False one
+        for dense rows. A model that was fitted on sparse rows needs one or the other.
 
     Returns
     -------
@@ -126,6 +142,13 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
     """
     found = model_of(model, "to_treelite", estimate, m)
     _check_expressible(found)
+    if sparse_rows is None and found.schema.was_sparse:
+        raise ValueError(
+            "This model was fitted on sparse rows, whose absent cells Treelite would read as "
+            "missing and not as zero. Pass sparse_rows=True to serve such rows, or False for dense."
+        )
+    if sparse_rows and found.schema.categories:
+        raise ValueError("sparse_rows cannot serve a model with categorical columns.")
     schema, codes, threshold = found.schema, _level_codes(found.schema), found.threshold
     n_trees, n_classes = len(found.all_trees.trees), found.forest.width
     building = import_extra("treelite.model_builder", "treelite")
@@ -150,5 +173,5 @@ def to_treelite(model: Any, estimate: str | None = None, m: float | str | None =
                 add_prior(values, forest.readout.prior(forest.totals[0]))
             outputs = (weight * (values if n_classes > 1 else np.ravel(values))).tolist()
             of_nodes = [outputs[tally] for tally in added.tallies.of_node.tolist()]
-            _add_tree(builder, tree.splits, of_nodes, schema, codes)
+            _add_tree(builder, tree.splits, of_nodes, schema, codes, bool(sparse_rows))
     return builder.commit()

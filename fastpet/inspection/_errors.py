@@ -4,26 +4,33 @@ Let t_b be a tree's prediction less the forest's, q the chance that a tree leave
 U_bi = 1 - [tree b left row i out] / q. Without row i the forest would move by cov(U_i, t), and the
 variance is the sum of those moves' squares (Wager, Hastie and Efron, 2014). That is a sum over
 pairs of trees of G_bc t_b t_c, where G = U U'. Leaving out the pairs of a tree with itself removes
-the bias of having only so many trees. What remains can be negative, so each estimate is replaced by
-the mean of the variances that are not, weighted by how well they explain it.
+the bias of having only so many trees.
+
+With a hundred trees, what remains is mostly noise. But as a share of the variance between the
+trees it differs little from row to row, and the noise averages out over many rows. So that share is
+first found on made-up rows, and each row's own estimate then moves it as far as its noise allows.
 """
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import erfcx
 
 from .._engine.draws import count_draws
 from .._estimators.access import model_of
 from .._model.bags import Bagging
 from .._model.forest import Forest
+from .._model.model import Model
 from .._model.readouts import FREQUENCY
-from .._types import Array, Data, Floats
-from .._warnings import warn
+from .._types import Array, Data, Floats, Rows
+from ._typical_rows import typical_rows
 
-TREES_PER_ROOT = 30  # times the root of the rows, for noise of about half of a typical variance
+N_TYPICAL_ROWS, TYPICAL_CELLS = 4000, 1 << 23
+# Log-normal priors for the share: of a forest, and of a row about its forest's.
+USUAL_SHARE, FOREST_SPREAD, ROW_SPREAD = 0.08, 1.0, 0.7
+SCORES = np.linspace(-5, 5, 201)  # the points of their integrals, in standard deviations
 MAX_TREES = 20_000  # the table of pairs of trees then takes 3 GB
 BLOCK_CELLS = 1 << 21
 STEP = 1e-5  # of the numerical derivative of the readout
@@ -69,17 +76,53 @@ def _counting_errors(frequencies: Floats, sizes: Floats, deviations: Floats) -> 
     return errors
 
 
-def _variances(deviations: Floats, overlaps: Floats, spread: float) -> Floats:
+def _likely_share(estimates: Floats, noise: Floats, centre: float, spread: float) -> Floats:
+    """The posterior mean of each share, given its estimate and the noise in that."""
+    shares = centre * np.exp(spread * SCORES - spread**2 / 2)
+    # The noise is kept above the grid's own step.
+    noise = np.maximum(noise, 0.05 * np.abs(estimates) + 1e-6)[:, np.newaxis]
+    logs = -(SCORES**2 + ((estimates[:, np.newaxis] - shares) / noise) ** 2) / 2
+    weights = np.exp(logs - logs.max(axis=1, keepdims=True))
+    found: Floats = (weights * shares).sum(axis=1) / weights.sum(axis=1)
+    return found
+
+
+def _forest_share(deviations: Floats, overlaps: Floats, spread: float) -> float:
+    """From many rows' deviations, with the trees along the last axis."""
+    products = deviations.T @ deviations
+    total = np.trace(products) * len(overlaps) or 1.0
+    estimate = (products * overlaps).sum() / total
+    np.fill_diagonal(products, 0)
+    noise = math.sqrt(2) * spread * np.linalg.norm(products) / total
+    return float(
+        _likely_share(np.array([estimate]), np.array([noise]), USUAL_SHARE, FOREST_SPREAD)[0]
+    )
+
+
+def _variances(deviations: Floats, overlaps: Floats, spread: float, share: float) -> Floats:
     """From one row's deviations, columns by trees."""
-    n_trees = len(overlaps)
-    of_trees = (deviations**2).sum(axis=1) / (n_trees - 1)
-    estimates = ((deviations @ overlaps) * deviations).sum(axis=1) / (n_trees * (n_trees - 1))
-    noise = math.sqrt(2) * spread * of_trees / n_trees
-    z = estimates / np.where(noise > 0, noise, 1)
-    # The mean of a normal distribution cut off at zero; and the trees' own share of the error.
-    means = noise * np.maximum(z + math.sqrt(2 / math.pi) / erfcx(-z / math.sqrt(2)), 0)
-    variances: Floats = means + of_trees / n_trees
+    n_trees, squares = len(overlaps), (deviations**2).sum(axis=1)
+    estimates = ((deviations @ overlaps) * deviations).sum(axis=1)
+    estimates /= n_trees * np.where(squares > 0, squares, 1)
+    noise = np.full(len(squares), math.sqrt(2) * spread / n_trees)
+    shares = _likely_share(estimates, noise, share, ROW_SPREAD)
+    # The trees' own noise adds to the error too.
+    variances: Floats = squares / (n_trees - 1) * (shares + 1 / n_trees)
     return variances
+
+
+def _deviations(model: Model, rows: Rows) -> Iterator[tuple[Array, Floats]]:
+    """For each row, its leaves among all trees' nodes, and what each tree does to its answer."""
+    forest = model.forest
+    table, of_node = _stacked(forest)
+    roots = np.cumsum([0] + [tree.splits.n_nodes for tree in forest.trees[:-1]])
+    is_later = model.are_later(rows)
+    for row, nodes in enumerate(roots + forest.leaves(rows, model.n_jobs)):
+        of_trees = table[of_node[nodes]].toarray()
+        mean = of_trees.mean(axis=0)
+        nudged = forest.finish(np.vstack([mean, mean + STEP * (of_trees - mean)]), 1.0)
+        answers = (model.for_later_rows if is_later[row] else model).finish([nudged])
+        yield nodes, (answers[1:] - answers[0]) / STEP
 
 
 def standard_errors(forest: Any, X: Data) -> Floats:
@@ -91,7 +134,7 @@ def standard_errors(forest: Any, X: Data) -> Floats:
     Parameters
     ----------
     forest : fitted fastpet ensemble of independent trees on bootstraps
-        With too few trees the errors come out too large, and a warning says how many are needed.
+        The more trees it has, the better the errors tell one row from another.
     X : table of shape (n_rows, n_features)
 
     Returns
@@ -108,30 +151,20 @@ def standard_errors(forest: Any, X: Data) -> Floats:
     bagging, n_trees = origin.bagging, len(trees)
     if not 2 <= n_trees <= MAX_TREES:
         raise ValueError(f"standard_errors needs from 2 to {MAX_TREES:,} trees, not {n_trees:,}.")
-    needed = math.ceil(TREES_PER_ROOT * bagging.n_draws / math.sqrt(bagging.n_units))
-    if n_trees < (needed := min(needed, MAX_TREES)):
-        warn(
-            f"With {n_trees} trees these standard errors are mostly noise, and too large. About "
-            f"{needed} trees are needed; a smaller max_samples needs fewer."
-        )
     overlaps, spread = _overlaps(bagging, [tree.seed for tree in trees])
-    table, of_node = _stacked(model.forest)
-    roots = np.cumsum([0] + [tree.splits.n_nodes for tree in trees[:-1]])
+    if "error share" not in model.cache:
+        cells = max(model.schema.n_features, n_trees * model.forest.width)
+        typical = typical_rows(model, min(N_TYPICAL_ROWS, TYPICAL_CELLS // cells + 10))
+        stacked = np.vstack([deviations.T for _, deviations in _deviations(model, typical)])
+        model.cache["error share"] = _forest_share(stacked, overlaps, spread)
     counts_others = origin.counted != "in_bag"
     if counts_others:
         frequencies, frequency_of_node = _stacked(model.forest.reading(FREQUENCY))
         sizes = np.concatenate([x.leaf_sizes()[x.splits.leaf_numbers] for x in trees])
 
     errors = np.empty((rows.size, model.task.widths[0]))
-    for error, leaves in zip(errors, model.forest.leaves(rows, model.n_jobs), strict=True):
-        nodes = roots + leaves
-        of_trees = table[of_node[nodes]].toarray()
-        mean = of_trees.mean(axis=0)
-        # What each tree does to the answer, which a link makes other than its own share.
-        nudged = np.vstack([mean, mean + STEP * (of_trees - mean)])
-        answers = model.finish([model.forest.finish(nudged, 1.0)])
-        deviations = (answers[1:] - answers[0]) / STEP
-        error[:] = np.sqrt(_variances(deviations.T, overlaps, spread))
+    for error, (nodes, deviations) in zip(errors, _deviations(model, rows), strict=True):
+        error[:] = np.sqrt(_variances(deviations.T, overlaps, spread, model.cache["error share"]))
         if counts_others:  # the same labels cause both errors, so they add, and not their squares
             in_leaves = frequencies[frequency_of_node[nodes]].toarray()
             error += _counting_errors(in_leaves, np.maximum(sizes[nodes], 1), deviations)

@@ -188,10 +188,10 @@ def oob_permutation_importance(
     copies = validation.copies
     if copies is not None and not _origin_of(model).bagging.keeps_together(copies):
         model = learner.changed(oob_score=False).fit(examples)
-    origin, kinds, weights = _origin_of(model), model.schema.kinds, validation.evidence()
+    bagging, kinds, weights = _origin_of(model).bagging, model.schema.kinds, validation.evidence()
     name, measure_of = target.task.metric_for(metric, target)
     (outcomes,), (width,) = target.task.truths(target.y), target.task.widths
-    bagging, readout, seed = origin.bagging, model.forest.plain_readout, draw_seed(random_state)
+    readout, seed = model.forest.plain_readout, draw_seed(random_state)
 
     def measure(tree: Tree, cancel: Cancel | None) -> Floats | None:
         draws = bagging.draws(tree.seed)
@@ -200,7 +200,7 @@ def oob_permutation_importance(
             return None
         leaves = tree.splits.leaves_of(rows, kinds, cancel)
         tallies = tree.tallies
-        if origin.counted != "in_bag":
+        if readout.gives_shares:  # counts may hold any rows
             (tallies,) = target.task.fill(
                 tree.splits, leaves, target, draws * target.weights
             ).tallies

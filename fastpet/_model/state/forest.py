@@ -19,6 +19,7 @@ def forest_to_state(forest: Forest) -> State:
         "leaves": trees[0].leaves.to_state(splits, [tree.leaves for tree in trees]),
         "totals": [{"weights": totals} for totals in forest.totals],
         "directions": None if directions is None else (directions + 1).astype(np.uint8),
+        "is_clipped": forest.is_clipped,
         "n_used_features": sizes_of(tree.features for tree in trees),
         "features": joined(tree.features for tree in trees),
         "decreases": joined(tree.decreases for tree in trees),
@@ -69,6 +70,7 @@ def forest_from_state(state: State, schema: Schema) -> Forest:
         divisor=divisor,
         readout=leaves_class.readout,
         directions=directions,
+        is_clipped=bool(state["is_clipped"]),
     )
     require(forest.is_mean or not forest.readout.gives_shares, "tree_weights")
     return forest
