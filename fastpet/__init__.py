@@ -6,6 +6,10 @@ from ._estimators.auto import AutoForestClassifier, AutoForestRegressor
 from ._estimators.bagging import BaggedTreesClassifier, WaggedTreesClassifier
 from ._estimators.converting import from_sklearn
 from ._estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
+from ._estimators.gradient_boosting import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from ._estimators.imputer import ForestImputer
 from ._estimators.merging import merge
 from ._estimators.quantiles import QuantileForestRegressor
@@ -45,6 +49,8 @@ __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "ForestImputer",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "IsolationForest",
     "ObliqueForestClassifier",
     "QuantileForestRegressor",

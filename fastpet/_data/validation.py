@@ -112,18 +112,29 @@ class Validation:
             cap = lower
         return self.weights * (cap / np.maximum(totals, cap))[copies]
 
+    def _turns(self, seed: int, labels: Array | None) -> Array:
+        """For each row, its unit's place in a random order, class by class if there are labels."""
+        units, is_counted = self.unit_of_rows, self.weights > 0
+        has_weight = np.bincount(units, is_counted) > 0
+        order = np.flatnonzero(has_weight)
+        order = order[np.argsort(uniforms(seed, len(order)))]
+        if labels is not None:  # a unit goes by the rarest class that it has
+            rarity = np.argsort(np.argsort(np.bincount(labels[is_counted]))).astype(np.int16)
+            strata = np.full(len(has_weight), len(rarity), np.int16)
+            np.minimum.at(strata, units[is_counted], rarity[labels[is_counted]])
+            order = order[np.argsort(strata[order], kind="stable")]
+        turns = np.zeros(len(has_weight), np.intp)
+        turns[order] = np.arange(len(order))
+        return turns[units]
+
     def folds(self, n_folds: int, seed: int, labels: Array | None = None) -> Array:
         """Each row's fold, at random. Given `labels`, every class is spread evenly."""
-        units, is_counted = self.unit_of_rows, self.weights > 0
-        distinct, places = np.unique(units[is_counted], return_inverse=True)
-        strata = np.zeros(len(distinct), np.intp)
-        if labels is not None:  # a unit goes by the rarest class that it has
-            rarity = np.argsort(np.argsort(np.bincount(labels[is_counted])))
-            strata += len(rarity)
-            np.minimum.at(strata, places, rarity[labels[is_counted]])
-        of_units = np.zeros(units.max() + 1, np.intp)
-        of_units[distinct] = np.argsort(np.lexsort((uniforms(seed, len(strata)), strata))) % n_folds
-        return of_units[units]
+        return self._turns(seed, labels) % n_folds
+
+    def hold_out(self, share: float, seed: int, labels: Array | None = None) -> Array:
+        """A mask of this share of the units, chosen likewise."""
+        turns = self._turns(seed, labels)
+        return np.floor((turns + 1) * share + 0.5) > np.floor(turns * share + 0.5)
 
     def forward(self, shares: Sequence[float]) -> Iterator[tuple[Array, Array, Floats]]:
         """Stop time after each share of the rows. Yield the rows until then, some that follow, and

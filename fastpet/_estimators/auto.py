@@ -23,7 +23,7 @@ class _Auto(TreeModel):
 
     @property
     def members_(self) -> dict[str, float]:
-        return {part.name: float(part.weight) for part in self._fitted.parts}
+        return self._fitted.members
 
 
 class AutoForestClassifier(Classifier, _Auto):

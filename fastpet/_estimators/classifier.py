@@ -235,16 +235,8 @@ class CountingClassifier(Classifier):
         A calibrated estimate applies the whole ensemble's calibration at every stage.
         """
         model = self._model(estimate, m)
-        rows = model.encode(X)
-        is_later = model.are_later(rows)
-
-        def finish(stage: Floats) -> Any:
-            found = model.finish([stage])
-            if is_later.any():
-                found[is_later] = model.for_later_rows.finish([stage[is_later]])
-            return _one_or_all(model.task.by_output(found))
-
-        return map(finish, model.forest.staged(rows))
+        stages = model.staged(model.encode(X))
+        return (_one_or_all(model.task.by_output(stage)) for stage in stages)
 
     def recount(self, X: Data, y: Data, sample_weight: Data = None, add: bool = False) -> Self:
         """Count other rows in the leaves of the same trees.

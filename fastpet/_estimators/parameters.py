@@ -286,3 +286,78 @@ RESIDUAL_PARAMETERS = PARAMETERS | {
         meaning="The loss that splits lower. Residuals can be negative, which rules out 'poisson'.",
     )
 }
+BOOSTING_PARAMETERS = PARAMETERS | {
+    "loss": _choice("log_loss", meaning="The loss that each round lowers."),
+    "learning_rate": Parameter("float > 0", (_real(5e-324),), "The factor on each tree's values."),
+    "max_iter": _count("The most rounds."),
+    "min_samples_leaf": Parameter("int >= 1", (_whole(1),), "The fewest rows in a leaf."),
+    "l2_regularization": Parameter(
+        "float >= 0", (_real(0),), "Added to a leaf's curvature, which shrinks small leaves most."
+    ),
+    "max_features": Parameter(
+        "float in (0, 1]", (_real(5e-324, 1),), "The share of the features that each node searches."
+    ),
+    "max_bins": Parameter(
+        "int from 2 to 255", (_whole(2, 255),), "The most bins for a column's numbers."
+    ),
+    "interaction_cst": Parameter(
+        "'pairwise', 'no_interactions', list of lists of columns, or None",
+        (_among("pairwise", "no_interactions"), _listing, _none),
+        "The columns that one path may combine: any two, just one, or those of one list. The "
+        "columns of no list make one more.",
+    ),
+    "early_stopping": Parameter(
+        "bool or 'auto'",
+        (_flag, _among("auto")),
+        "Stop when the score has stopped rising. 'auto' does so above 10,000 rows, or given `X_val`.",
+    ),
+    "scoring": Parameter(
+        "'loss', a scorer or its name, or None",
+        (lambda x: isinstance(x, str), callable, _none),
+        "What early stopping goes by. None takes `score`.",
+    ),
+    "validation_fraction": Parameter(
+        "int >= 1, float in (0, 1) or None",
+        (_whole(1), _real(5e-324, 1 - 1e-16), _none),
+        "The rows that early stopping holds out; a float is a share. None goes by the training rows.",
+    ),
+    "n_iter_no_change": _count("Stop after so many rounds that gain no more than `tol`."),
+    "tol": Parameter("float >= 0", (_real(0),), "The least rise in the score that counts."),
+    "class_weight": Parameter(
+        "dict, 'balanced' or None",
+        (_mapping, _among("balanced"), _none),
+        "A factor on the weight of each class's rows.",
+    ),
+    "warm_start": Parameter(
+        "bool", (_flag,), "Keep the fitted rounds and add to them, on the same rows."
+    ),
+}
+REGRESSION_BOOSTING_PARAMETERS = BOOSTING_PARAMETERS | {
+    "loss": _choice(
+        "squared_error",
+        "absolute_error",
+        "huber",
+        "quantile",
+        "poisson",
+        "tweedie",
+        "gamma",
+        meaning="The loss that each round lowers. The last three predict positive means: of counts, "
+        "of amounts that are often zero, and of amounts that never are.",
+    ),
+    "quantile": Parameter(
+        "float in (0, 1) or None",
+        (_real(5e-324, 1 - 1e-16), _none),
+        "The one to predict, under loss='quantile'.",
+    ),
+    "power": Parameter(
+        "float in [1, 2]",
+        (_real(1, 2),),
+        "Under loss='tweedie', the power of the mean that the variance follows.",
+    ),
+    "delta": Parameter(
+        "float > 0 or None",
+        (_real(5e-324), _none),
+        "Under loss='huber', the error up to which the loss is squared. None takes, in each round, "
+        "the one that holds nine tenths of the errors.",
+    ),
+}

@@ -221,11 +221,10 @@ class Forest:
         map_in_threads(fill, ranges(n_rows, n_threads, limit), n_threads)
         return result
 
-    def importances(self, by_tree: bool) -> Floats:
-        """Each column's share of the decrease in impurity: of all of it, or in the mean tree."""
+    def importances(self) -> Floats:
+        """Each column's share of the decrease in impurity, averaged over the trees."""
         total = np.zeros(len(self.kinds))
         for tree, weight in zip(self.trees, self.tree_weights, strict=True):
             if len(tree.features):
-                unit = tree.decreases.sum() if by_tree else 1
-                total[tree.features] += weight * (tree.decreases / unit)
+                total[tree.features] += weight * (tree.decreases / tree.decreases.sum())
         return total / (total.sum() or 1)

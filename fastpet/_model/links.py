@@ -73,6 +73,22 @@ class Sigmoid(Link):
         return probabilities
 
 
+class Exp(Link):
+    name = "exp"
+
+    def __call__(self, scores: Floats) -> Floats:
+        return np.exp(scores)
+
+
+class Floor(Link):
+    """For a target that is never negative."""
+
+    name = "floor"
+
+    def __call__(self, scores: Floats) -> Floats:
+        return np.maximum(scores, 0)
+
+
 class Softmax(Link):
     name = "softmax"
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._data.schema import Schema
 from .._types import State
+from .state.arrays import narrowest
 from .state.forest import forest_from_state, forest_to_state
 
 FORMAT_VERSION = 3
@@ -95,6 +96,9 @@ def _plain_model(fitted: State) -> State:
         n_ranks = 2 * len(task["times"]) if "times" in task else len(task["values"])
         leaves |= {"name": "members", "ranks": forest["members"], "n_ranks": n_ranks}
     totals = [{"weights": output["class_totals"]} for output in forest["outputs"]]
+    if recodings := forest["recodings"]:  # its tables held NaN, for which 0 now stands
+        tables = narrowest(np.nan_to_num(recodings["tables"].astype(np.float64), nan=-1) + 1)
+        forest = {**forest, "recodings": {**recodings, "tables": tables, "places": None}}
     forest = {**forest, "leaves": leaves, "totals": totals, "is_clipped": False}
 
     curves = [output["calibration"] for output in forest["outputs"]]

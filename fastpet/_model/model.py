@@ -4,7 +4,7 @@ A model predicts link(offset + the sum of its parts), where a part is a weighted
 estimator takes a new model in a single assignment, so a failed call leaves it as it was.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -32,6 +32,13 @@ class Part(NamedTuple):
     weight: float = 1.0
     link: Link = IDENTITY  # which comes before the weight
     name: str = ""  # a plain forest has none
+
+    def cut_after(self, n_trees: int) -> tuple["Part", ...]:
+        """Two parts that add up to this one, whose trees must be steps."""
+        trees, weights = self.forest.trees, self.forest.tree_weights
+        halves = slice(n_trees), slice(n_trees, None)
+        forests = (replace(self.forest, trees=trees[x], tree_weights=weights[x]) for x in halves)
+        return tuple(self._replace(forest=forest) for forest in forests)
 
 
 class Later(NamedTuple):
@@ -116,7 +123,8 @@ class Model:
             return self
         if self.calibration.pools:
             return self.reading(self.forest.plain_readout)
-        return replace(self, calibration=None, later=None)
+        later = self.later and self.later._replace(calibration=None)
+        return replace(self, calibration=None, later=later)
 
     @cached_property
     def for_later_rows(self) -> "Model":
@@ -167,6 +175,18 @@ class Model:
             return self.forest.predict(rows, self.n_jobs, lambda x: then(self.finish([x])))
         return then(self.finish([part.forest.predict(rows, self.n_jobs) for part in self.parts]))
 
+    def staged(self, rows: Rows, step: int = 1) -> Iterator[Floats]:
+        """The predictions of the first `step` trees, of twice as many, and so on."""
+        is_later = self.are_later(rows)
+        of_parts = [np.zeros((rows.size, part.forest.n_sums)) for part in self.parts]
+        for place, part in enumerate(self.parts):
+            for stage in part.forest.staged(rows, step):
+                of_parts[place] = stage
+                found = self.finish(of_parts)
+                if is_later.any():
+                    found[is_later] = self.for_later_rows.finish([x[is_later] for x in of_parts])
+                yield found
+
     def decide(self, predictions: Floats) -> Floats:
         """Numbers of the same shape, whose greatest marks the class to give."""
         if self.threshold is not None:
@@ -197,11 +217,21 @@ class Model:
 
     def importances(self) -> Floats:
         """Each column's share of the decrease in impurity."""
+        if self.is_plain:
+            return self.forest.importances()
         total = np.zeros(self.schema.n_features)
-        for part in self.parts:
+        for name, weight in self.members.items():
             # Steps of boosting shrink as they go, so their shares are not averaged tree by tree.
-            total += part.weight * part.forest.importances(by_tree=self.is_plain)
+            decreases = np.zeros(self.schema.n_features)
+            for tree in (x for part in self.parts if part.name == name for x in part.forest.trees):
+                decreases[tree.features] += tree.decreases
+            total += weight * decreases / (decreases.sum() or 1)
         return total / (total.sum() or 1)
+
+    @property
+    def members(self) -> dict[str, float]:
+        """The parts' weights by name. A member's later rounds may be a part of their own."""
+        return {part.name: float(part.weight) for part in self.parts}
 
     def grew_on(self, rows: Rows, y: Array) -> bool:
         """Whether these are the training rows and targets, in their order."""

@@ -12,7 +12,8 @@ from .._model.model import Model, Part
 from .._threads import local_threads
 from .._types import Floats
 from .blending import blend_classes, blend_numbers
-from .boosting import N_BAGS, boost
+
+N_BAGS = 5
 from .examples import Examples
 from .fit import repeats_in, with_progress
 from .growth import Plan

@@ -2,10 +2,13 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+import scipy.sparse as sp
+
 from .._data.schema import Table
 from .._data.validation import Validation
 from .._model.task import Target
-from .._types import Array
+from .._types import Array, Floats, Rows
 
 
 class Examples(NamedTuple):
@@ -18,6 +21,17 @@ class Examples(NamedTuple):
         table, target, groups = self.table, self.target, self.validation.groups
         found = Validation.of(table, target.y, target.sample_weights, groups, time_column)
         return self._replace(validation=found)
+
+    def extended(self, rows: Rows, y: Array, weights: Floats) -> "Examples":
+        """With more rows at the end, and no groups."""
+        (schema, own), target = self.table, self.target
+        if sp.issparse(own.X):
+            X = sp.vstack([own.X, sp.csr_array(rows.X)], "csr")
+        else:
+            X = np.vstack([own.X, rows.X.toarray() if sp.issparse(rows.X) else rows.X])
+        weights = np.r_[target.sample_weights, weights]
+        table = Table(schema, Rows(X, own.has_missing or rows.has_missing))
+        return Examples(table, target.task.target(np.c_[target.y, y], weights), Validation(weights))
 
     def take(self, rows: Array, keeps_clock: bool = False) -> "Examples":
         table, target = self.table, self.target

@@ -43,6 +43,8 @@ LINKS: dict[type[links.Link], Callable[[Graph, str, Any], str]] = {
     links.SecondClass: _second_class,
     links.Sigmoid: lambda graph, x, link: _softmax(graph, _second_class(graph, x, link)),
     links.Softmax: _softmax,
+    links.Exp: lambda graph, x, link: graph.add("Exp", x),
+    links.Floor: lambda graph, x, link: graph.add("Max", x, 0.0),
     links.Halving: _halving,
 }
 

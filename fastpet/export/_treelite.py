@@ -17,7 +17,12 @@ from .._types import Array
 
 MAX_CODE = 2**24  # float32 input holds every code exactly
 # Treelite's name for each link. A sigmoid's output is the second class's probability alone.
-LINKS = {links.Identity: "identity", links.Sigmoid: "sigmoid", links.Softmax: "softmax"}
+LINKS = {
+    links.Identity: "identity",
+    links.Sigmoid: "sigmoid",
+    links.Softmax: "softmax",
+    links.Exp: "exponential",
+}
 
 
 def _level_codes(schema: Schema) -> dict[int, Array]:

@@ -92,7 +92,7 @@ def _validation(model: Model) -> Lines:
         name, column = model.schema.feature_names(), model.schema.column(model.clock.column)
         (end,) = column.decode(np.array([model.clock.end]))
         rows.append(["time column", name[model.clock.column]])
-        rows.append([f"rows up to {end}", "validated out of bag"])
+        rows.append([f"rows up to {end}", "validated by rows held out at random"])
         rows.append(["later rows", "validated forward in time"])
     return rows
 
@@ -132,7 +132,7 @@ def summary(model: Any) -> Summary:
     found, parameters = trees_of(model, "summary"), Learner(model, "summary").parameters
     tables = {"Model": _sizes(found)}
     if not found.is_plain:
-        weights = ([part.name, f"{part.weight:.3f}"] for part in found.parts)
+        weights = ([name, f"{weight:.3f}"] for name, weight in found.members.items())
         tables["Members"] = [["member", "weight"], *weights]
     tables["Columns"] = _columns(found.schema)
     if len(validation := _validation(found)) > 1:

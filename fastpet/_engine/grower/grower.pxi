@@ -40,7 +40,7 @@ from ..vectors.vectors cimport *
 from ..nodes import TERM
 from ..ranks import FIELD
 
-include "scratch.pxi"
+include "../scratch.pxi"
 include "state.pxi"
 
 include "criteria/criterion.pxi"

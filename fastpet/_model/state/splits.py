@@ -1,12 +1,10 @@
 """The trees' splits."""
 
-from itertools import islice
-
 import numpy as np
 
 from ..._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, nodes
 from ..._types import Array, State
-from ..splits import Recoding, Splits
+from ..splits import Splits
 from .arrays import (
     cut,
     expanded,
@@ -36,21 +34,32 @@ def splits_to_state(trees: list[Splits]) -> State:
         "term_coefficients": terms["coefficient"].copy(),
         "term_centres": terms["centre"].copy(),
         "term_features": narrowest(terms["feature"]),
-        "recodings": {
-            "counts": sizes_of(tree.recodings for tree in trees),
-            "columns": joined(tree.recodings["column"] for tree in trees),
-            "kinds": joined(tree.recodings["kind"] for tree in trees),
-            "tables": joined(tree.recoded for tree in trees),
-        },
+        "recodings": _recodings_to_state(trees),
+    }
+
+
+def _recodings_to_state(trees: list[Splits]) -> State:
+    """Each different one is kept once, as the trees of a booster share theirs."""
+    numbers: dict[tuple[int, int, bytes], int] = {}
+    places = [
+        numbers.setdefault((column, kind, table.tobytes()), len(numbers))
+        for tree in trees
+        for column, kind, table in tree.list_recodings()
+    ]
+    tables = np.frombuffer(b"".join(table for *_, table in numbers), np.float32)
+    return {
+        "counts": sizes_of(tree.recodings for tree in trees),
+        "places": None if len(numbers) == len(places) else narrowest(np.array(places)),
+        "columns": narrowest(np.array([column for column, *_ in numbers])),
+        "kinds": narrowest(np.array([kind for _, kind, _ in numbers])),
+        "tables": narrowest(np.nan_to_num(tables, nan=-1) + 1),
     }
 
 
 def splits_from_state(state: State, n_trees: int, kinds: Array, n_levels: Array) -> list[Splits]:
     trees = [Splits(np.empty(0))] * n_trees
     if state["recodings"] is not None:
-        trees = list(
-            map(trees[0].with_recodings, _read_recodings(state["recodings"], n_trees, n_levels))
-        )
+        trees = _read_recodings(state["recodings"], n_trees, n_levels)
     all_kinds = [tree.feature_kinds(kinds) for tree in trees]
     terms = _read_terms(state, all_kinds)
     shapes = _read_nodes(state, read_sizes(state, "n_splits", n_trees), all_kinds, terms)
@@ -59,24 +68,23 @@ def splits_from_state(state: State, n_trees: int, kinds: Array, n_levels: Array)
     ]
 
 
-def _read_recodings(state: State, n_trees: int, n_levels: Array) -> list[list[Recoding]]:
+def _read_recodings(state: State, n_trees: int, n_levels: Array) -> list[Splits]:
+    """Trees with no nodes yet."""
     counts = read_sizes(state, "counts", n_trees)
-    columns = read_indices(state, "columns", int(counts.sum()), len(n_levels))
+    columns = read_indices(state, "columns", None, len(n_levels))
     kinds = read_indices(state, "kinds", len(columns), BY_LEVEL + 1)
-    sizes, values = n_levels[columns] + 1, state["tables"]
-    require(
-        values.dtype.kind in "uf" and values.shape == (sizes.sum(),) and (sizes > 1).all(),
-        "recodings",
-    )
+    sizes = n_levels[columns].astype(np.int64) + 1
+    stored = read_indices(state, "tables", int(sizes.sum()), 2**24 + 1)
     bounds = np.where(kinds == BY_SUBSET, MAX_SUBSET_LEVELS, 2**24).repeat(sizes)
-    require(
-        (
-            np.isnan(values) | ((values >= 0) & (values < bounds) & (values == np.round(values)))
-        ).all(),
-        "recodings",
-    )
-    recodings = map(Recoding, columns.tolist(), kinds.tolist(), cut(values, sizes))
-    return [list(islice(recodings, count)) for count in counts.tolist()]
+    require((sizes > 1).all() and (stored <= bounds).all() and sizes.sum() < 2**31, "recodings")
+    recoded = np.where(stored > 0, stored - 1.0, np.nan).astype(np.float32)
+    recodings = np.zeros(len(columns), nodes.RECODING)
+    recodings["column"], recodings["kind"], recodings["size"] = columns, kinds, sizes
+    recodings["start"] = np.cumsum(sizes) - sizes
+    if state["places"] is not None:
+        recodings = recodings[read_indices(state, "places", None, len(recodings))]
+    require(len(recodings) == counts.sum(), "recodings")
+    return [Splits(np.empty(0), recodings=x, recoded=recoded) for x in cut(recodings, counts)]
 
 
 def _read_terms(state: State, all_kinds: list[Array]) -> list[Array]:

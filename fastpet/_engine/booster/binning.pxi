@@ -1,0 +1,59 @@
+# From values to bins.
+
+cdef enum:
+    STRIP = 512  # rows that stay in the cache while each column takes its turn
+    AT_ONCE = 8  # searches, so that each waits less for its loads
+
+
+cdef inline void bin_strip(
+    const value_t* values, Py_ssize_t stride, Py_ssize_t size, const double* edges, int n_edges,
+    uint8_t* bins,
+) noexcept nogil:
+    cdef double x[AT_ONCE]
+    cdef Py_ssize_t below[AT_ONCE]
+    cdef Py_ssize_t batch, lane, step, first
+    for batch in range((size + AT_ONCE - 1) // AT_ONCE):
+        first, step = batch * AT_ONCE, 1 << highest_bit(n_edges | 1)
+        for lane in range(AT_ONCE):
+            x[lane], below[lane] = values[min(first + lane, size - 1) * stride], 0
+        while step:
+            for lane in range(AT_ONCE):
+                below[lane] += step * (edges[below[lane] + step - 1] < x[lane])
+            step >>= 1
+        for lane in range(min(<Py_ssize_t> AT_ONCE, size - first)):
+            bins[first + lane] = below[lane] if x[lane] == x[lane] else n_edges + 1
+
+
+def find_bins(X, const int32_t[::1] columns, const double[:, ::1] edges, bins, Py_ssize_t start):
+    """For each of the columns, count the edges below each value of the dense rows X, and write that
+    to `bins` from row `start`. A missing value gets the bin after the last.
+
+    A column has up to 254 edges, ascending, and then infinities up to 256.
+    """
+    cdef Matrix matrix = matrix_of(X)
+    cdef uint8_t[:, ::1] out = bins
+    cdef const int64_t[::1] n_edges = np.isfinite(edges).sum(axis=1, dtype=np.int64)
+    if (
+        matrix.row_starts != NULL or not len(columns) == len(edges) == len(bins)
+        or edges.shape[1] != MAX_CODES or not 0 <= start <= out.shape[1] - matrix.n_rows
+        or np.asarray(columns).view(np.uint32).max(initial=0) >= matrix.n_features
+        or np.max(n_edges, initial=0) > MAX_CODES - 2
+    ):
+        raise ValueError("A kernel was given edges that do not match its table.")
+    cdef Py_ssize_t strip, i, row, size, cell, width = matrix.n_features
+    with nogil:
+        for strip in range((matrix.n_rows + STRIP - 1) // STRIP):
+            row = strip * STRIP
+            size = min(<Py_ssize_t> STRIP, matrix.n_rows - row)
+            for i in range(columns.shape[0]):
+                cell = row * width + columns[i]
+                if matrix.single:
+                    bin_strip(
+                        <const float*> matrix.values + cell, width, size, &edges[i, 0], n_edges[i],
+                        &out[i, start + row],
+                    )
+                else:
+                    bin_strip(
+                        <const double*> matrix.values + cell, width, size, &edges[i, 0], n_edges[i],
+                        &out[i, start + row],
+                    )

@@ -1,0 +1,43 @@
+"""Grows the trees of gradient boosting, on bins that are fixed once.
+
+A node's histogram holds, for each bin of each feature, the sums of its rows' gradients and
+curvatures. The smaller child's is built from its rows, and the larger's is the parent's less that.
+The sums are whole numbers, and so the same in any order and on any number of threads.
+
+    team.pxi       shares a step's tasks among threads
+    rows.pxi       rounds the gradients, and moves each node's rows to its children
+    histogram.pxi  builds and subtracts histograms
+    search.pxi     finds a node's best split
+    tree.pxi       makes the best splits first
+"""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, fabs, isfinite
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport llabs
+from libc.string cimport memchr, memcpy, memset
+from libcpp.algorithm cimport pop_heap, push_heap, sort
+from libcpp.atomic cimport atomic
+from libcpp.utility cimport pair
+
+import mmap
+
+import numpy as np
+
+from ..arrays cimport Matrix, copy_of, data_of, matrix_of, on_a_line, output_of, value_t
+from ..floats cimport exponent_of, power_of_two
+from ..splitmix cimport random_below, scramble
+from ..vectors.scalars cimport highest_bit, prefetch
+
+include "../scratch.pxi"
+include "state.pxi"
+include "team.pxi"
+include "rows.pxi"
+include "histogram.pxi"
+include "search.pxi"
+include "tree.pxi"
+include "workspace.pxi"
+include "binning.pxi"
+
+cnp.import_array()

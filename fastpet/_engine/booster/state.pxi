@@ -1,0 +1,165 @@
+# The booster's state.
+
+cdef enum:
+    MAX_CODES = 256    # of a byte
+    CODE_BITS = 32     # bytes that hold a bit for each code
+    CODE_CELLS = 260   # between two bytes' cells, so that the same code falls in other cache sets
+    GROUP_BYTES = 16
+    SHARD_ROWS = 4096  # at least
+    MAX_SHARDS = 16
+    TEAM_WORK = 1500   # rows or cells, below which a step is quicker in one thread
+
+# `rest` is the curvature, shifted left, plus the number of rows.
+cdef extern from "pairs.h" nogil:
+    ctypedef struct Pair:
+        int64_t gradient
+        int64_t rest
+    ctypedef struct Held:
+        pass
+    Held hold(const Pair*)
+    void add_to(Pair*, Held)
+    void take_from(Pair*, Held)
+
+# Features of few bins share a byte, as the digits of its code, so that a row adds to all at once.
+# Neighbouring bytes make a group, which is one task.
+cdef struct Feature:
+    int32_t byte
+    int32_t place_value  # its bin is code // place_value % n_bins
+    int32_t n_bins
+    int32_t first_cell   # in a histogram
+    int32_t column
+    uint8_t has_missing  # in its last bin
+    uint8_t is_categorical
+    int8_t direction     # of its monotonic constraint
+
+cdef struct Group:
+    const uint8_t* rows  # its bytes, row by row
+    int n_bytes
+    int first_byte
+    int first_feature
+    int stop_feature
+
+cdef struct Table:
+    Py_ssize_t n_rows
+    const Feature* features
+    int n_features
+    int n_cells
+    const uint8_t** columns  # each byte, for all rows
+    Group* groups
+    int n_groups
+    const uint8_t* companies  # [company][column]: the sets of columns that a path may combine
+    int n_companies
+    int n_columns
+
+cdef struct Rules:
+    Py_ssize_t max_leaves
+    Py_ssize_t max_depth
+    Py_ssize_t min_leaf_rows
+    int max_features  # searched in a node
+    int max_columns   # on a path
+    bint random_thresholds
+    double row_share  # that a tree grows on
+    double l2
+    double min_curvature
+    double rate
+
+cdef struct Split:
+    double score  # see search.pxi
+    double rival  # the best score that the thread has found in other groups
+    Pair left
+    int feature   # -1 for none
+    int last_bin  # on the left, for a numeric feature
+    bint missing_right
+    uint8_t is_left[CODE_BITS]  # a bit for each bin of a categorical one
+
+cdef struct Span:
+    int32_t start
+    int32_t stop
+
+cdef struct Node:
+    Pair total
+    Split split
+    double low   # the bounds that monotonic constraints set on its value
+    double high
+    double value
+    double weight
+    int parent
+    int left     # child, or 0 for a leaf; the right one comes next
+    int depth
+    int place    # breadth first
+    Pair* cells  # its histogram, or NULL
+
+# What a node is to the caller.
+cdef struct Record:
+    double value
+    double weight
+    double gain
+    int32_t feature
+    int32_t last_bin
+    uint8_t missing_right
+    uint8_t is_left[CODE_BITS]
+
+cdef struct Booster:
+    Table table
+    Rules rules
+    Team* team
+    bint is_constrained
+    uint64_t seed
+
+    # rows.pxi. The rows are cut into shards, each with two lists: the rows that the tree grows on,
+    # and those that only pass through it. A node has a span of each list.
+    int n_shards
+    int32_t* rows
+    int32_t* spare
+    Span* spans
+    const uint8_t* is_trained
+    const double* weights    # NULL if all are 1
+    const void* gradients
+    const void* curvatures   # NULL if all are 1
+    bint is_single           # whether those two are float32
+    Pair* pairs              # for each row
+    double sizes[MAX_SHARDS][2]
+    Pair totals[MAX_SHARDS]
+    double gradient_scale
+    double curvature_scale
+    int count_bits
+    uint8_t goes_right[MAX_CODES]
+    double* scores
+    int32_t* leaves
+
+    # The step in hand.
+    Node* built       # whose histogram comes from its rows
+    Node* remainder   # whose histogram is what that leaves of the parent's; or NULL
+    Node* parted
+    uint8_t* is_allowed  # [built, remainder][feature]
+    Split* found         # [built, remainder][group]
+    double* rivals       # [thread][built, remainder], a cache line apart
+    Pair* code_cells     # for each thread; zero between tasks
+
+    # tree.pxi
+    Node* nodes
+    int n_nodes
+    pair[double, int]* heap
+    int n_waiting
+    Pair** free_cells
+    int n_free
+    int32_t* order
+    int32_t* shuffled
+    uint8_t* on_path
+
+
+cdef inline int64_t rows_in(const Booster* booster, Pair sums) noexcept nogil:
+    return sums.rest & ((1LL << booster.count_bits) - 1)
+
+
+cdef inline double curvature_in(const Booster* booster, Pair sums) noexcept nogil:
+    return sums.rest >> booster.count_bits
+
+
+cdef inline Pair difference(Pair whole, Pair part) noexcept nogil:
+    return Pair(whole.gradient - part.gradient, whole.rest - part.rest)
+
+
+cdef inline Span* spans_of(const Booster* booster, const Node* node) noexcept nogil:
+    """[shard][trained, passing]"""
+    return booster.spans + 2 * booster.n_shards * (node - booster.nodes)

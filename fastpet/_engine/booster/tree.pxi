@@ -1,0 +1,185 @@
+# Grow a tree, making the split that gains most until it has all its leaves.
+
+cdef double LEAST_GAIN = 1e-11  # as a share of the node's own score; less is rounding
+
+
+cdef inline double own_score(const Booster* booster, const Node* node) noexcept nogil:
+    return score_at(booster, node.total, value_of(booster, node, node.total))
+
+
+cdef inline bint may_split(const Booster* booster, const Node* node) noexcept nogil:
+    return (
+        rows_in(booster, node.total) >= 2 * booster.rules.min_leaf_rows
+        and node.depth < booster.rules.max_depth
+        and booster.n_nodes // 2 + 1 < booster.rules.max_leaves
+    )
+
+
+cdef void limit_company(Booster* booster, const Node* node, uint8_t* is_allowed) noexcept nogil:
+    """Allow only the columns that may share a path with those of the node's ancestors."""
+    cdef const Table* table = &booster.table
+    cdef int32_t* path = booster.order
+    cdef const uint8_t* company
+    cdef int i, number, column, n_on_path = 0
+    memset(booster.on_path, 0, table.n_columns)
+    while node.depth:
+        node = &booster.nodes[node.parent]
+        column = table.features[node.split.feature].column
+        path[n_on_path] = column
+        n_on_path += not booster.on_path[column]
+        booster.on_path[column] = True
+    if n_on_path < booster.rules.max_columns and not table.n_companies:
+        return
+    for number in range(table.n_companies):  # `on_path` gains those that may join it
+        company, i = table.companies + number * table.n_columns, 0
+        while i < n_on_path and company[path[i]]:
+            i += 1
+        for column in range(table.n_columns if i == n_on_path else 0):
+            booster.on_path[column] |= company[column]
+    for number in range(table.n_features):
+        is_allowed[number] = booster.on_path[table.features[number].column]
+
+
+cdef void allow_features(Booster* booster, Node* node, uint8_t* is_allowed) noexcept nogil:
+    cdef int n_features = booster.table.n_features, number, place, n_allowed = 0
+    cdef uint64_t random = scramble(~booster.seed + (node - booster.nodes))
+    cdef int32_t* allowed = booster.shuffled
+    node.split.feature = -1
+    node.split.score = own_score(booster, node)
+    node.split.score += LEAST_GAIN * fabs(node.split.score)
+    memset(is_allowed, may_split(booster, node), n_features)
+    if not may_split(booster, node):
+        return
+    if booster.table.n_companies or booster.rules.max_columns < booster.table.n_columns:
+        limit_company(booster, node, is_allowed)
+    if booster.rules.max_features < n_features:
+        for number in range(n_features):
+            allowed[n_allowed] = number
+            n_allowed += is_allowed[number]
+        for number in range(n_allowed - max(booster.rules.max_features * n_allowed // n_features, 1)):
+            place = random_below(&random, n_allowed - number)
+            is_allowed[allowed[place]], allowed[place] = False, allowed[n_allowed - number - 1]
+
+
+cdef void release(Booster* booster, Node* node) noexcept nogil:
+    if node.cells:
+        booster.free_cells[booster.n_free] = node.cells
+        node.cells = NULL
+        booster.n_free += 1
+
+
+cdef void queue(Booster* booster, Node* node, const Split* of_groups) noexcept nogil:
+    """A node keeps its histogram for its children, while there is one to spare for the next."""
+    cdef int group
+    for group in range(booster.table.n_groups):
+        if of_groups[group].score > node.split.score:
+            node.split = of_groups[group]
+    if node.split.feature < 0 or not booster.n_free:
+        release(booster, node)
+    if node.split.feature >= 0:
+        booster.heap[booster.n_waiting].first = node.split.score - own_score(booster, node)
+        booster.heap[booster.n_waiting].second = -(node - booster.nodes)
+        booster.n_waiting += 1
+        push_heap(booster.heap, booster.heap + booster.n_waiting)
+
+
+cdef void search_nodes(Booster* booster, Node* built, Node* remainder) noexcept nogil:
+    """`remainder` has its parent's histogram, or is NULL."""
+    cdef int64_t work = rows_in(booster, built.total) * booster.table.n_groups
+    cdef int thread
+    for thread in range(booster.team.size):
+        booster.rivals[8 * thread] = booster.rivals[8 * thread + 1] = -INFINITY
+    booster.n_free -= 1
+    booster.built, booster.remainder = built, remainder
+    built.cells = booster.free_cells[booster.n_free]
+    allow_features(booster, built, booster.is_allowed)
+    if remainder:
+        allow_features(booster, remainder, booster.is_allowed + booster.table.n_features)
+    run(booster, search_group, booster.table.n_groups, work + booster.table.n_cells)
+    queue(booster, built, booster.found)
+    if remainder:
+        queue(booster, remainder, booster.found + booster.table.n_groups)
+
+
+cdef void add_children(Booster* booster, Node* node) noexcept nogil:
+    cdef Node* left = &booster.nodes[booster.n_nodes]
+    cdef Node* right = left + 1
+    cdef int direction = booster.table.features[node.split.feature].direction
+    left.parent, left.left, left.depth = node - booster.nodes, 0, node.depth + 1
+    left.cells = NULL
+    left.low, left.high = node.low, node.high
+    right[0] = left[0]
+    left.total, right.total = node.split.left, difference(node.total, node.split.left)
+    cdef double middle = (
+        value_of(booster, node, left.total) + value_of(booster, node, right.total)
+    ) / 2
+    if direction > 0:
+        left.high = right.low = middle
+    elif direction < 0:
+        left.low = right.high = middle
+    node.left = booster.n_nodes
+    booster.n_nodes += 2
+
+
+cdef void split_best(Booster* booster) noexcept nogil:
+    pop_heap(booster.heap, booster.heap + booster.n_waiting)
+    booster.n_waiting -= 1
+    cdef Node* node = &booster.nodes[-booster.heap[booster.n_waiting].second]
+    add_children(booster, node)
+    part(booster, node)
+    cdef Node* smaller = &booster.nodes[node.left]
+    cdef Node* larger = smaller + 1
+    if rows_in(booster, smaller.total) > rows_in(booster, larger.total):
+        smaller, larger = larger, smaller
+    if not may_split(booster, larger):
+        release(booster, node)
+    elif node.cells:
+        larger.cells = node.cells
+        node.cells = NULL
+        search_nodes(booster, smaller, larger)
+    else:
+        search_nodes(booster, smaller, NULL)
+        search_nodes(booster, larger, NULL)
+
+
+cdef void grow_tree(Booster* booster) noexcept nogil:
+    cdef Node* root = booster.nodes
+    cdef int index
+    run(booster, start_shard, booster.n_shards, booster.table.n_rows)
+    root.total, root.low, root.high = Pair(0, 0), -INFINITY, INFINITY
+    root.left, root.depth = 0, 0
+    root.cells = NULL
+    for index in range(booster.n_shards):
+        add_to(&root.total, hold(&booster.totals[index]))
+    booster.n_nodes, booster.n_waiting = 1, 0
+    if may_split(booster, root):
+        search_nodes(booster, root, NULL)
+    while booster.n_waiting and booster.n_nodes // 2 + 1 < booster.rules.max_leaves:
+        split_best(booster)
+    for index in range(booster.n_nodes):
+        release(booster, &booster.nodes[index])
+        booster.nodes[index].weight = rows_in(booster, booster.nodes[index].total)
+    if booster.weights:
+        run(booster, weigh_node, booster.n_nodes, booster.table.n_rows)
+
+
+cdef void write_tree(Booster* booster, Record* records) noexcept nogil:
+    """Breadth first, in the caller's units."""
+    cdef double to_value = booster.rules.rate * booster.curvature_scale / booster.gradient_scale
+    cdef double to_gain = booster.curvature_scale / booster.gradient_scale / booster.gradient_scale
+    cdef int32_t* order = booster.order
+    cdef int place, n_listed = 1
+    cdef Record* record
+    cdef Node* node
+    order[0] = 0
+    for place in range(booster.n_nodes):
+        node, record = &booster.nodes[order[place]], &records[place]
+        node.place, node.value = place, to_value * value_of(booster, node, node.total)
+        record.value, record.weight, record.feature = node.value, node.weight, -1
+        if node.left:
+            record.gain = to_gain * (node.split.score - own_score(booster, node))
+            record.feature, record.last_bin = node.split.feature, node.split.last_bin
+            record.missing_right = node.split.missing_right
+            memcpy(record.is_left, node.split.is_left, sizeof(record.is_left))
+            order[n_listed], order[n_listed + 1] = node.left, node.left + 1
+            n_listed += 2

@@ -1,0 +1,267 @@
+"""Gradient boosting on histograms, with scikit-learn's parameters and defaults."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from .._data import vectors
+from .._model.links import IDENTITY
+from .._model.model import Model
+from .._model.task import Task
+from .._tasks.losses import PLAIN_LOSSES, Huber, Loss, Quantile, Tweedie, log_loss_for
+from .._types import Data, Floats, Seed
+from .booster import Booster
+from .classifier import Classifier
+from .parameters import BOOSTING_PARAMETERS, REGRESSION_BOOSTING_PARAMETERS
+from .regressor import Regressor
+
+
+class HistGradientBoostingClassifier(Classifier, Booster):
+    """Gradient boosting (Friedman, 2001) of trees on binned columns, under the log loss.
+
+    Each round adds a tree for each class, or one for two classes.
+
+    Parameters
+    ----------
+    loss : {'log_loss'}, default='log_loss'
+        The loss that each round lowers.
+    learning_rate : float > 0, default=0.1
+        The factor on each tree's values.
+    max_iter : int from 1 to 1,000,000, default=100
+        The most rounds.
+    max_leaf_nodes : int >= 2 or None, default=31
+        Make the best splits first, up to so many leaves.
+    min_samples_leaf : int >= 1, default=20
+        The fewest rows in a leaf.
+    l2_regularization : float >= 0, default=0.0
+        Added to a leaf's curvature, which shrinks small leaves most.
+    max_features : float in (0, 1], default=1.0
+        The share of the features that each node searches.
+    max_bins : int from 2 to 255, default=255
+        The most bins for a column's numbers.
+    interaction_cst : 'pairwise', 'no_interactions', list of lists of columns, or None, default=None
+        The columns that one path may combine: any two, just one, or those of one list. The columns
+        of no list make one more.
+    warm_start : bool, default=False
+        Keep the fitted rounds and add to them, on the same rows.
+    early_stopping : bool or 'auto', default='auto'
+        Stop when the score has stopped rising. 'auto' does so above 10,000 rows, or given `X_val`.
+    scoring : 'loss', a scorer or its name, or None, default='loss'
+        What early stopping goes by. None takes `score`.
+    validation_fraction : int >= 1, float in (0, 1) or None, default=0.1
+        The rows that early stopping holds out; a float is a share. None goes by the training rows.
+    n_iter_no_change : int from 1 to 1,000,000, default=10
+        Stop after so many rounds that gain no more than `tol`.
+    tol : float >= 0, default=1e-07
+        The least rise in the score that counts.
+    class_weight : dict, 'balanced' or None, default=None
+        A factor on the weight of each class's rows.
+    n_jobs : non-zero int or None, default=-1
+        The number of workers, as in joblib: -1 uses every CPU.
+    max_depth, categorical_features, monotonic_cst, time_column, threshold, verbose, random_state
+        As for `RandomForestClassifier`.
+
+    Attributes
+    ----------
+    n_iter_, n_trees_per_iteration_, do_early_stopping_
+    train_score_, validation_score_ : ndarray
+        With early stopping, the scores before the first round and after each. Higher is better.
+    classes_, n_features_in_, feature_names_in_, is_categorical_, feature_importances_
+    """
+
+    _accepted = BOOSTING_PARAMETERS
+
+    def __init__(
+        self,
+        loss: str = "log_loss",
+        *,
+        learning_rate: float = 0.1,
+        max_iter: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 20,
+        l2_regularization: float = 0.0,
+        max_features: float = 1.0,
+        max_bins: int = 255,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        warm_start: bool = False,
+        early_stopping: bool | str = "auto",
+        scoring: Any = "loss",
+        validation_fraction: float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        time_column: Any = "auto",
+        class_weight: Any = None,
+        threshold: float | None = None,
+        n_jobs: int | None = -1,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _loss_for(self, task: Task) -> Loss:
+        return log_loss_for(task.widths[0])
+
+    def decision_function(self, X: Data) -> Floats:
+        """The scores that the trees add up to: log odds for two classes, or else one for each."""
+        model = self._unlinked()
+        return _squeezed(model.predict(model.encode(X)))
+
+    def staged_decision_function(self, X: Data) -> Iterator[Floats]:
+        """Yield `decision_function` after each round."""
+        return map(_squeezed, self._stages(self._unlinked(), X))
+
+    def staged_predict_proba(self, X: Data) -> Iterator[Floats]:
+        """Yield `predict_proba` after each round."""
+        return self._stages(self._model(), X)
+
+    def _unlinked(self) -> Model:
+        """A calibration is left out too."""
+        return replace(self._model().uncalibrated(), link=IDENTITY)
+
+
+def _squeezed(scores: Floats) -> Floats:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+class HistGradientBoostingRegressor(Regressor, Booster):
+    """Gradient boosting (Friedman, 2001) of trees on binned columns, for numbers.
+
+    The attributes are those of `HistGradientBoostingClassifier`.
+
+    Parameters
+    ----------
+    loss : {'squared_error', 'absolute_error', 'huber', 'quantile', 'poisson', 'tweedie', 'gamma'},
+            default='squared_error'
+        The loss that each round lowers. The last three predict positive means: of counts, of
+        amounts that are often zero, and of amounts that never are.
+    quantile : float in (0, 1) or None, default=None
+        The one to predict, under loss='quantile'.
+    power : float in [1, 2], default=1.5
+        Under loss='tweedie', the power of the mean that the variance follows.
+    delta : float > 0 or None, default=None
+        Under loss='huber', the error up to which the loss is squared. None takes, in each round,
+        the one that holds nine tenths of the errors.
+    learning_rate, max_iter, max_leaf_nodes, max_depth, min_samples_leaf, l2_regularization
+        As for `HistGradientBoostingClassifier`.
+    max_features, max_bins, categorical_features, monotonic_cst, interaction_cst, warm_start
+        As for `HistGradientBoostingClassifier`.
+    early_stopping, scoring, validation_fraction, n_iter_no_change, tol, time_column, n_jobs
+        As for `HistGradientBoostingClassifier`.
+    verbose, random_state
+        As for `HistGradientBoostingClassifier`.
+    """
+
+    quantile: float | None
+    power: float
+    delta: float | None
+    _accepted = REGRESSION_BOOSTING_PARAMETERS
+
+    def __init__(
+        self,
+        loss: str = "squared_error",
+        *,
+        quantile: float | None = None,
+        power: float = 1.5,
+        delta: float | None = None,
+        learning_rate: float = 0.1,
+        max_iter: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 20,
+        l2_regularization: float = 0.0,
+        max_features: float = 1.0,
+        max_bins: int = 255,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        warm_start: bool = False,
+        early_stopping: bool | str = "auto",
+        scoring: Any = "loss",
+        validation_fraction: float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        time_column: Any = "auto",
+        n_jobs: int | None = -1,
+        verbose: int = 0,
+        random_state: Seed = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _loss_for(self, task: Task) -> Loss:
+        if self.loss == "quantile":
+            if self.quantile is None:
+                raise ValueError("loss='quantile' needs the parameter quantile, between 0 and 1.")
+            return Quantile(self.quantile)
+        with_parameters = {"tweedie": Tweedie(self.power), "huber": Huber(delta=self.delta)}
+        return (PLAIN_LOSSES | with_parameters)[self.loss]
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        groups: Data = None,
+        *,
+        exposure: Data = None,
+        X_val: Data = None,
+        y_val: Data = None,
+        sample_weight_val: Data = None,
+        exposure_val: Data = None,
+    ) -> Self:
+        """As `HistGradientBoostingClassifier.fit`.
+
+        Parameters
+        ----------
+        exposure, exposure_val : array-like of shape (n_rows,), optional
+            For the Poisson and Tweedie losses: a row's mean is its exposure times the rate that
+            the trees give.
+        """
+        y, sample_weight = self._as_rates(y, sample_weight, exposure)
+        y_val, sample_weight_val = self._as_rates(y_val, sample_weight_val, exposure_val)
+        return super().fit(
+            X,
+            y,
+            sample_weight,
+            groups,
+            X_val=X_val,
+            y_val=y_val,
+            sample_weight_val=sample_weight_val,
+        )
+
+    def _read_exposure(self, exposure: Data, n_rows: int) -> Floats:
+        if self.loss not in ("poisson", "tweedie"):
+            raise ValueError(f"exposure is for loss='poisson' or 'tweedie', not {self.loss!r}.")
+        exposure = np.full(n_rows, exposure) if np.isscalar(exposure) else exposure
+        amounts = vectors.finite_numbers(
+            vectors.read_vector(exposure, n_rows, "exposure"), "exposure"
+        )
+        if (amounts < 0).any():
+            raise ValueError(
+                f"exposure cannot be negative, but row {amounts.argmin()} has {amounts.min():g}."
+            )
+        return amounts
+
+    def _as_rates(self, y: Data, sample_weight: Data, exposure: Data) -> tuple[Data, Data]:
+        """The deviance of y from exposure * rate is exposure^(2 - power) times that of their ratio."""
+        if exposure is None:
+            return y, sample_weight
+        amounts = self._read_exposure(exposure, len(y))
+        totals = vectors.finite_numbers(vectors.read_columns(y, len(y), 1)[0], "y")
+        if len(rows := np.flatnonzero((amounts == 0) & (totals != 0))):
+            raise ValueError(
+                f"Row {rows[0]} has an exposure of zero, but a target of {totals[rows[0]]:g}."
+            )
+        factors = amounts ** (1 if self.loss == "poisson" else 2 - self.power) * (amounts > 0)
+        return totals / np.where(amounts > 0, amounts, 1), vectors.read_weights(
+            sample_weight, len(y)
+        ) * factors
+
+    def predict(self, X: Data, exposure: Data = None) -> Floats:
+        """Predict each row's target: for the Poisson and Tweedie losses, its rate times `exposure`."""
+        rates = super().predict(X)
+        return rates if exposure is None else rates * self._read_exposure(exposure, len(rates))

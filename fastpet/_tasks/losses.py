@@ -1,0 +1,237 @@
+"""The losses that boosting lowers. Scores are what the trees add up to, as scores by rows."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from .._model.links import IDENTITY, Exp, Link, Sigmoid, Softmax
+from .._types import Array, Floats
+
+Slopes = tuple[Array, Array | None]  # gradients, and curvatures unless all are 1
+TINY = 1e-15
+HUBER_SHARE, HUBER_ROWS = 0.9, 10_000
+
+
+def weighted_quantiles(values: Floats, weights: Floats, groups: Array, level: float) -> Floats:
+    """For each group from 0 up, of which none is empty. Between two values it takes their middle."""
+    order = np.argsort(values)
+    order = order[np.argsort(groups[order].astype(np.min_scalar_type(groups.max())), kind="stable")]
+    passed, sizes = np.cumsum(weights[order]), np.bincount(groups)
+    lasts = np.cumsum(sizes) - 1
+    totals = np.diff(passed[lasts], prepend=0)
+    wanted, slack = passed[lasts] - (1 - level) * totals, 1e-9 * totals
+    places = np.searchsorted(passed, [wanted - slack, wanted + slack])
+    middles: Floats = values[order[np.clip(places, lasts - sizes + 1, lasts)]].mean(axis=0)
+    return middles
+
+
+class Loss(ABC):
+    name: ClassVar[str]
+    link: ClassVar[Link] = IDENTITY
+    refits_leaves: ClassVar[bool] = False  # where it has no curvature to size a step by
+
+    def check(self, y: Array, weights: Floats) -> None:  # noqa: B027
+        """Refuse a target that is outside its range."""
+
+    @abstractmethod
+    def start(self, y: Array, weights: Floats) -> Floats:
+        """The best constant scores."""
+
+    @abstractmethod
+    def slopes(self, y: Array, scores: Floats) -> Slopes: ...
+
+    @abstractmethod
+    def of_rows(self, y: Array, scores: Floats) -> Floats: ...
+
+    def steps(self, residuals: Floats, weights: Floats, leaves: Array) -> Floats:
+        """The best value for each leaf, if it refits them."""
+        raise NotImplementedError
+
+
+class SquaredError(Loss):
+    name = "squared_error"
+
+    def start(self, y: Array, weights: Floats) -> Floats:
+        return np.array([np.average(y, weights=weights)])
+
+    def slopes(self, y: Array, scores: Floats) -> Slopes:
+        return scores - y, None
+
+    def of_rows(self, y: Array, scores: Floats) -> Floats:
+        return (scores[0] - y) ** 2 / 2
+
+
+@dataclass(frozen=True)
+class Quantile(Loss):
+    level: float
+
+    name = "quantile"
+    refits_leaves = True
+
+    def start(self, y: Array, weights: Floats) -> Floats:
+        return self.steps(
+            y[weights > 0], weights[weights > 0], np.zeros(np.count_nonzero(weights), int)
+        )
+
+    def slopes(self, y: Array, scores: Floats) -> Slopes:
+        return np.where(y < scores, 1 - self.level, -self.level), None
+
+    def of_rows(self, y: Array, scores: Floats) -> Floats:
+        return np.maximum(self.level * (y - scores[0]), (1 - self.level) * (scores[0] - y))
+
+    def steps(self, residuals: Floats, weights: Floats, leaves: Array) -> Floats:
+        return weighted_quantiles(residuals, weights, leaves, self.level)
+
+
+@dataclass(frozen=True)
+class AbsoluteError(Quantile):
+    level: float = 0.5
+
+    name = "absolute_error"
+
+    def of_rows(self, y: Array, scores: Floats) -> Floats:
+        return np.abs(scores[0] - y)
+
+
+@dataclass(frozen=True)
+class Huber(AbsoluteError):
+    """Squared up to `delta`, and absolute beyond. With no delta, each round takes the one that
+    holds most of its errors, and rounds are compared by their absolute error."""
+
+    delta: float | None = None
+
+    name = "huber"
+    refits_leaves = False
+
+    def slopes(self, y: Array, scores: Floats) -> Slopes:
+        sizes = np.abs(scores - y)
+        some = sizes[0, :: len(y) // HUBER_ROWS + 1]
+        delta = self.delta or np.quantile(some, HUBER_SHARE) or sizes.mean() or 1.0
+        # With this curvature, a step is a mean in which far rows weigh less.
+        curvatures = delta / np.maximum(sizes, delta)
+        return (scores - y) * curvatures, curvatures
+
+    def of_rows(self, y: Array, scores: Floats) -> Floats:
+        sizes = super().of_rows(y, scores)
+        if self.delta is None:
+            return sizes
+        return np.where(sizes < self.delta, sizes**2 / 2, self.delta * (sizes - self.delta / 2))
+
+
+@dataclass(frozen=True)
+class Tweedie(Loss):
+    """Half the deviance of a target whose variance is its mean to this power, less a constant."""
+
+    power: float
+
+    name = "tweedie"
+    link = Exp()
+
+    def check(self, y: Array, weights: Floats) -> None:
+        is_outside = (y <= 0 if self.power == 2 else y < 0) & (weights > 0)
+        if is_outside.any():
+            row, needed = int(is_outside.argmax()), "above" if self.power == 2 else "of at least"
+            raise ValueError(
+                f"loss={self.name!r} needs targets {needed} zero, but row {row} has {y[row]:g}."
+            )
+        if not y[weights > 0].any():
+            raise ValueError(f"loss={self.name!r} needs a target above zero, and y has only zeros.")
+
+    def start(self, y: Array, weights: Floats) -> Floats:
+        return np.log([np.average(y, weights=weights) or TINY])
+
+    def _terms(self, y: Array, scores: Floats) -> tuple[Floats, Floats]:
+        """mean^(2 - power) and y mean^(1 - power)."""
+        expected = np.exp((2 - self.power) * scores) if self.power < 2 else np.ones_like(scores)
+        return expected, y * np.exp((1 - self.power) * scores) if self.power > 1 else y
+
+    def slopes(self, y: Array, scores: Floats) -> Slopes:
+        expected, observed = self._terms(y, scores)
+        return expected - observed, (2 - self.power) * expected + (self.power - 1) * observed
+
+    def of_rows(self, y: Array, scores: Floats) -> Floats:
+        expected, observed = self._terms(y, scores[0])
+        first = expected / (2 - self.power) if self.power < 2 else scores[0]
+        return first + (observed / (self.power - 1) if self.power > 1 else -y * scores[0])
+
+
+@dataclass(frozen=True)
+class Poisson(Tweedie):
+    power: float = 1.0
+
+    name = "poisson"
+
+
+@dataclass(frozen=True)
+class Gamma(Tweedie):
+    power: float = 2.0
+
+    name = "gamma"
+
+
+class BinaryLogLoss(Loss):
+    """One score: the log odds of the second class. Slopes are float32, which NumPy is quick in."""
+
+    name = "log_loss"
+    link = Sigmoid()
+
+    def start(self, y: Array, weights: Floats) -> Floats:
+        return np.diff(ClassLogLoss(2).start(y, weights))
+
+    def slopes(self, y: Array, scores: Floats) -> Slopes:
+        signs = np.subtract(1, 2 * y, dtype=np.float32)
+        margins = scores.astype(np.float32)
+        margins *= signs
+        # The chance of the wrong class keeps its digits however small it is.
+        wrong = np.exp(np.negative(margins, out=margins), out=margins)
+        wrong += 1
+        np.reciprocal(wrong, out=wrong)
+        return wrong * signs, wrong - wrong * wrong
+
+    def of_rows(self, y: Array, scores: Floats) -> Floats:
+        margins = (scores[0] * (1 - 2 * y)).astype(np.float32)
+        losses: Floats = np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))
+        return losses
+
+
+@dataclass(frozen=True)
+class ClassLogLoss(Loss):
+    """A score for each class."""
+
+    n_classes: int
+
+    name = "log_loss"
+    link = Softmax()
+
+    def start(self, y: Array, weights: Floats) -> Floats:
+        logs = np.log(np.maximum(np.bincount(y, weights, self.n_classes) / weights.sum(), TINY))
+        return logs - logs.mean()
+
+    def _below_the_top(self, scores: Floats) -> Array:
+        singles = scores.astype(np.float32)
+        singles -= singles.max(axis=0)
+        return singles
+
+    def slopes(self, y: Array, scores: Floats) -> Slopes:
+        shares = self._below_the_top(scores)
+        np.exp(shares, out=shares)
+        shares /= shares.sum(axis=0)
+        curvatures = shares - shares * shares
+        shares -= y == np.arange(self.n_classes, dtype=y.dtype)[:, np.newaxis]
+        return shares, curvatures
+
+    def of_rows(self, y: Array, scores: Floats) -> Floats:
+        below = self._below_the_top(scores)
+        losses: Floats = np.log(np.exp(below).sum(axis=0)) - below[y, np.arange(len(y))]
+        return losses
+
+
+def log_loss_for(n_classes: int) -> Loss:
+    return BinaryLogLoss() if n_classes == 2 else ClassLogLoss(n_classes)
+
+
+PLAIN_LOSSES: dict[str, Loss] = {
+    loss.name: loss for loss in (SquaredError(), AbsoluteError(), Huber(), Poisson(), Gamma())
+}
