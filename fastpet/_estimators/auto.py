@@ -1,25 +1,46 @@
 """The best predictions that fastpet can make with no tuning."""
 
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from .._model.model import Model
-from .._training.auto import fit_auto
+from .._model.task import Task
+from .._tasks.losses import Loss, log_loss_for
+from .._training.auto.deadline import Deadline
+from .._training.auto.fit import Wishes, fit_auto
 from .._training.examples import Examples
-from .._training.recipe import Recipe
-from .._types import Seed
+from .._types import Data, Floats, Seed
 from .classifier import Classifier
+from .losses import RegressionLoss
+from .parameters import REGRESSION_BOOSTING_PARAMETERS
 from .regressor import Regressor
 from .tree_model import TreeModel
 
 
 class _Auto(TreeModel):
+    time_limit: float | None = None
+
     _takes_several_outputs = False
     _learns_from_held_out = True
 
-    def _train(self, recipe: Recipe, examples: Examples) -> Model:
-        counted = "in_bag" if examples.target.task.classes is None else "all"
-        return fit_auto(replace(recipe, method="bootstrap", estimation_set=counted), examples)
+    def _loss_for(self, task: Task) -> Loss:
+        return log_loss_for(task.widths[0])
+
+    def _fit_given(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Model:
+        self._check_parameters()
+        deadline = Deadline.after(self.time_limit)  # which counts the reading of the table
+        return self._fit_examples(self._read(X, y, sample_weight, groups), deadline)
+
+    def _fit_examples(self, examples: Examples, deadline: Deadline | None = None) -> Model:
+        loss = self._loss_for(examples.target.task)
+        loss.check(examples.target.y[0], examples.target.weights)
+        wishes = Wishes(
+            loss,
+            deadline or Deadline.after(self.time_limit),
+            reads_text=isinstance(self.categorical_features, str),
+        )
+        return fit_auto(self._recipe(examples), examples, wishes)
 
     @property
     def members_(self) -> dict[str, float]:
@@ -34,7 +55,10 @@ class AutoForestClassifier(Classifier, _Auto):
 
     Parameters
     ----------
-    categorical_features, threshold, time_column, n_jobs, verbose, random_state
+    time_limit : float > 0 or None, default=None
+        The seconds that `fit` may take. A fit that is cut short by it depends on the machine's
+        speed, and not on the seed alone.
+    monotonic_cst, categorical_features, threshold, time_column, n_jobs, verbose, random_state
         As for `RandomForestClassifier`.
 
     Attributes
@@ -49,6 +73,8 @@ class AutoForestClassifier(Classifier, _Auto):
     def __init__(
         self,
         *,
+        time_limit: float | None = None,
+        monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         threshold: float | None = None,
         time_column: Any = "auto",
@@ -59,7 +85,7 @@ class AutoForestClassifier(Classifier, _Auto):
         self._keep(locals())
 
 
-class AutoForestRegressor(Regressor, _Auto):
+class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
     """Two kinds of boosted trees, weighted by their out-of-bag predictions, with nothing to tune.
 
     Out-of-bag rows choose when boosting stops and how much each member weighs. A member that adds
@@ -67,11 +93,25 @@ class AutoForestRegressor(Regressor, _Auto):
 
     Parameters
     ----------
+    loss : {'squared_error', 'absolute_error', 'huber', 'quantile', 'poisson', 'tweedie', 'gamma'},
+            default='squared_error'
+        The loss that each round lowers. The last three predict positive means: of counts, of
+        amounts that are often zero, and of amounts that never are.
+    quantile : float in (0, 1) or None, default=None
+        The one to predict, under loss='quantile'.
+    power : float in [1, 2], default=1.5
+        Under loss='tweedie', the power of the mean that the variance follows.
+    delta : float > 0 or None, default=None
+        Under loss='huber', the error up to which the loss is squared. None takes, in each round,
+        the one that holds nine tenths of the errors.
+    time_limit : float > 0 or None, default=None
+        The seconds that `fit` may take. A fit that is cut short by it depends on the machine's
+        speed, and not on the seed alone.
     time_column : 'auto', a column's name or index, or None, default='auto'
         The column that orders the rows in time. What held-out rows teach is then learned again
         forward in time, for rows later than all of training's. 'auto' takes a date column by which
         the rows are sorted, and None says that there is none.
-    categorical_features, n_jobs, verbose, random_state
+    monotonic_cst, categorical_features, n_jobs, verbose, random_state
         As for `RandomForestRegressor`.
 
     Attributes
@@ -83,9 +123,17 @@ class AutoForestRegressor(Regressor, _Auto):
     n_features_in_, feature_names_in_, is_categorical_, categories_, feature_importances_
     """
 
+    _accepted = REGRESSION_BOOSTING_PARAMETERS
+
     def __init__(
         self,
         *,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        power: float = 1.5,
+        delta: float | None = None,
+        time_limit: float | None = None,
+        monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         time_column: Any = "auto",
         n_jobs: int | None = None,
@@ -93,3 +141,29 @@ class AutoForestRegressor(Regressor, _Auto):
         random_state: Seed = None,
     ) -> None:
         self._keep(locals())
+
+    def predict_interval(self, X: Data, coverage: float = 0.9) -> Floats:
+        """Predict a range for each row's target.
+
+        It lies around the prediction, is wider for rows like those that had large errors, and held
+        this share of the held-out rows. For a row that is later than all training rows, it also
+        holds that share of the errors that earlier fits made so far ahead.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+        coverage : float in (0, 1), default=0.9
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+        """
+        model = self._model()
+        if model.intervals is None:
+            raise ValueError("This model was saved without intervals. Fit it again to have them.")
+        rows, reach = model.encode(X), -model.intervals.depth_for(coverage)
+        if model.spread is not None:
+            reach = reach * np.exp(model.spread.predict(model.features.extend(rows), model.n_jobs))
+        return model.finish_intervals(
+            model.predict(rows) + reach * np.array([-1, 1]), rows, coverage
+        )

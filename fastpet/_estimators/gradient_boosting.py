@@ -10,10 +10,11 @@ from .._data import vectors
 from .._model.links import IDENTITY
 from .._model.model import Model
 from .._model.task import Task
-from .._tasks.losses import PLAIN_LOSSES, Huber, Loss, Quantile, Tweedie, log_loss_for
+from .._tasks.losses import Loss, log_loss_for
 from .._types import Data, Floats, Seed
 from .booster import Booster
 from .classifier import Classifier
+from .losses import RegressionLoss
 from .parameters import BOOSTING_PARAMETERS, REGRESSION_BOOSTING_PARAMETERS
 from .regressor import Regressor
 
@@ -128,7 +129,7 @@ def _squeezed(scores: Floats) -> Floats:
     return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-class HistGradientBoostingRegressor(Regressor, Booster):
+class HistGradientBoostingRegressor(RegressionLoss, Regressor, Booster):
     """Gradient boosting (Friedman, 2001) of trees on binned columns, for numbers.
 
     The attributes are those of `HistGradientBoostingClassifier`.
@@ -156,9 +157,6 @@ class HistGradientBoostingRegressor(Regressor, Booster):
         As for `HistGradientBoostingClassifier`.
     """
 
-    quantile: float | None
-    power: float
-    delta: float | None
     _accepted = REGRESSION_BOOSTING_PARAMETERS
 
     def __init__(
@@ -191,14 +189,6 @@ class HistGradientBoostingRegressor(Regressor, Booster):
         random_state: Seed = None,
     ) -> None:
         self._keep(locals())
-
-    def _loss_for(self, task: Task) -> Loss:
-        if self.loss == "quantile":
-            if self.quantile is None:
-                raise ValueError("loss='quantile' needs the parameter quantile, between 0 and 1.")
-            return Quantile(self.quantile)
-        with_parameters = {"tweedie": Tweedie(self.power), "huber": Huber(delta=self.delta)}
-        return (PLAIN_LOSSES | with_parameters)[self.loss]
 
     def fit(  # type: ignore[override]
         self,

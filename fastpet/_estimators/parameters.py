@@ -127,6 +127,12 @@ PARAMETERS = {
         "forward in time, for rows later than all of training's. 'auto' takes a date column by "
         "which the rows are sorted, and None says that there is none.",
     ),
+    "time_limit": Parameter(
+        "float > 0 or None",
+        (_real(5e-324), _none),
+        "The seconds that `fit` may take. A fit that is cut short by it depends on the machine's "
+        "speed, and not on the seed alone.",
+    ),
     "random_state": Parameter(
         "int in [0, 2**32), RandomState or None",
         (_whole(0, 2**32 - 1), lambda x: isinstance(x, np.random.RandomState), _none),

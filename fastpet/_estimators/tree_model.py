@@ -22,7 +22,7 @@ from .._model.task import Task
 from .._training.examples import Examples
 from .._training.fit import fit
 from .._training.recipe import NO_LIMIT, Recipe, Rules
-from .._types import Array, Data, Floats, Seed, State
+from .._types import Array, Data, Floats, Rows, Seed, State
 from .base import Estimator
 
 # The parameters that shape one tree. A fit records them, and its trees show them.
@@ -133,8 +133,11 @@ class TreeModel(Estimator[Model]):
         -------
         self
         """
-        self._learned = self._fit_examples(self._read(X, y, sample_weight, groups))
+        self._learned = self._fit_given(X, y, sample_weight, groups)
         return self
+
+    def _fit_given(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Model:
+        return self._fit_examples(self._read(X, y, sample_weight, groups))
 
     def _read(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Examples:
         self._check_parameters()
@@ -192,6 +195,9 @@ class TreeModel(Estimator[Model]):
             n_jobs=self.n_jobs,
             progress=type(self).__name__ if self.verbose else None,
         )
+
+    def _encode(self, X: Data) -> Rows:
+        return self._fitted.features.encode(X, type(self).__name__)
 
     def _train(self, recipe: Recipe, examples: Examples) -> Model:
         return fit(recipe, examples)
@@ -264,7 +270,7 @@ class TreeModel(Estimator[Model]):
         ndarray of shape (n_rows, n_trees)
             Node numbers. A tree's nodes are numbered breadth first, from 0 at the root.
         """
-        return self._fitted.all_trees.leaves(self._encode(X), self.n_jobs)
+        return self._as_set(self._fitted).leaves(X)
 
     def decision_path(self, X: Data) -> tuple[sp.csr_matrix, Array]:
         """Find the nodes that each row passes through.
@@ -279,7 +285,8 @@ class TreeModel(Estimator[Model]):
         n_nodes_ptr : ndarray of shape (n_trees + 1,)
             Tree `i` has the columns from `n_nodes_ptr[i]` to before `n_nodes_ptr[i + 1]`.
         """
-        return self._fitted.all_trees.paths(self._encode(X), self.n_jobs)
+        model = self._fitted
+        return model.all_trees.paths(model.features.extend(self._encode(X)), self.n_jobs)
 
     @property
     def oob_score_(self) -> float:

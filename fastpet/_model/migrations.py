@@ -113,7 +113,8 @@ def _plain_model(fitted: State) -> State:
         origin = {**origin, "counted": origin["setup"].split()[1]}
     return {
         **{key: fitted[key] for key in ("schema", "task", "changed_by", "settings", "sketch")},
-        **dict.fromkeys(["offset", "repeats", "clock", "later"]),
+        **dict.fromkeys(["offset", "spread", "repeats", "clock", "later"]),
+        "made": [],
         "parts": [{"forest": forest, "weight": 1.0, "link": {"name": "identity"}, "name": ""}],
         "link": {"name": "identity"},
         "calibration": calibration,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.features import Feature, Features
 from .._data.fingerprints import fingerprint
 from .._data.schema import Schema
 from .._data.validation import Clock, Repeats
@@ -67,9 +68,11 @@ class Model:
     offset: Floats | None = None
     link: Link = IDENTITY
     calibration: Calibration | None = None  # which comes after the link
+    made: tuple[Feature, ...] = ()  # from the columns, for the trees to split on too
 
     held_out: dict[Readout, HeldOut] = field(default_factory=dict)  # by the first part's readout
     intervals: Intervals | None = None
+    spread: Forest | None = None  # predicts the logarithm of the size of errors, up to a constant
     repeats: Repeats | None = None
     clock: Clock | None = None
     later: Later | None = None
@@ -91,6 +94,10 @@ class Model:
     def is_plain(self) -> bool:
         """Whether it is one forest, and not a blend or the steps of boosting."""
         return len(self.parts) == 1 and not self.parts[0].name
+
+    @cached_property
+    def features(self) -> Features:
+        return Features(self.schema, self.made)
 
     @property
     def forest(self) -> Forest:
@@ -151,7 +158,7 @@ class Model:
         return result
 
     def encode(self, X: Data) -> Rows:
-        return self.schema.encode(X, self.owner)
+        return self.features.encode(X, self.owner)
 
     def total(self, of_parts: list[Floats]) -> Floats:
         """From what each part's forest predicts, to what the link takes."""
@@ -171,9 +178,18 @@ class Model:
         return self._predict(rows, then)
 
     def _predict(self, rows: Rows, then: Callable[[Floats], Array]) -> Array:
+        rows = self.features.extend(rows)
         if len(self.parts) == 1:  # block by block, so that all the sums need never exist at once
             return self.forest.predict(rows, self.n_jobs, lambda x: then(self.finish([x])))
-        return then(self.finish([part.forest.predict(rows, self.n_jobs) for part in self.parts]))
+        of_parts = [
+            forest.predict(rows, self.n_jobs) if weight else np.zeros((rows.size, forest.n_sums))
+            for forest, weight, *_ in self.parts
+        ]
+        return then(self.finish(of_parts))
+
+    def leaves(self, X: Data) -> Array:
+        """Each row's leaf in every part's trees."""
+        return self.all_trees.leaves(self.features.extend(self.encode(X)), self.n_jobs)
 
     def staged(self, rows: Rows, step: int = 1) -> Iterator[Floats]:
         """The predictions of the first `step` trees, of twice as many, and so on."""
@@ -219,19 +235,19 @@ class Model:
         """Each column's share of the decrease in impurity."""
         if self.is_plain:
             return self.forest.importances()
-        total = np.zeros(self.schema.n_features)
+        total = np.zeros(self.features.wide.n_features)
         for name, weight in self.members.items():
             # Steps of boosting shrink as they go, so their shares are not averaged tree by tree.
-            decreases = np.zeros(self.schema.n_features)
+            decreases = np.zeros_like(total)
             for tree in (x for part in self.parts if part.name == name for x in part.forest.trees):
                 decreases[tree.features] += tree.decreases
             total += weight * decreases / (decreases.sum() or 1)
-        return total / (total.sum() or 1)
+        return self.features.gather(total) / (total.sum() or 1)
 
     @property
     def members(self) -> dict[str, float]:
         """The parts' weights by name. A member's later rounds may be a part of their own."""
-        return {part.name: float(part.weight) for part in self.parts}
+        return {part.name: float(part.weight) for part in self.parts if part.weight}
 
     def grew_on(self, rows: Rows, y: Array) -> bool:
         """Whether these are the training rows and targets, in their order."""

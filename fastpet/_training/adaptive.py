@@ -10,7 +10,7 @@ from .._model.model import Model, Part, Trace
 from .._model.tree import Tree
 from .._types import Floats
 from .examples import Examples
-from .fit import repeats_in, with_progress
+from .fit import with_progress
 from .growth import Plan
 from .parallel import grow_scored
 from .recipe import Recipe
@@ -49,6 +49,6 @@ def fit_adaptively(recipe: Recipe, examples: Examples, max_stages: int) -> Model
         examples.table.schema,
         target.task,
         (Part(forest),),
-        repeats=repeats_in(plan, examples),
+        repeats=examples.repeats(plan.row_hashes),
         trace=Trace(errors=np.array(errors)),
     )

@@ -1,7 +1,6 @@
 """Weights for a model's parts, from the scores that each gave to held-out rows.
 
-`scores` is parts by rows by columns. Without `has_offset`, the weights alone are learned: rows that
-were predicted forward in time show how far to trust each part, but their level is their own.
+`scores` is parts by rows by columns.
 """
 
 import numpy as np
@@ -13,12 +12,10 @@ from .._types import Array, Floats
 Blend = tuple[Floats, Floats]  # the parts' weights, and the offset
 
 
-def blend_numbers(scores: Floats, y: Array, weights: Floats, has_offset: bool = True) -> Blend:
+def blend_numbers(scores: Floats, y: Array, weights: Floats) -> Blend:
     """Least squares with no weight negative, pulled by one row's error towards an even mean."""
     numbers, n_parts = scores[:, :, 0], len(scores)
-    means, mean = np.zeros(n_parts), 0.0
-    if has_offset:
-        means, mean = np.average(numbers, axis=1, weights=weights), np.average(y, weights=weights)
+    means, mean = np.average(numbers, axis=1, weights=weights), np.average(y, weights=weights)
     errors = np.average((y - numbers) ** 2, axis=1, weights=weights)
     roots = np.sqrt(weights) / (np.sqrt(errors.min()) + 1e-6 * y.std() or 1)
     inputs = np.vstack([(numbers.T - means) * roots[:, np.newaxis], np.eye(n_parts)])
@@ -26,9 +23,7 @@ def blend_numbers(scores: Floats, y: Array, weights: Floats, has_offset: bool = 
     return found, np.array([mean - found @ means])
 
 
-def blend_classes(
-    scores: Floats, y: Array, weights: Floats, fixed_offsets: Floats | None = None
-) -> Blend:
+def blend_classes(scores: Floats, y: Array, weights: Floats) -> Blend:
     """The least log loss of softmax(sum of weight * scores + offset), with a light pull."""
     n_parts, n_rows, width = scores.shape
     neutral = np.r_[np.full(n_parts, 1 / n_parts), np.zeros(width)]
@@ -36,13 +31,11 @@ def blend_classes(
     truth = np.arange(n_rows), y
 
     def loss(point: Floats) -> tuple[float, Floats]:
-        offsets = point[n_parts:] if fixed_offsets is None else fixed_offsets
-        errors = Softmax()(offsets + np.einsum("p,pnk->nk", point[:n_parts], scores))
+        errors = Softmax()(point[n_parts:] + np.einsum("p,pnk->nk", point[:n_parts], scores))
         value = -(weights * np.log(errors[truth] + 1e-300)).sum()
         errors[truth] -= 1
         errors *= weights[:, np.newaxis]
-        of_offset = errors.sum(axis=0) if fixed_offsets is None else np.zeros(width)
-        gradient = np.r_[np.einsum("pnk,nk->p", scores, errors), of_offset]
+        gradient = np.r_[np.einsum("pnk,nk->p", scores, errors), errors.sum(axis=0)]
         pull = pulls * (point - neutral)
         return (value + pull @ (point - neutral) / 2) / n_rows, (gradient + pull) / n_rows
 

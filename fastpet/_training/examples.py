@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .._data.copies import count_repeats
+from .._data.fingerprints import hash_rows
 from .._data.schema import Table
-from .._data.validation import Validation
+from .._data.validation import Repeats, Validation
 from .._model.task import Target
 from .._types import Array, Floats, Rows
 
@@ -21,6 +23,10 @@ class Examples(NamedTuple):
         table, target, groups = self.table, self.target, self.validation.groups
         found = Validation.of(table, target.y, target.sample_weights, groups, time_column)
         return self._replace(validation=found)
+
+    def repeats(self, row_hashes: Array) -> Repeats:
+        hashes = row_hashes + np.uint64(3) * hash_rows(self.target.y.T)
+        return Repeats(count_repeats(hashes[self.target.weights > 0]), self.validation.n_copies)
 
     def extended(self, rows: Rows, y: Array, weights: Floats) -> "Examples":
         """With more rows at the end, and no groups."""

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from .._data.copies import count_repeats
-from .._data.fingerprints import digest_vectors, hash_rows, sketch_of
+from .._data.fingerprints import digest_vectors, sketch_of
 from .._data.schema import Schema
-from .._data.validation import Repeats
 from .._model.bags import Origin, draw_seed, tree_seeds
 from .._model.held_out import HeldOut
 from .._model.model import Model, Part
@@ -104,7 +102,7 @@ def gather(
         task,
         (Part(plan.forest_of(trees, np.array(tree_weights))),),
         link=task.link,
-        repeats=repeats_in(plan, examples),
+        repeats=examples.repeats(plan.row_hashes),
         sketch=sketch_of(plan.row_hashes, plan.target.weights) if recipe.keeps_sketch else None,
         threshold=recipe.threshold,
         n_jobs=recipe.n_jobs,
@@ -117,11 +115,6 @@ def gather(
         calibration = calibration_for(model, sums.means(), plan.target, evidence)
         model = replace(model, calibration=calibration)
     return _with_scores(model, sums) if recipe.oob_score else model
-
-
-def repeats_in(plan: Plan, examples: Examples) -> Repeats:
-    hashes = plan.row_hashes + np.uint64(3) * hash_rows(plan.target.y.T)
-    return Repeats(count_repeats(hashes[plan.target.weights > 0]), examples.validation.n_copies)
 
 
 def _with_scores(model: Model, sums: OutOfBagSums) -> Model:

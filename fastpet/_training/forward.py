@@ -7,6 +7,7 @@ import numpy as np
 
 from .._model.bags import resample
 from .._model.model import Model
+from .._types import Array, Floats
 from .examples import Examples
 
 # A drift shows itself just once from each point in time, so it takes several.
@@ -15,15 +16,16 @@ MAX_ERRORS = 5_000  # that are kept
 
 
 def with_forward_errors(
-    model: Model, examples: Examples, fit: Callable[[Examples], Model]
+    model: Model, examples: Examples, predict: Callable[[Array, Array], Floats]
 ) -> Model:
-    table, target, validation = examples
+    """`predict` learns from some rows, and gives a number for each of some others."""
+    _, target, validation = examples
     if validation.clock is None or model.intervals is None:
         return model
     found, evidence = [], validation.evidence()
     for known, following, horizons in validation.forward(FORWARD_SHARES):
-        predictions = fit(examples.take(known)).predict(table.rows.take(following))[:, 0]
-        found.append([horizons, np.abs(target.y[0, following] - predictions), evidence[following]])
+        errors = np.abs(target.y[0, following] - predict(known, following))
+        found.append([horizons, errors, evidence[following]])
     horizons, errors, weights = np.hstack(found)
     kept = np.argsort(horizons, kind="stable")
     if len(kept) > MAX_ERRORS or np.ptp(weights):

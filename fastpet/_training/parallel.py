@@ -1,6 +1,6 @@
 """Grow independent trees in threads, or on the workers of a joblib backend."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
@@ -34,7 +34,9 @@ def grow_trees(plan: Plan, seeds: list[int]) -> Generator[Grown, None, None]:
         yield from batch
 
 
-def grow_scored(plan: Plan, seeds: list[int]) -> tuple[Forest, Floats]:
+def grow_scored(
+    plan: Plan, seeds: list[int], is_enough: Callable[[int], bool] = lambda n_trees: False
+) -> tuple[Forest, Floats]:
     """A forest, and its out-of-bag predictions."""
     plan, trees = replace(plan, reports_leaves=True), []
     sums = OutOfBagSums(plan, plan.target.task.leaves_class.readout)
@@ -42,6 +44,8 @@ def grow_scored(plan: Plan, seeds: list[int]) -> tuple[Forest, Floats]:
         for grown in growing:
             sums.add(grown)
             trees.append(grown.tree)
+            if is_enough(len(trees)):
+                break
     return plan.forest_of(trees), sums.means()
 
 

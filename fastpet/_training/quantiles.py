@@ -9,6 +9,7 @@ from .._engine.draws import uniforms
 from .._model.intervals import Intervals
 from .._model.model import Model
 from .._tasks.quantiles import depths_of
+from .._types import Array, Floats
 from .examples import Examples
 from .fit import fit, trial_of
 from .forward import FORWARD_SHARES, with_forward_errors
@@ -28,4 +29,8 @@ def with_intervals(model: Model, recipe: Recipe, examples: Examples) -> Model:
     model = replace(model, intervals=intervals._replace(table=digest_table(table.rows.X)))
     assert model.origin is not None
     trial = trial_of(recipe, model.origin.seed, len(FORWARD_SHARES))
-    return with_forward_errors(model, examples, lambda some: fit(trial, some))
+
+    def predict(known: Array, following: Array) -> Floats:
+        return fit(trial, examples.take(known)).predict(table.rows.take(following))[:, 0]
+
+    return with_forward_errors(model, examples, predict)

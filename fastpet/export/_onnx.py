@@ -15,6 +15,7 @@ from .._tasks.isolation import Isolation
 from .._types import Array
 from .._version import __version__
 from ._graph import ML, Graph, read_inputs, spelling_of_missing
+from ._onnx_features import extend_table
 from ._onnx_trees import predict_forest
 
 OPSETS = {"": 21, ML: 5}
@@ -82,7 +83,7 @@ def _finish(graph: Graph, model: Model, of_parts: list[str]) -> str:
 
 
 def _predict(graph: Graph, model: Model) -> str:
-    of_parts = [predict_forest(graph, part.forest, model.schema) for part in model.parts]
+    of_parts = [predict_forest(graph, part.forest, model.features.wide) for part in model.parts]
     predictions = _finish(graph, model, of_parts)
     if model.later is None or model.clock is None:
         return predictions
@@ -173,6 +174,7 @@ def to_onnx(
     missing = spelling_of_missing(found.schema, missing_text)
     graph = Graph(found.schema.names or ())
     graph.table, graph.level_indices = read_inputs(graph, found.schema, float_inputs)
+    extend_table(graph, found.features)
     ANSWERS.get(type(found.task), _give_numbers)(graph, found, _predict(graph, found))
     reserved = {"", *(output.name for output in graph.outputs)}
     if clashes := sorted(reserved.intersection(found.schema.names or ())):

@@ -17,7 +17,7 @@ def _memberships(model: Model, X: Data) -> sp.csr_array:
     """Rows by all trees' nodes, with a one at each of a row's leaves."""
     forest = model.all_trees
     starts = np.cumsum([0] + [tree.splits.n_nodes for tree in forest.trees])
-    leaves = forest.leaves(model.encode(X), model.n_jobs)
+    leaves = model.leaves(X)
     leaves += starts[:-1]
     row_starts = np.arange(0, leaves.size + 1, len(forest.trees))
     ones = np.ones(leaves.size, np.int32)

@@ -66,7 +66,7 @@ class ShapValues:
         data = shown = None
         if self._table:
             schema, (X, _) = self._table
-            data = X.toarray() if sp.issparse(X) else X
+            data = X.toarray() if sp.issparse(X) else X[:, : schema.n_features]
             shown = np.column_stack([schema.column(i).decode(x) for i, x in enumerate(data.T)])
         explanation = import_extra("shap", "shap").Explanation
         return explanation(
@@ -145,8 +145,10 @@ def _of_model(model: Model, rows: Rows) -> Floats:
     """Rows by features by columns, with each row's base as one more feature."""
     total: Any = 0.0
     start: Any = 0.0 if model.offset is None else model.offset
-    for forest, weight, link, _ in model.parts:
-        values, base = _through(link, *_of_forest(forest, rows, model.n_jobs))
+    rows = model.features.extend(rows)
+    for forest, weight, link, _ in (part for part in model.parts if part.weight):
+        values, base = _of_forest(forest, rows, model.n_jobs)
+        values, base = _through(link, model.features.gather_rows(values, rows), base)
         total, start = total + weight * values, start + weight * base
     values, base = _through(model.link, total, start)
     return np.hstack([values, base[np.newaxis].repeat(rows.size, axis=0)])

@@ -135,6 +135,8 @@ def summary(model: Any) -> Summary:
         weights = ([name, f"{weight:.3f}"] for name, weight in found.members.items())
         tables["Members"] = [["member", "weight"], *weights]
     tables["Columns"] = _columns(found.schema)
+    if made := found.features.wide.feature_names()[found.schema.n_features :]:
+        tables["Features made from them"] = [["name"], *([name] for name in dict.fromkeys(made))]
     if len(validation := _validation(found)) > 1:
         tables["Validation"] = validation
     if found.own_held_out:

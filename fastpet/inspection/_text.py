@@ -32,9 +32,9 @@ class Describer:
         if not -len(trees) <= index < len(trees):
             raise IndexError(f"index is {index}, but the model has {len(trees)} tree(s).")
         forest, tree = trees[index]
-        self.schema, self.tree, self.digits = found.schema, tree, digits
+        self.schema, self.tree, self.digits = found.features.wide, tree, digits
         self.nodes = tree.splits.as_tuples()
-        self.names = list(map(printable, found.schema.feature_names()))
+        self.names = list(map(printable, self.schema.feature_names()))
         self.first, self.stop = leaf_spans(tree.splits.nodes)
         (leaves,) = np.nonzero(tree.splits.is_leaf)
         self.leaves = leaves[np.argsort(self.first[leaves])]  # from left to right

@@ -176,6 +176,7 @@ cdef void search_levels(
             in_order[i] = cells[order[n_placed - 1 - i if is_reversed else i].second]
         last = sweep(booster, node, number, in_order, (n_placed + 1) // 2, Pair(0, 0), best)
         if last >= 0:
+            best.last_bin = 0
             memset(best.is_left, 0, sizeof(best.is_left))
             for i in range(last + 1):
                 bin = order[n_placed - 1 - i if is_reversed else i].second

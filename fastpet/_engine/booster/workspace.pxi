@@ -118,14 +118,15 @@ cdef class Kernel:
             booster.free_cells[index] = cells + index * <Py_ssize_t> n_cells
 
     def help(self, int thread):
-        """Take tasks until `dismiss` is called. Each helper has its own number, from 1."""
+        """Take tasks until dismissed. Each helper has its own number, from 1."""
         if not 0 < thread < self.team.size:
             raise ValueError(f"A team of {self.team.size} has no helper {thread}.")
         with nogil:
             help_out(&self.booster, thread)
 
-    def dismiss(self):
-        self.team.is_dismissed.store(1)
+    def dismiss(self, bint is_dismissed):
+        """While this is set, helpers return."""
+        self.team.is_dismissed.store(is_dismissed)
 
     def grow(self, gradients, curvatures, uint64_t seed, out):
         """Return a record for each node. If `out` is of floats, each row's value is added to it;

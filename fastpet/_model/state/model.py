@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._data.features import Features
 from ..._data.schema import Schema
 from ..._data.sources import MAX_ROWS
 from ..._data.validation import Clock, Repeats
@@ -27,6 +28,7 @@ def model_to_state(model: Model) -> State:
     origin, later = model.origin, model.later
     return {
         "schema": model.schema.to_state(),
+        "made": model.features.to_state(),
         "task": {"name": model.task.name, **model.task.to_state()},
         "parts": [
             {
@@ -44,6 +46,7 @@ def model_to_state(model: Model) -> State:
             for readout, result in model.held_out.items()
         ],
         "intervals": model.intervals and model.intervals._asdict(),
+        "spread": model.spread and forest_to_state(model.spread),
         "repeats": model.repeats and model.repeats._asdict(),
         "clock": model.clock and model.clock._asdict(),
         "later": later and later._asdict() | _ending_to_state(later),
@@ -107,7 +110,8 @@ def model_from_state(state: State) -> Model:
 
     schema = Schema.from_state(state["schema"])
     task = TASKS[state["task"]["name"]].from_state(state["task"])
-    parts = tuple(_read_part(part, schema) for part in state["parts"])
+    features = Features.from_state(state["made"], schema)
+    parts = tuple(_read_part(part, features.wide) for part in state["parts"])
     held_out = {}
     for item in state["held_out"]:
         readout = READOUTS[item["name"]](item["mass"] and float(item["mass"]))
@@ -119,8 +123,10 @@ def model_from_state(state: State) -> Model:
         parts,
         link=link_from_state(state["link"]),
         **_read_ending(state, task),
+        made=features.made,
         held_out=held_out,
         intervals=if_any("intervals", Intervals.from_state),
+        spread=if_any("spread", forest_from_state, features.wide),
         repeats=if_any("repeats", lambda x: Repeats(int(x["n_rows"]), int(x["n_copies"]))),
         clock=if_any("clock", _read_clock, schema),
         later=if_any("later", _read_later, task, len(parts)),

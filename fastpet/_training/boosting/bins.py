@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._data.schema import Table
-from ..._engine import BY_LEVEL, NUMERIC, levels, ranks
+from ..._engine import NUMERIC, levels, ranks
 from ..._engine.booster.kernel import FEATURE, MAX_GROUP_BYTES, find_bins
 from ..._engine.draws import uniforms
 from ..._threads import Cancel, map_in_threads, ranges
@@ -37,7 +37,7 @@ class Binned(NamedTuple):
 
 
 def _cuts(masses: Floats, max_bins: int) -> Array:
-    """The values after which bins end. A common value has one to itself, and the rest share evenly."""
+    """The values after which bins end. A common value has its own, and the rest share evenly."""
     if len(masses) <= max_bins:
         return np.arange(len(masses) - 1)
     cap = masses.max()
@@ -65,8 +65,10 @@ def _dense(X: Array) -> Array:
     return X.toarray() if sp.issparse(X) else X  # type: ignore[attr-defined]
 
 
-def bin_columns(table: Table, weights: Floats, max_bins: int, n_threads: int) -> list[Binned]:
-    """Every column that varies, but those of too many levels. Rows of weight zero move no edge."""
+def bin_columns(
+    table: Table, columns: Array, weights: Floats, max_bins: int, n_threads: int
+) -> list[Binned]:
+    """Those that vary. None may have more levels than bins. Rows of weight zero move no edge."""
     schema, X = table.schema, table.rows.X
     if math.prod(X.shape) > MAX_CELLS:
         raise ValueError(
@@ -87,7 +89,6 @@ def bin_columns(table: Table, weights: Floats, max_bins: int, n_threads: int) ->
             edges = edges_of(_dense(X[:, [column]])[counted, 0], None, max_bins)
         return edges
 
-    columns = np.flatnonzero((schema.kinds == NUMERIC) | (schema.n_levels <= MAX_BINS))
     all_edges = map_in_threads(
         edges_for, columns.tolist(), n_threads if len(sample) > 10_000 else 1
     )
@@ -111,12 +112,14 @@ def order_levels(examples: Examples, columns: Array, weights: Floats, seed: int)
     """Features that put many levels in order: of their frequency, and of their mean target. Only
     rows of positive weight have a say, and none in its own place."""
     table, target, validation = examples
+    if not len(columns):
+        return []
     (rows,), features = np.nonzero(weights), []
     folds = validation.folds(levels.N_FOLDS, seed)[rows].astype(np.uint8)
     shares = weights[rows] / weights.max()
     responses = [x[rows] for x in target.task.responses(target, weights, MAX_ORDERS, seed)]
     residuals = [x - np.average(x, weights=shares) for x in responses]
-    for column in columns[table.schema.kinds[columns] == BY_LEVEL].tolist():
+    for column in columns.tolist():
         size = int(table.schema.n_levels[column]) + 1  # the last stands for a missing level
         of_row = np.nan_to_num(table.rows.X[:, column], nan=size - 1).astype(np.int32)
         counts = np.bincount(of_row[rows], minlength=size).astype(np.float64)
@@ -171,7 +174,7 @@ class BinnedTable(NamedTuple):
 
 
 def _share_bytes(features: list[Binned]) -> list[list[Binned]]:
-    """A shared byte saves an addition for each row, and costs a pass over its codes for each node."""
+    """Sharing saves an addition for each row, and costs a pass over the codes for each node."""
     most_codes = min(len(features[0].bins) // 50, MAX_BINS + 1) if features else 0
     shared: list[list[Binned]] = []
     latest: list[Binned] = []

@@ -62,6 +62,7 @@ class Booster:
         seed: int,
         n_threads: int = 1,
     ) -> None:
+        rules = rules._replace(min_curvature=rules.min_curvature * min(weights.max(), 1))
         self.table, self.rules, self.loss, self.y, self.seed = table, rules, loss, y, seed
         self.weights, self.is_trained = weights, weights > 0
         self.start = loss.start(y, weights)
@@ -80,6 +81,7 @@ class Booster:
     def helped(self) -> Iterator[None]:
         """With the threads that share each tree. They end with the block."""
         kernel, helpers = self.idle[0], []
+        kernel.dismiss(False)
         try:
             with suppress(RuntimeError):  # no room for another thread: go on with those there are
                 for number in range(1, self.n_teamed):
@@ -87,7 +89,7 @@ class Booster:
                     helpers.append(helper)
             yield
         finally:
-            kernel.dismiss()
+            kernel.dismiss(True)
             for helper in helpers:
                 helper.join()
 
@@ -132,10 +134,12 @@ class Booster:
         self.scores[0] += values[leaves]
         return records
 
-    def mean_loss(self, rows: Array | slice, weights: Floats) -> float:
+    def losses(self, rows: Array) -> Floats:
         with np.errstate(over="ignore", invalid="ignore"):
-            losses = self.loss.of_rows(self.y[rows], self.scores[:, rows])
-        return float(np.einsum("i,i", losses, weights) / weights.sum())
+            return self.loss.of_rows(self.y[rows], self.scores[:, rows])
+
+    def total_loss(self, rows: Array, weights: Floats) -> float:
+        return float(np.einsum("i,i", self.losses(rows), weights))
 
     def trees(self, schema: Schema, rows_digest: int, rounds: slice = slice(None)) -> list[Tree]:
         writer = TreeWriter(self.table, schema, rows_digest)

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.copies import count_repeats
-from ..._data.fingerprints import fingerprint, hash_rows, sketch_of
-from ..._data.validation import Repeats
+from ..._data.fingerprints import fingerprint, sketch_of
+from ..._engine import NUMERIC
 from ..._model.model import Later, Model, Part, Trace
 from ..._tasks.losses import Loss
 from ..._threads import local_threads
@@ -54,14 +53,13 @@ class Boosting:
 
 def _start(recipe: Recipe, how: Boosting, examples: Examples, weights: Floats) -> Booster:
     table, n_threads = examples.table, local_threads(recipe.n_jobs)
-    features = bin_columns(table, weights, how.max_bins, n_threads)
-    if len(crowded := np.flatnonzero(table.schema.n_levels > MAX_BINS)):
-        features += order_levels(examples, crowded, weights, how.seed)
+    is_crowded = (table.schema.kinds != NUMERIC) & (table.schema.n_levels > MAX_BINS)
+    features = bin_columns(table, np.flatnonzero(~is_crowded), weights, how.max_bins, n_threads)
+    features += order_levels(examples, np.flatnonzero(is_crowded), weights, how.seed)
     directions = recipe.directions
     directions = np.zeros(table.schema.n_features, np.int8) if directions is None else directions
     binned = BinnedTable.of(features, directions, how.companies, n_threads)
-    rules = how.rules._replace(min_curvature=how.rules.min_curvature * min(weights.max(), 1))
-    return Booster(binned, rules, how.loss, examples.target.y[0], weights, how.seed, n_threads)
+    return Booster(binned, how.rules, how.loss, examples.target.y[0], weights, how.seed, n_threads)
 
 
 def fit_booster(
@@ -88,9 +86,7 @@ def fit_booster(
 
     trace = _grow(booster, recipe, stopping, examples, trace, model_so_far)
     sketch = sketch_of(hashes, target.weights) if recipe.keeps_sketch else None
-    hashes += np.uint64(3) * hash_rows(target.y.T)
-    repeats = Repeats(count_repeats(hashes[target.weights > 0]), validation.n_copies)
-    model = replace(model_so_far(), trace=trace, sketch=sketch, repeats=repeats)
+    model = replace(model_so_far(), trace=trace, sketch=sketch, repeats=examples.repeats(hashes))
     if stopping and validation.clock:
         return _stopped_forward(model, recipe, how, examples)
     return model
@@ -121,7 +117,7 @@ def _grow(
             if stopping and stopping.scorer:
                 history.append(stopping.scorer(rows, booster.scores[:, rows].T, model_so_far))
             else:
-                history.append(-booster.mean_loss(rows, its_weights))
+                history.append(-booster.total_loss(rows, its_weights) / its_weights.sum())
 
     n_rounds = recipe.n_trees - booster.n_earlier
     with booster.helped():

@@ -1,0 +1,328 @@
+"""Features that are made from columns. Trees split on both, and users see only the columns."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cache, cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._types import Array, Data, Floats, Rows, State
+from .cells import CATEGORY, NUMBER
+from .columns import Column
+from .schema import Schema
+from .sources import Cells, open_source
+
+DAY = 86_400  # seconds
+CYCLE = 146_097  # days, after which the calendar repeats
+FEATURES: dict[str, type["Feature"]] = {}  # by name; each subclass joins by itself
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One or more numbers for each row. `cells` are its columns' values, as rows by columns."""
+
+    columns: tuple[int, ...]
+
+    name: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        FEATURES[cls.name] = cls
+
+    def describe(self, names: list[str]) -> list[str]:
+        """A name for each of its numbers, given its columns' names."""
+        raise NotImplementedError
+
+    def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
+        raise NotImplementedError
+
+    def fits(self, schema: Schema) -> bool:
+        """Whether a saved one makes sense."""
+        return True
+
+    def as_column(self, schema: Schema) -> Column:
+        return Column(NUMBER, "float32")
+
+    @property
+    def shares(self) -> Floats:
+        """Each column's part in what it does."""
+        return np.full(len(self.columns), 1 / len(self.columns))
+
+    def share_out(self, credit: Floats, cells: Floats) -> Floats:
+        """From rows by outputs, to rows by its columns by outputs."""
+        return credit[:, np.newaxis] * self.shares[:, np.newaxis]
+
+
+@cache
+def calendar(part: str) -> Array:
+    """A part of each day's date, for one cycle from 1970."""
+    days = np.arange(CYCLE).astype("M8[D]")
+    months = days.astype("M8[M]")
+    of_month = (days - months).astype(np.int16) + 1
+    if part == "weekday":
+        return ((np.arange(CYCLE) + 3) % 7).astype(np.int16)
+    return of_month if part == "day" else 100 * (months.astype(np.int16) % 12 + 1) + of_month
+
+
+@dataclass(frozen=True)
+class DatePart(Feature):
+    part: str
+
+    name = "date part"
+    PERIODS: ClassVar[dict[str, int]] = {"hour": 1, "weekday": 7, "day": 31, "month and day": 365}
+
+    def describe(self, names: list[str]) -> list[str]:
+        return [f"{self.part} of {names[0]}"]
+
+    def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
+        days = np.floor(cells / DAY)
+        if self.part == "hour":
+            out[:] = (cells - days * DAY) / 3600
+        else:
+            found = calendar(self.part)[(np.nan_to_num(days) % CYCLE).astype(np.intp)]
+            out[:] = np.where(np.isnan(days), np.nan, found)
+
+    def fits(self, schema: Schema) -> bool:
+        return len(self.columns) == 1 and self.part in self.PERIODS
+
+
+@dataclass(frozen=True)
+class Pair(Feature):
+    sign: str
+
+    name = "pair"
+    OPERATIONS: ClassVar[dict[str, Any]] = {
+        "+": np.add,
+        "-": np.subtract,
+        "*": np.multiply,
+        "/": np.divide,
+    }
+
+    def describe(self, names: list[str]) -> list[str]:
+        return [f" {self.sign} ".join(names)]
+
+    def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
+        out[:, 0] = self.OPERATIONS[self.sign](*cells.T)
+
+    def fits(self, schema: Schema) -> bool:
+        return len(self.columns) == 2 and self.sign in self.OPERATIONS
+
+
+@dataclass(frozen=True)
+class Line(Feature):
+    """The sum of weight * (cell - centre) / scale, in which a missing cell adds nothing."""
+
+    centres: tuple[float, ...]
+    scales: tuple[float, ...]
+    weights: tuple[float, ...]
+
+    name = "line"
+
+    def describe(self, names: list[str]) -> list[str]:
+        leading = [names[place] for place in np.argsort(-self.shares)[:3]]
+        return [f"weighted sum of {', '.join(leading)}" + " and others" * (len(names) > 3)]
+
+    @cached_property
+    def factors(self) -> Floats:
+        return np.divide(self.weights, self.scales)
+
+    def _terms(self, cells: Floats) -> Floats:
+        return np.where(np.isnan(cells), 0, (cells - self.centres) * self.factors)
+
+    def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
+        out[:, 0] = np.cumsum(self._terms(cells), axis=1)[:, -1]  # in one order for any batch
+
+    def fits(self, schema: Schema) -> bool:
+        numbers = np.array([self.centres, self.scales, self.weights], np.float64)
+        return numbers.shape[1:] == (len(self.columns),) and bool(np.isfinite(numbers).all())
+
+    @property
+    def shares(self) -> Floats:
+        return np.abs(self.weights) / (np.abs(self.weights).sum() or 1)
+
+    def share_out(self, credit: Floats, cells: Floats) -> Floats:
+        """By each term's part in the sum. Where the terms cancel, their sizes take over."""
+        terms = self._terms(cells)
+        total, sizes = terms.sum(axis=1, keepdims=True), np.abs(terms) + 1e-100
+        signed = terms * total / (total**2 + 0.1 * (sizes**2).sum(axis=1, keepdims=True))
+        rest = (1 - signed.sum(axis=1, keepdims=True)) / sizes.sum(axis=1, keepdims=True)
+        return credit[:, np.newaxis] * (signed + rest * sizes)[:, :, np.newaxis]
+
+
+@dataclass(frozen=True)
+class Cross(Feature):
+    """A category whose levels are the pairs of two columns' levels."""
+
+    pairs: tuple[
+        int, ...
+    ]  # ascending: the first's number times the second's count, plus its number
+
+    name = "cross"
+
+    def describe(self, names: list[str]) -> list[str]:
+        return [" with ".join(names)]
+
+    def numbers_of(self, cells: Floats, schema: Schema) -> Floats:
+        return cells[:, 0] * float(schema.n_levels[self.columns[1]]) + cells[:, 1]
+
+    @cached_property
+    def _known(self) -> Floats:
+        return np.array(self.pairs, np.float64)
+
+    def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
+        numbers = self.numbers_of(cells, schema)
+        places = np.searchsorted(self._known[:-1], numbers)
+        out[:, 0] = np.where(self._known[places] == numbers, places, np.nan)
+
+    def fits(self, schema: Schema) -> bool:
+        ends = [-1, *self.pairs, np.prod(schema.n_levels[list(self.columns)], dtype=np.int64)]
+        return len(self.columns) == 2 and bool(self.pairs) and bool((np.diff(ends) > 0).all())
+
+    def as_column(self, schema: Schema) -> Column:
+        first, second = (schema.column(index).levels for index in self.columns)
+        levels = (f"{first[x // len(second)]} with {second[x % len(second)]}" for x in self.pairs)
+        return Column(CATEGORY, levels=tuple(levels))
+
+
+def tokens_of(text: Any, has_runs: bool) -> set[str]:
+    """Its words, with a space on each side, and perhaps their runs of three characters."""
+    words = {f" {word} " for word in _WORD.findall(str(text).lower())}
+    if not has_runs:
+        return words
+    return words | {word[start : start + 3] for word in words for start in range(len(word) - 2)}
+
+
+@dataclass(frozen=True)
+class Words(Feature):
+    """For each token, 1 if the text has it."""
+
+    tokens: tuple[str, ...]
+    has_runs: bool
+
+    name = "words"
+
+    def describe(self, names: list[str]) -> list[str]:
+        return [f"{names[0]} has {token!r}" for token in self.tokens]
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {token: place for place, token in enumerate(self.tokens)}
+
+    def read(self, texts: list[Any]) -> Array:
+        found, places = np.zeros((len(texts), len(self.tokens)), bool), self._places
+        for row, text in zip(found, texts, strict=True):
+            row[[places[x] for x in tokens_of(text, self.has_runs) if x in places]] = True
+        return found
+
+    def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
+        """Text that is no level was read with the table, and stays."""
+        is_level, levels = ~np.isnan(cells[:, 0]), schema.column(self.columns[0]).levels
+        numbers, places = np.unique(cells[is_level, 0].astype(np.intp), return_inverse=True)
+        out[is_level] = self.read([levels[number] for number in numbers])[places]
+
+    def fits(self, schema: Schema) -> bool:
+        return len(self.columns) == 1 and self.columns[0] in schema.categories and bool(self.tokens)
+
+
+@dataclass(frozen=True)
+class Features:
+    """A table's columns, and then all that is made from them."""
+
+    schema: Schema
+    made: tuple[Feature, ...] = ()
+
+    @cached_property
+    def _names(self) -> list[list[str]]:
+        names = self.schema.feature_names() if self.made else []
+        return [x.describe([names[index] for index in x.columns]) for x in self.made]
+
+    def __iter__(self) -> Iterator[tuple[Feature, slice]]:
+        """Each that is made, and where its numbers lie."""
+        start = self.schema.n_features
+        for feature, names in zip(self.made, self._names, strict=True):
+            yield feature, slice(start, start := start + len(names))
+
+    @cached_property
+    def wide(self) -> Schema:
+        """As if every feature were a column. It reads no table."""
+        if not self.made:
+            return self.schema
+        special = dict(self.schema.special)
+        for feature, span in self:
+            special |= dict.fromkeys(range(span.start, span.stop), feature.as_column(self.schema))
+        names = (*self.schema.feature_names(), *(x for names in self._names for x in names))
+        return replace(self.schema, n_features=len(names), names=names, special=special)
+
+    def _with_room(self, X: Array) -> Array:
+        X = X.toarray() if sp.issparse(X) else X  # type: ignore[attr-defined]
+        return np.pad(X, [(0, 0), (0, self.wide.n_features - X.shape[1])])
+
+    def encode(self, X: Data, owner: str) -> Rows:
+        """The columns. Text that is no level has no number, so its words are read here."""
+        rows = self.schema.encode(X, owner)
+        for feature, span in self if self.made else ():
+            if isinstance(feature, Words) and np.isnan(rows.X[:, feature.columns]).any():
+                source = self.schema.in_training_order(open_source(X), owner)
+                cells = source.read(
+                    next(open_source(source.take_columns([*feature.columns])).raw_columns())
+                )
+                if isinstance(cells, Cells):
+                    found = feature.read(
+                        [*(x if isinstance(x, str) else "" for x in cells.distinct), ""]
+                    )
+                    rows = rows._replace(X=self._with_room(rows.X))
+                    rows.X[:, span] = found[:-1] if cells.places is None else found[cells.places]
+        return rows
+
+    def extend(self, rows: Rows) -> Rows:
+        """As the trees take them. Each feature is rounded to float32, whatever the table's type."""
+        if not self.made:
+            return rows
+        X, has_missing = self._with_room(rows.X), rows.has_missing
+        with np.errstate(all="ignore"):
+            for feature, span in self:
+                found = X[:, span].astype(np.float32)
+                feature.fill(found, X[:, feature.columns].astype(np.float64), self.schema)
+                is_finite = np.isfinite(found)
+                X[:, span] = np.where(is_finite, found, np.nan)
+                has_missing = has_missing or not is_finite.all()
+        return Rows(X, has_missing)
+
+    def gather(self, amounts: Floats) -> Floats:
+        """From an amount for each feature, to one for each column."""
+        found = amounts[: self.schema.n_features].copy()
+        for feature, span in self:
+            found[list(feature.columns)] += amounts[span].sum() * feature.shares
+        return found
+
+    def gather_rows(self, credit: Floats, rows: Rows) -> Floats:
+        """The same, for rows by features by outputs."""
+        found = credit[:, : self.schema.n_features]
+        for feature, span in self:
+            cells = rows.X[:, feature.columns].astype(np.float64)
+            found[:, feature.columns] += feature.share_out(credit[:, span].sum(axis=1), cells)
+        return found
+
+    def to_state(self) -> list[State]:
+        return [
+            {"name": x.name} | {k: list(v) if type(v) is tuple else v for k, v in asdict(x).items()}
+            for x in self.made
+        ]
+
+    @classmethod
+    def from_state(cls, states: list[State], schema: Schema) -> "Features":
+        made = []
+        for state in states:
+            fields = {
+                k: tuple(v) if type(v) is list else v for k, v in state.items() if k != "name"
+            }
+            made.append(feature := FEATURES[state["name"]](**fields))
+            are_columns = all(
+                type(x) is int and 0 <= x < schema.n_features for x in feature.columns
+            )
+            if not (feature.columns and are_columns and feature.fits(schema)):
+                raise ValueError("its description of the features is not valid")
+        return cls(schema, tuple(made))

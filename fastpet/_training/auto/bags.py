@@ -1,0 +1,183 @@
+"""Boosters that each hold out other rows, and stop together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._engine import BY_LEVEL
+from ..._model.forest import Forest
+from ..._tasks.losses import Loss
+from ..._threads import Cancel, map_in_threads
+from ..._types import Array, Floats
+from ..boosting.bins import MAX_BINS, Binned, BinnedTable, bin_columns, order_levels
+from ..boosting.booster import TEAM_ROWS, Booster, BoostingRules, forest_of_steps
+from ..examples import Examples
+from .deadline import Deadline
+
+ROWS_A_BIN, MIN_BINS = 20, 64
+STRIDE = 4  # rounds between two looks at the held-out loss
+LEAST_PROGRESS = 3e-4  # as a share of the best loss
+PATIENCE = 2.0  # in rounds times the rate
+WRITING_SHARE = 0.25  # of the time, kept for turning records into trees
+
+
+class Kind(NamedTuple):
+    """A kind of boosted member."""
+
+    name: str
+    rate: float
+    max_leaves: int
+    min_leaf_rows: int
+    feature_share: float = 1.0
+    row_share: float = 1.0
+    l2: float = 1.0
+    random_thresholds: bool = False
+    max_rounds: int = 1000
+
+    def rules(self, n_features: int) -> BoostingRules:
+        """At least the square root of the features are drawn."""
+        return BoostingRules(
+            self.rate,
+            self.max_leaves,
+            self.min_leaf_rows,
+            max(round(self.feature_share * n_features), int(n_features**0.5), 1),
+            random_thresholds=self.random_thresholds,
+            row_share=self.row_share,
+            l2=self.l2,
+        )
+
+
+class Bag(NamedTuple):
+    is_trained: Array
+    tested: Array  # the numbers of the rows that it holds out
+    barred: Array = np.empty(0, np.intp)  # features that it may not use
+
+
+@dataclass(frozen=True, eq=False)
+class Ground:
+    """What all boosters of one fit share. The examples have every feature as a column."""
+
+    examples: Examples
+    loss: Loss
+    directions: Array | None
+    seed: int
+    n_threads: int
+
+    @cached_property
+    def weights(self) -> Floats:
+        """With a mean of 1, since the kinds' rules count in rows."""
+        weights = self.examples.target.weights
+        return weights / weights[weights > 0].mean()
+
+    @cached_property
+    def evidence(self) -> Floats:
+        return self.examples.validation.evidence()
+
+    @cached_property
+    def _binned(self) -> list[Binned]:
+        table = self.examples.table
+        columns = np.flatnonzero(table.schema.kinds != BY_LEVEL)
+        max_bins = min(max(np.count_nonzero(self.weights) // ROWS_A_BIN, MIN_BINS), MAX_BINS)
+        return bin_columns(table, columns, self.weights, max_bins, self.n_threads)
+
+    def table_for(self, bag: Bag) -> BinnedTable:
+        """Levels are put in order by the bag's own rows."""
+        schema = self.examples.table.schema
+        crowded = np.setdiff1d(np.flatnonzero(schema.kinds == BY_LEVEL), bag.barred)
+        features = [x for x in self._binned if x.column not in bag.barred]
+        features += order_levels(self.examples, crowded, self.weights * bag.is_trained, self.seed)
+        directions = (
+            np.zeros(schema.n_features, np.int8) if self.directions is None else self.directions
+        )
+        return BinnedTable.of(features, directions, np.zeros((0, schema.n_features), bool), 1)
+
+
+def bags_of(folds: Array, barred: list[Array] | None = None) -> list[Bag]:
+    bags = [Bag(folds != fold, np.flatnonzero(folds == fold)) for fold in range(folds.max() + 1)]
+    return (
+        [bag._replace(barred=x) for bag, x in zip(bags, barred, strict=False)] if barred else bags
+    )
+
+
+class Bagged:
+    """Boosters of one kind. `scores` has each row's, from the bag that held it out, or NaN."""
+
+    def __init__(
+        self, ground: Ground, kind: Kind, bags: list[Bag], tables: list[BinnedTable]
+    ) -> None:
+        self.ground, self.kind, self.bags = ground, kind, bags
+        y, n_threads = ground.examples.target.y[0], ground.n_threads
+        # Large trees are shared among the threads, and small ones grow side by side.
+        self.n_side_by_side = min(n_threads, len(bags)) if len(y) < TEAM_ROWS else 1
+        self.boosters = [
+            Booster(
+                table,
+                kind.rules(len(table.features)),
+                ground.loss,
+                y,
+                ground.weights * bag.is_trained,
+                ground.seed + 1_000_003 * number,
+                n_threads // self.n_side_by_side,
+            )
+            for number, (bag, table) in enumerate(zip(bags, tables, strict=True))
+        ]
+        self.start: Floats = np.mean([booster.start for booster in self.boosters], axis=0)
+        self.scores = np.full((len(self.start), len(y)), np.nan)
+        self.n_rounds = 0
+
+    def _strides(self, deadline: Deadline) -> Iterator[float]:
+        """Yield the held-out loss after each."""
+        weights = [self.ground.evidence[bag.tested] for bag in self.bags]
+
+        def advance(number: int, _: Cancel | None) -> float:
+            booster = self.boosters[number]
+            with booster.helped():
+                for _round in range(stride):
+                    booster.grow_round()
+            return booster.total_loss(self.bags[number].tested, weights[number])
+
+        stride = 1  # at first, to learn how long a round takes
+        while stride > 0:
+            before = deadline.left
+            yield sum(map_in_threads(advance, range(len(self.bags)), self.n_side_by_side))
+            n_left = self.kind.max_rounds - len(self.boosters[0].rounds)
+            if deadline.left < np.inf:
+                n_left = min(n_left, int(deadline.left * stride / (before - deadline.left + 1e-9)))
+            stride = min(STRIDE, n_left)
+
+    def grow(self, deadline: Deadline, stops_early: bool = True) -> "Bagged":
+        """Keep the rounds up to the least loss, or else all."""
+        losses: list[float] = []
+        best, last_gain = np.inf, 0
+        for loss in self._strides(deadline.share(1 - WRITING_SHARE)):
+            n_rounds = len(self.boosters[0].rounds)
+            if not losses or loss < best - LEAST_PROGRESS * min(abs(best), losses[0] - best):
+                last_gain = n_rounds
+            if not losses or loss < best or not stops_early:
+                best, self.n_rounds = loss, n_rounds
+                for booster, bag in zip(self.boosters, self.bags, strict=True):
+                    self.scores[:, bag.tested] = booster.scores[:, bag.tested]
+            losses.append(loss)
+            if stops_early and (n_rounds - last_gain) * self.kind.rate >= PATIENCE:
+                break
+        return self
+
+    def gains(self) -> Floats:
+        """What each feature's splits have gained."""
+        total = np.zeros(self.ground.examples.table.schema.n_features)
+        for booster in self.boosters:
+            records = np.concatenate([x for some in booster.rounds[: self.n_rounds] for x in some])
+            splits = records[records["feature"] >= 0]
+            np.add.at(total, booster.table.features["column"][splits["feature"]], splits["gain"])
+        return total
+
+    def forest(self, rows_digest: int) -> Forest:
+        """The bags' mean, less `start`."""
+        ground, kept = self.ground, slice(self.n_rounds)
+        schema = ground.examples.table.schema
+        trees = [x for booster in self.boosters for x in booster.trees(schema, rows_digest, kept)]
+        steps = forest_of_steps(trees, schema, ground.weights, len(self.start), ground.directions)
+        return replace(steps, divisor=float(len(self.boosters)))

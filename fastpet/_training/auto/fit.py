@@ -1,0 +1,154 @@
+"""Fit an auto forest: make features, grow the members, and weigh them by held-out rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from ..._data.features import Features
+from ..._data.fingerprints import fingerprint, sketch_of
+from ..._model.bags import draw_seed
+from ..._model.held_out import HeldOut
+from ..._model.links import IDENTITY, Floor, Link, Softmax
+from ..._model.model import Model
+from ..._tasks.losses import Loss, SquaredError
+from ..._threads import local_threads
+from ..._types import Array, Floats
+from ..blending import blend_classes, blend_numbers
+from ..examples import Examples
+from ..fit import with_progress
+from ..recipe import Recipe
+from .bags import Bag, Bagged, Ground, bags_of
+from .deadline import Deadline
+from .later import with_errors_ahead, with_later
+from .making import features_on_sight, features_on_trial, lines_for, widened
+from .members import Member, boosted_member, extra_trees, kinds_for, n_bags_for
+from .spread import with_intervals
+
+MIN_BOOSTED_UNITS = 20
+MAX_BOOSTED_CLASSES = 32  # a round's time grows with the classes
+LEAST_WEIGHT = 0.05  # as a share of all members' weights; one with less is dropped
+
+
+class Wishes(NamedTuple):
+    loss: Loss
+    deadline: Deadline
+    reads_text: bool
+
+
+def _make_features(
+    plain: Ground, bags: list[Bag], wishes: Wishes
+) -> tuple[Features, list[Bag], Array]:
+    """A line has seen labels, so each bag gets its own and is barred from the others. The last
+    result lists them all."""
+    schema, rows = plain.examples.table
+    if sp.issparse(rows.X):
+        return Features(schema), bags, np.empty(0, np.intp)
+    is_free = (
+        np.ones(schema.n_features, bool) if plain.directions is None else plain.directions == 0
+    )
+    made = features_on_sight(plain, is_free, wishes.reads_text)
+    more, in_line = (
+        features_on_trial(plain, made, is_free, wishes.deadline.share(0.15)) if bags else ([], ())
+    )
+    lines = [x for bag in bags if in_line for x in lines_for(plain, in_line, bag.is_trained)]
+    features = Features(schema, (*made, *more, *lines))
+    places = np.arange(features.wide.n_features - len(lines), features.wide.n_features)
+    owned = np.array_split(places, len(bags) or 1)
+    return (
+        features,
+        [bag._replace(barred=np.setdiff1d(places, x)) for bag, x in zip(bags, owned, strict=False)],
+        places,
+    )
+
+
+def _blend(members: list[Member], ground: Ground) -> tuple[list[Member], Floats, Floats]:
+    """The members that earn a place, their weights, and the offset."""
+    target, scores = ground.examples.target, np.array([member.scores for member in members])
+    rows = ~np.isnan(scores).any(axis=(0, 2)) & (ground.evidence > 0)
+    has_classes = target.task.classes is not None
+    if not rows.any() or not (has_classes or isinstance(ground.loss, SquaredError)):
+        return members, np.full(len(members), 1 / len(members)), np.zeros(scores.shape[2])
+    blend = blend_classes if has_classes else blend_numbers
+    evidence = ground.evidence[rows]
+    weights, offset = blend(scores[:, rows], target.y[0, rows], evidence / evidence.mean())
+    kept = [x for x, y in zip(members, weights, strict=True) if y >= LEAST_WEIGHT * weights.sum()]
+    return (
+        (members, np.maximum(weights, 1e-9), offset)
+        if len(kept) == len(members)
+        else _blend(kept, ground)
+    )
+
+
+def _link_for(ground: Ground) -> Link:
+    target = ground.examples.target
+    if target.task.classes is not None:
+        return Softmax()
+    is_never_negative = (target.y[0, target.weights > 0] >= 0).all()
+    return Floor() if ground.loss.link == IDENTITY and is_never_negative else ground.loss.link
+
+
+def _bags_for(ground: Ground) -> list[Bag]:
+    """None where boosting does not pay."""
+    _, target, validation = ground.examples
+    (width,), has_classes = target.task.widths, target.task.classes is not None
+    if has_classes and not (
+        1 < width <= MAX_BOOSTED_CLASSES and validation.n_units >= MIN_BOOSTED_UNITS
+    ):
+        return []
+    if validation.n_units < MIN_BOOSTED_UNITS and isinstance(ground.loss, SquaredError):
+        return []
+    if validation.n_units < 2:
+        raise ValueError(
+            f"loss={ground.loss.name!r} needs more than 1 sample, or group, to hold out."
+        )
+    n_bags = n_bags_for(np.count_nonzero(target.weights))
+    return bags_of(validation.folds(n_bags, ground.seed, target.y[0] if has_classes else None))
+
+
+def fit_auto(recipe: Recipe, examples: Examples, wishes: Wishes) -> Model:
+    (schema, rows), target, validation = examples
+    seed, n_threads = draw_seed(recipe.random_state) >> 12, local_threads(recipe.n_jobs)
+    plain = Ground(examples, wishes.loss, recipe.directions, seed, n_threads)
+    digest, hashes = fingerprint(rows.X, target.y, n_threads)
+    features, bags, lines = _make_features(plain, _bags_for(plain), wishes)
+    ground, has_classes = widened(plain, features), target.task.classes is not None
+    clock = validation.clock if bags else None
+    if clock and recipe.directions is not None and recipe.directions[clock.column]:
+        clock = None  # two sets of weights could not be monotonic in time
+
+    deadline = wishes.deadline.share(0.45 if validation.clock else 0.9)
+    kinds = kinds_for(np.count_nonzero(target.weights), has_classes) if bags else []
+    tables, boosted, members = list(map(ground.table_for, bags)), [], []
+    n_members = len(kinds) + (has_classes or not kinds)
+    for number in with_progress(range(n_members), recipe.progress, n_members, "member"):
+        its_own = deadline.share(0.6 if number < n_members - 1 else 1)
+        if number < len(kinds):
+            boosted.append(Bagged(ground, kinds[number], bags, tables).grow(its_own))
+            members.append(boosted_member(boosted[-1], digest))
+        elif not members or deadline.left > 0:
+            members.append(extra_trees(ground, recipe, lines, its_own))
+
+    members, weights, offset = _blend(members, ground)
+    link = _link_for(ground)
+    predictions = link(offset + sum(x * y.scores for x, y in zip(weights, members, strict=True)))
+    parts = tuple(y.part._replace(weight=x) for x, y in zip(weights, members, strict=True))
+    model = Model(
+        schema,
+        target.task,
+        parts,
+        offset + weights @ [member.start for member in members],
+        link,
+        made=features.made,
+        held_out={parts[0].forest.readout: HeldOut.of(target, predictions)},
+        repeats=examples.repeats(hashes),
+        sketch=sketch_of(hashes, target.weights) if recipe.keeps_sketch else None,
+    )
+    if clock:
+        model = with_later(model, ground, boosted[0], lines, wishes.deadline.share(0.6))
+    if not has_classes:
+        model = with_intervals(model, ground, predictions[:, 0], wishes.deadline.share(0.4))
+        if not (validation.clock and boosted):
+            return model
+        return with_errors_ahead(model, ground, boosted[0], lines, wishes.deadline.share(0.9))
+    return model

@@ -1,0 +1,211 @@
+"""Choose the features to make. Calendar parts and words are taken on sight, and the others on trial."""
+
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import ndtri
+
+from ..._data.cells import DATE, INSTANT, NUMBER
+from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Pair, Words, tokens_of
+from ..._data.schema import Table
+from ..._engine.draws import uniforms
+from ..._types import Array, Floats
+from .bags import Bag, Bagged, Ground, Kind
+from .deadline import Deadline
+
+MIN_TEXT_LEVELS, MAX_ROWS_A_TEXT = 40, 100
+MAX_TEXTS = 20_000  # that are read to choose tokens
+MAX_TOKENS, TOKEN_CELLS = 256, 1 << 25  # of a column; and of all rows, for fewer
+MAX_RUN_WORDS = 4  # on average, up to which a text is a name or a code, and its runs count
+MIN_TRIAL_UNITS, MAX_TRIAL_ROWS, TRIAL_SHARE = 300, 20_000, 0.3
+N_NUMBERS, N_CATEGORIES = 5, 4  # of the leading columns, which are combined
+MAX_LINE_COLUMNS, MAX_RESPONSES = 200, 8
+MAX_KEPT, LEAST_SHARE = 8, 0.015  # of the gains
+TRIAL = Kind("trial", 0.3, 16, 10, feature_share=0.5, max_rounds=40)
+
+
+def widened(ground: Ground, features: Features) -> Ground:
+    """`ground` has the plain columns."""
+    examples, directions = ground.examples, ground.directions
+    table = Table(features.wide, features.extend(examples.table.rows))
+    if directions is not None:
+        directions = np.pad(directions, (0, table.schema.n_features - len(directions)))
+    return replace(ground, examples=examples._replace(table=table), directions=directions)
+
+
+def _responses(ground: Ground, weights: Floats) -> Floats:
+    """What is to be predicted, centred, as responses by rows."""
+    target = ground.examples.target
+    found = np.array(target.task.responses(target, weights, MAX_RESPONSES, ground.seed))
+    return found - np.average(found, axis=1, weights=weights)[:, np.newaxis]
+
+
+def _date_parts(column: int, seconds: Floats) -> list[Feature]:
+    """Those that have come round more than once."""
+    seconds = seconds[~np.isnan(seconds)]
+    if len(seconds) < 2:
+        return []
+    parts = [x for x, days in DatePart.PERIODS.items() if np.ptp(seconds) > 1.2 * days * DAY]
+    return [DatePart((column,), x) for x in parts if x != "hour" or np.ptp(seconds % DAY)]
+
+
+def _words(ground: Ground, column: int) -> list[Feature]:
+    """Nothing, unless some token clearly tells of the target. Rows that share a text are one
+    observation, so a level's own effect does not count. The bar allows for the number of tokens, so
+    the choice owes next to nothing to any one row's label."""
+    (schema, rows), weights = ground.examples.table, ground.evidence
+    levels = schema.column(column).levels
+    numbers = np.nan_to_num(rows.X[:, column], nan=len(levels)).astype(np.intp)
+    (present,) = np.nonzero(np.bincount(numbers, weights)[: len(levels)])
+    chosen = present[uniforms(0, len(present)) * len(present) < MAX_TEXTS]
+    texts = [levels[number] for number in chosen]
+    has_runs = sum(len(str(text).split()) for text in texts) < MAX_RUN_WORDS * len(texts)
+    of_texts = [tokens_of(text, has_runs) for text in texts]
+    counts = Counter(token for tokens in of_texts for token in tokens)
+    common = sorted(token for token, count in counts.items() if 5 <= count <= len(texts) - 5)
+    if not common:
+        return []
+    places = {token: place for place, token in enumerate(common)}
+    pairs = [(places[x], i) for i, tokens in enumerate(of_texts) for x in tokens if x in places]
+    has = sp.csr_array((np.ones(len(pairs)), np.transpose(pairs)), (len(common), len(texts)))
+    totals = np.bincount(numbers, weights)[chosen]
+    means = np.array(
+        [np.bincount(numbers, weights * x)[chosen] / totals for x in _responses(ground, weights)]
+    )
+    means -= means.mean(axis=1, keepdims=True)
+    sizes = has.sum(axis=1)[:, np.newaxis]
+    # A rare class or a long tail makes a sum of few texts far from normal, hence the larger spread.
+    spreads = np.maximum(sizes * means.var(axis=1), has @ means.T**2 / 2) * (1 - sizes / len(texts))
+    scores = (np.abs(has @ means.T) / np.sqrt(spreads + 1e-300)).max(axis=1)
+    bar = -ndtri(0.001 / (len(common) * len(means)))
+    if scores.max() <= bar:
+        return []
+    order = np.lexsort((-sizes[:, 0], -scores * (scores > bar)))  # and then the commonest
+    n_kept = min(
+        max(4 * np.count_nonzero(scores > bar), 32), MAX_TOKENS, TOKEN_CELLS // rows.size + 8
+    )
+    return [Words((column,), tuple(common[place] for place in order[:n_kept]), bool(has_runs))]
+
+
+def features_on_sight(ground: Ground, is_free: Array, reads_text: bool) -> list[Feature]:
+    """`is_free` marks the columns that features may be made from."""
+    (schema, rows), made = ground.examples.table, []
+    is_counted = ground.weights > 0
+    for index, column in schema.special.items():
+        if is_free[index] and column.kind in (DATE, INSTANT):
+            made += _date_parts(index, rows.X[is_counted, index].astype(np.float64))
+        least = max(MIN_TEXT_LEVELS, np.count_nonzero(is_counted) / MAX_ROWS_A_TEXT)
+        if reads_text and column.has_text and schema.kinds[index] and len(column.levels) > least:
+            made += _words(ground, index)
+    return made
+
+
+def lines_for(ground: Ground, columns: tuple[int, ...], is_trained: Array) -> list[Line]:
+    """A ridge regression for each response."""
+    (rows,) = np.nonzero(is_trained & (ground.weights > 0))
+    rows = rows[uniforms(0, len(rows)) * len(rows) < MAX_TRIAL_ROWS]
+    cells = ground.examples.table.rows.X[np.ix_(rows, columns)].astype(np.float64)
+    weights, is_present = ground.weights[rows], ~np.isnan(cells)
+    with np.errstate(all="ignore"):
+        centres = np.nan_to_num(
+            np.nansum(cells, axis=0) / is_present.sum(axis=0), posinf=0, neginf=0
+        )
+        cells = np.where(is_present, cells - centres, 0)
+        scales = np.sqrt((cells**2).mean(axis=0))
+    is_usable = (scales > 1e-100) & (scales < 1e100)
+    scales = np.where(is_usable, scales, 1)
+    inputs = cells * (is_usable * np.sqrt(weights)[:, np.newaxis] / scales)
+    responses = _responses(ground, ground.weights * is_trained)[:, rows] * np.sqrt(weights)
+    responses /= np.abs(responses).max(axis=1, keepdims=True) + 1e-300
+    squares = inputs.T @ inputs + np.eye(len(columns)) * len(columns) / 10
+    # Rounded, so that the last bits of a threaded product do not reach the model.
+    found = np.linalg.solve(squares, inputs.T @ responses.T).T.astype(np.float32)
+    fixed = columns, tuple(centres.tolist()), tuple(scales.tolist())
+    return [Line(*fixed, tuple(x)) for x in found.tolist()]
+
+
+def _combinations(ground: Ground, leading: list[int]) -> list[Feature]:
+    """Of columns, which come in the order of their gains."""
+    (schema, rows), made = ground.examples.table, list[Feature]()
+    X = rows.X[ground.weights > 0]
+    numbers = [
+        x for x in leading if schema.column(x).kind == NUMBER and len(np.unique(X[:1000, x])) > 2
+    ]
+    for pair in combinations(numbers[:N_NUMBERS], 2):
+        with np.errstate(all="ignore"):
+            low, high = sorted(np.nanstd(X[:, pair].astype(np.float64), axis=0))
+        made += [Pair(pair, sign) for sign in ("+-*/" if high < 10 * low else "*/")]
+    dates = [x for x in leading if schema.column(x).kind in (DATE, INSTANT)]
+    made += [Pair(pair, "-") for pair in combinations(dates[:N_NUMBERS], 2)]
+    for pair in combinations([x for x in leading if schema.kinds[x]][:N_CATEGORIES], 2):
+        made.append(Cross(pair, ()))
+    return made
+
+
+def _with_pairs(feature: Feature, ground: Ground) -> Feature | None:
+    """A cross takes the pairs that come up more than once."""
+    if not isinstance(feature, Cross):
+        return feature
+    schema, rows = ground.examples.table
+    numbers = feature.numbers_of(
+        rows.X[np.ix_(ground.weights > 0, feature.columns)].astype(np.float64), schema
+    )
+    pairs, counts = np.unique(numbers[~np.isnan(numbers)].astype(np.int64), return_counts=True)
+    return (
+        replace(feature, pairs=tuple(pairs[counts > 1].tolist()))
+        if (counts > 1).sum() > 2
+        else None
+    )
+
+
+def features_on_trial(
+    whole: Ground, made: list[Feature], is_free: Array, deadline: Deadline
+) -> tuple[list[Feature], tuple[int, ...]]:
+    """Grow a quick booster without the candidates, and one with them. If held-out rows favour the
+    second, return those that it used most; and the columns of a line, if that is one of them."""
+    (counted,) = np.nonzero(whole.weights)
+    sample = counted[uniforms(whole.seed, len(counted)) * len(counted) < MAX_TRIAL_ROWS]
+    ground = replace(whole, examples=whole.examples.take(sample))
+    (schema, _), _, validation = ground.examples
+    if validation.n_units < MIN_TRIAL_UNITS:
+        return [], ()
+    is_tested = validation.hold_out(TRIAL_SHARE, ground.seed + 1)
+    bag = Bag(~is_tested, np.flatnonzero(is_tested))
+
+    def attempt(features: Features, deadline: Deadline) -> tuple[Floats, Floats]:
+        wide = widened(ground, features)
+        found = Bagged(wide, TRIAL, [bag], [wide.table_for(bag)]).grow(deadline)
+        y = ground.examples.target.y[0, is_tested]
+        return found.gains(), ground.loss.of_rows(y, found.scores[:, is_tested]).astype(np.float64)
+
+    gains, losses = attempt(Features(schema, tuple(made)), deadline.share(0.3))
+    if deadline.left < 0:
+        return [], ()
+    gains = gains[: schema.n_features] * is_free
+    leading = [x for x in np.argsort(-gains, kind="stable").tolist() if gains[x] > 0]
+    candidates = [x for y in _combinations(ground, leading) if (x := _with_pairs(y, ground))]
+    by_gain = np.argsort(-gains, kind="stable").tolist()
+    numbers = [x for x in by_gain if is_free[x] and schema.column(x).kind == NUMBER]
+    in_line = tuple(sorted(numbers[: min(MAX_LINE_COLUMNS, len(sample) // 10)]))
+    lines = lines_for(ground, in_line, bag.is_trained) if len(in_line) > 1 else []
+    if not candidates and not lines:
+        return [], ()
+
+    gains, new_losses = attempt(Features(schema, (*made, *candidates, *lines)), deadline)
+    saved = np.bincount(
+        validation.unit_of_rows[is_tested], (losses - new_losses) * ground.evidence[is_tested]
+    )
+    if not saved.sum() > Z * np.sqrt((saved**2).sum()):
+        return [], ()
+    shares = gains[len(gains) - len(candidates) - len(lines) :] / gains.sum()
+    places = [
+        x for x in np.argsort(-shares[: len(candidates)])[:MAX_KEPT] if shares[x] > LEAST_SHARE
+    ]
+    kept = [x for place in sorted(places) if (x := _with_pairs(candidates[place], whole))]
+    return kept, in_line if shares[len(candidates) :].sum() > LEAST_SHARE else ()
+
+
+Z = 0.5

@@ -1,0 +1,85 @@
+"""The kinds of member, and how each is grown."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.bags import tree_seeds
+from ..._model.links import IDENTITY, Link, Logarithm, SecondClass
+from ..._model.model import Part
+from ..._types import Array, Floats, Rows
+from ..growth import Plan
+from ..parallel import grow_scored
+from ..recipe import Recipe, Rules
+from .bags import Bagged, Ground, Kind
+from .deadline import Deadline
+
+LARGE_ROWS = 30_000
+N_TREES, MIN_TREES = 100, 5  # of the member that is not boosted
+MAX_SPLIT_ROWS = 10_000  # about so many leaves a tree keep that member small
+
+
+class Member(NamedTuple):
+    part: Part
+    start: Floats  # what the part's scores leave out
+    scores: Floats  # of held-out rows, with the start: rows by the model's columns
+
+
+def n_bags_for(n_rows: int) -> int:
+    return 5 if n_rows < LARGE_ROWS else 3
+
+
+def kinds_for(n_rows: int, has_classes: bool) -> list[Kind]:
+    """Chosen on half of the tables of bench/auto.py. Smooth targets favour drawn thresholds, and
+    rough ones searched thresholds; for classes, extra trees add what boosted ones miss."""
+    if n_rows >= LARGE_ROWS:
+        return [Kind("boosted trees", 0.2, 63, 20, 0.5, l2=10, max_rounds=200)]
+    if has_classes:
+        return [Kind("boosted trees", 0.15, 16, 5, 0.3, max_rounds=400)]
+    return [
+        Kind("boosted trees", 0.15, 16, 5, 0.3, max_rounds=400),
+        Kind("boosted extra trees", 0.14, 48, 5, 0.6, random_thresholds=True, max_rounds=400),
+    ]
+
+
+def link_of(bagged: Bagged) -> Link:
+    """From its scores, to one for each of the model's columns."""
+    (width,) = bagged.ground.examples.target.task.widths
+    return IDENTITY if len(bagged.start) == width else SecondClass()
+
+
+def boosted_member(bagged: Bagged, rows_digest: int) -> Member:
+    link = link_of(bagged)
+    part = Part(bagged.forest(rows_digest), 1.0, link, bagged.kind.name)
+    return Member(part, link(bagged.start[np.newaxis])[0], link(bagged.scores.T))
+
+
+def extra_trees(ground: Ground, recipe: Recipe, barred: Array, deadline: Deadline) -> Member:
+    table, target, _ = examples = ground.examples
+    if len(barred):  # a feature that does not vary is never drawn
+        X = table.rows.X.copy()
+        X[:, barred] = 0
+        examples = examples._replace(table=table._replace(rows=Rows(X, table.rows.has_missing)))
+    n_features, has_classes = table.schema.n_features - len(barred), target.task.classes is not None
+    rules = Rules(
+        recipe.rules.criterion,
+        max(min(round(n_features / 2), 3 * int(n_features**0.5)), 1),
+        random_thresholds=True,
+        min_split_rows=max(np.count_nonzero(target.weights) // MAX_SPLIT_ROWS * 2, 2),
+    )
+    counted = "all" if has_classes else "in_bag"
+    recipe = replace(
+        recipe,
+        rules=rules,
+        method="bootstrap",
+        estimation_set=counted,
+        directions=ground.directions,
+    )
+    forest, predictions = grow_scored(
+        Plan.of(recipe, examples),
+        tree_seeds(ground.seed, N_TREES),
+        lambda n_trees: deadline.left < 0 and n_trees >= MIN_TREES,
+    )
+    link = Logarithm() if has_classes else IDENTITY
+    return Member(Part(forest, 1.0, link, "extra trees"), np.zeros(forest.width), link(predictions))

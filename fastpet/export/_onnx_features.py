@@ -1,0 +1,79 @@
+"""The features of _data/features.py, in ONNX."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._data import features
+from .._data.features import CYCLE, DAY, Features
+from .._data.schema import Schema
+from ._graph import ML, Graph
+
+OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
+
+
+def _as_index(graph: Graph, numbers: str, if_missing: float) -> str:
+    known = graph.add("Where", graph.add("IsNaN", numbers), float(if_missing), numbers)
+    return graph.cast(known, np.int64)
+
+
+def _date_part(graph: Graph, cells: str, feature: features.DatePart, _: Schema) -> str:
+    days = graph.add("Floor", graph.add("Div", cells, float(DAY)))
+    if feature.part == "hour":
+        return graph.add("Div", graph.add("Sub", cells, graph.add("Mul", days, float(DAY))), 3600.0)
+    places = graph.add("Mod", _as_index(graph, days, 0), np.int64(CYCLE))
+    found = graph.cast(graph.add("Gather", features.calendar(feature.part), places), np.float64)
+    return graph.add("Where", graph.add("IsNaN", days), np.nan, found)
+
+
+def _pair(graph: Graph, cells: str, feature: features.Pair, _: Schema) -> str:
+    return graph.add(
+        OPERATORS[feature.sign], graph.columns(cells, 0, 1), graph.columns(cells, 1, 2)
+    )
+
+
+def _line(graph: Graph, cells: str, feature: features.Line, _: Schema) -> str:
+    terms = graph.add("Mul", graph.add("Sub", cells, feature.centres), feature.factors)
+    present = graph.add("Where", graph.add("IsNaN", cells), 0.0, terms)
+    return graph.add("Gather", graph.add("CumSum", present, 1), [-1], axis=1)
+
+
+def _cross(graph: Graph, cells: str, feature: features.Cross, schema: Schema) -> str:
+    terms = graph.add("Mul", cells, [float(schema.n_levels[feature.columns[1]]), 1.0])
+    places = graph.add(
+        "LabelEncoder",
+        _as_index(graph, graph.add("ReduceSum", terms, [1]), -1),
+        domain=ML,
+        keys_tensor=graph.tensor(np.array(feature.pairs, np.int64)),
+        values_tensor=graph.tensor(np.arange(len(feature.pairs), dtype=np.int64)),
+        default_tensor=graph.tensor(np.array([-1], np.int64)),
+    )
+    return graph.add("Gather", np.append(np.arange(len(feature.pairs)), np.nan), places)
+
+
+MAKERS: dict[type[features.Feature], Callable[[Graph, str, Any, Schema], str]] = {
+    features.DatePart: _date_part,
+    features.Pair: _pair,
+    features.Line: _line,
+    features.Cross: _cross,
+}
+
+
+def extend_table(graph: Graph, all_features: Features) -> None:
+    """`Features.extend`."""
+    schema, columns = all_features.schema, [graph.table]
+    for feature, span in all_features:
+        if type(feature) not in MAKERS:
+            raise ValueError(
+                f"to_onnx cannot express the {feature.name} that this model takes from column "
+                f"{schema.feature_names()[feature.columns[0]]!r}. To have it read as levels alone, "
+                "list it in categorical_features."
+            )
+        cells = graph.add("Gather", graph.table, list(feature.columns), axis=1)
+        singles = graph.cast(MAKERS[type(feature)](graph, cells, feature, schema), np.float32)
+        found = graph.cast(singles, np.float64)
+        columns.append(graph.add("Where", graph.add("IsInf", singles), np.nan, found))
+        if n_levels := all_features.wide.n_levels[span.start]:
+            graph.level_indices[span.start] = _as_index(graph, found, n_levels)
+    graph.table = graph.add("Concat", *columns, axis=1)
