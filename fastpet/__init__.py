@@ -4,6 +4,7 @@ from . import distributed, evaluation, export, inspection, plots
 from ._estimators.adaptive import AdaptiveBaggingRegressor
 from ._estimators.auto import AutoForestClassifier, AutoForestRegressor
 from ._estimators.bagging import BaggedTreesClassifier, WaggedTreesClassifier
+from ._estimators.causal import CausalForest
 from ._estimators.converting import from_sklearn
 from ._estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from ._estimators.gradient_boosting import (
@@ -42,6 +43,7 @@ __all__ = [
     "AutoForestClassifier",
     "AutoForestRegressor",
     "BaggedTreesClassifier",
+    "CausalForest",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "ExtraTreeClassifier",

@@ -45,18 +45,47 @@ cdef inline Leaf leaf_at(const Tree* tree, Py_ssize_t node) noexcept nogil:
     return tally_at(tree, tree.tallies.of_node[node])
 
 
-cdef inline void add_steps(
-    Leaf leaf, const int32_t* bins, bint of_survival, double* steps
-) noexcept nogil:
-    """The jumps of the Nelson-Aalen hazard, or the drops of the Kaplan-Meier curve. An even rank is
-    an event, and the next is being censored at the same time, and so still at risk then."""
-    cdef double hazard, alive = 1, at_risk = leaf.total
+# The members of several leaves together: a share for each rank, and a bit for each that has one.
+cdef struct Pool:
+    double* shares
+    uint64_t* marks
+    int32_t* ranks  # room for them in order
+    double* weights
+
+# In survival, a rank is a time's number times the number of kinds, plus a kind: each cause, then
+# being censored, and then entering. So a row is at risk at the time when it leaves, and not at the
+# one when it enters.
+cdef struct Kinds:
+    int n_causes
+    int count
+
+
+cdef inline double at_risk_at_first(Leaf leaf, Kinds kinds) noexcept nogil:
+    """A row that enters late is two members, of which the leaf's total counts both."""
     cdef int i
+    cdef double entering = 0
+    for i in range(leaf.size if kinds.count > kinds.n_causes + 1 else 0):
+        entering += leaf.weights[i] * (leaf.ranks[i] % kinds.count > kinds.n_causes)
+    return leaf.total - 2 * entering
+
+
+cdef inline void add_steps(
+    Leaf leaf, Kinds kinds, const int32_t* bins, bint of_incidence, double* steps
+) noexcept nogil:
+    """Each cause's jumps in the Nelson-Aalen hazard, or in the Aalen-Johansen incidence, as bins by
+    causes. An incidence jumps by the hazard's jump times the share that has had no event yet."""
+    cdef double weight, hazard, alive = 1, at_risk = at_risk_at_first(leaf, kinds)
+    cdef double were_alive = 1, were_at_risk = 0  # just before the present time
+    cdef int i, kind, time = -1
     for i in range(leaf.size):
-        hazard = leaf.weights[i] / max(at_risk, leaf.weights[i]) * (leaf.ranks[i] % 2 == 0)
-        steps[bins[leaf.ranks[i] // 2]] += hazard * alive
-        alive *= 1 - hazard * of_survival
-        at_risk -= leaf.weights[i]
+        if leaf.ranks[i] // kinds.count != time:
+            time, were_alive, were_at_risk = leaf.ranks[i] // kinds.count, alive, at_risk
+        kind, weight = leaf.ranks[i] - time * kinds.count, leaf.weights[i]
+        if kind < kinds.n_causes:
+            hazard = were_alive * weight / max(were_at_risk, weight)
+            steps[<Py_ssize_t> bins[time] * kinds.n_causes + kind] += hazard
+            alive = max(alive - hazard * of_incidence, 0)
+        at_risk += weight if kind > kinds.n_causes else -weight
 
 
 @cython.final
@@ -64,11 +93,11 @@ cdef class Members:
     """Some trees' members, of ranks below `n_ranks`. Any number of threads may share one."""
 
     cdef Tree* trees
-    cdef Py_ssize_t n_trees, n_ranks, n_times
+    cdef Py_ssize_t n_trees, n_ranks
     cdef tuple owned
 
     def __init__(self, tallies, Py_ssize_t n_ranks):
-        self.n_trees, self.n_ranks, self.n_times = len(tallies), n_ranks, (n_ranks + 1) // 2
+        self.n_trees, self.n_ranks = len(tallies), n_ranks
         self.owned = np.zeros(self.n_trees * sizeof(Tree), np.uint8), *tallies
         self.trees = <Tree*> cnp.PyArray_DATA(self.owned[0])
         for i, tree in enumerate(tallies):
@@ -83,38 +112,57 @@ cdef class Members:
     cdef const cnp.npy_intp* checked(self, leaves) except NULL:
         return <cnp.npy_intp*> data_of(leaves, cnp.NPY_INTP, len(leaves) * self.n_trees)
 
+    cdef list new_pool(self, Pool* pool):
+        """Return its memory."""
+        memory = [np.zeros(self.n_ranks + 1, x) for x in (float, np.uint64, np.int32, float)]
+        pool.shares = <double*> cnp.PyArray_DATA(memory[0])
+        pool.marks = <uint64_t*> cnp.PyArray_DATA(memory[1])
+        pool.ranks = <int32_t*> cnp.PyArray_DATA(memory[2])
+        pool.weights = <double*> cnp.PyArray_DATA(memory[3])
+        return memory
+
+    cdef Leaf pooled(self, const cnp.npy_intp* leaves, Pool pool) noexcept nogil:
+        """One row's leaves as one, in which each has a weight of 1. It leaves the pool empty."""
+        cdef Py_ssize_t tree, i, word, rank, least = self.n_ranks, greatest = -64
+        cdef Leaf leaf, found = Leaf(pool.ranks, pool.weights, 0, 0)
+        cdef double per_weight
+        for tree in range(self.n_trees):
+            leaf = leaf_at(&self.trees[tree], leaves[tree])
+            found.total, per_weight = found.total + (leaf.size > 0), 1 / leaf.total
+            for i in range(leaf.size):
+                rank = leaf.ranks[i]
+                pool.shares[rank] += leaf.weights[i] * per_weight
+                pool.marks[rank >> 6] |= 1ULL << (rank & 63)
+                least, greatest = min(least, rank), max(greatest, rank)
+        for word in range(least // 64, greatest // 64 + 1):
+            while pool.marks[word]:
+                rank = 64 * word + lowest_bit(pool.marks[word])
+                pool.marks[word] &= pool.marks[word] - 1
+                pool.ranks[found.size], pool.weights[found.size] = rank, pool.shares[rank]
+                pool.shares[rank] = 0
+                found.size += 1
+        return found
+
     def quantiles(self, leaves, const double[::1] levels):
         """For each of the ascending levels, the least rank at which the shares reach it; or -1."""
         cdef const cnp.npy_intp* leaf_of = self.checked(leaves)
         result = np.full((len(leaves), len(levels)), -1, np.int32)
         cdef int32_t[:, ::1] out = result
-        # A share for each rank, and a bit for each that has one: those then come out in order.
-        cdef double[::1] shares = np.zeros(self.n_ranks)
-        cdef uint64_t[::1] marks = np.zeros(self.n_ranks // 64 + 1, np.uint64)
-        cdef Py_ssize_t row, tree, i, word, level, rank = 0, least, greatest, n_used
-        cdef double passed, per_weight
+        cdef Pool pool
+        _memory = self.new_pool(&pool)
+        cdef Py_ssize_t row, i, level
+        cdef double passed
         cdef Leaf leaf
         with nogil:
             for row in range(out.shape[0]):
-                least, greatest, n_used, level, passed = self.n_ranks, -64, 0, 0, 0
-                for tree in range(self.n_trees):
-                    leaf = leaf_at(&self.trees[tree], leaf_of[row * self.n_trees + tree])
-                    n_used, per_weight = n_used + (leaf.size > 0), 1 / leaf.total
-                    for i in range(leaf.size):
-                        rank = leaf.ranks[i]
-                        shares[rank] += leaf.weights[i] * per_weight
-                        marks[rank >> 6] |= 1ULL << (rank & 63)
-                        least, greatest = min(least, rank), max(greatest, rank)
-                for word in range(least // 64, greatest // 64 + 1):
-                    while marks[word]:
-                        rank = 64 * word + lowest_bit(marks[word])
-                        marks[word] &= marks[word] - 1
-                        passed, shares[rank] = passed + shares[rank], 0
-                        while level < out.shape[1] and (
-                            rank == greatest or levels[level] * n_used * (1 - TIE) <= passed
-                        ):
-                            out[row, level] = rank
-                            level += 1
+                leaf, level, passed = self.pooled(leaf_of + row * self.n_trees, pool), 0, 0
+                for i in range(leaf.size):
+                    passed += leaf.weights[i]
+                    while level < out.shape[1] and (
+                        i == leaf.size - 1 or levels[level] * leaf.total * (1 - TIE) <= passed
+                    ):
+                        out[row, level] = leaf.ranks[i]
+                        level += 1
         return result
 
     def tails(self, leaves, const int32_t[::1] ranks):
@@ -138,38 +186,60 @@ cdef class Members:
                 out[row] = min(at_most, at_least) / n_used if n_used else NAN
         return np.asarray(out)
 
-    def steps(self, leaves, bins, Py_ssize_t n_bins, bint of_survival):
-        """For each row, the sum over the trees of the steps that fall into each bin of times."""
+    cdef Kinds kinds_of(self, int n_causes, bint has_entries) except *:
+        if not 0 < n_causes < self.n_ranks or self.n_ranks % (n_causes + 1 + has_entries):
+            raise ValueError("The ranks do not fit these causes.")
+        return Kinds(n_causes, n_causes + 1 + has_entries)
+
+    def steps(self, leaves, bins, int n_bins, int n_causes, bint has_entries, bint of_incidence):
+        """The steps that fall into each bin of times, as rows by bins by causes.
+
+        They are the mean of the leaves' steps. But where rows enter late, a leaf has nobody at risk
+        for much of the time, so they are the steps of all the leaves' members together.
+        """
+        cdef Kinds kinds = self.kinds_of(n_causes, has_entries)
         cdef const cnp.npy_intp* leaf_of = self.checked(leaves)
-        cdef const int32_t* bin_of = <int32_t*> data_of(bins, cnp.NPY_INT32, self.n_times)
-        if bins.view(np.uint32).max() >= n_bins:
+        cdef const int32_t* bin_of = <int32_t*> data_of(
+            bins, cnp.NPY_INT32, self.n_ranks // kinds.count
+        )
+        if n_bins < 1 or bins.view(np.uint32).max() >= n_bins:
             raise ValueError("A bin is out of range.")
-        result = np.zeros((len(leaves), n_bins))
-        cdef double[:, ::1] out = result
+        result = np.zeros((len(leaves), n_bins, n_causes))
+        cdef double[:, :, ::1] out = result
+        cdef Pool pool
+        _memory = self.new_pool(&pool)
         cdef Py_ssize_t row, tree
+        cdef Leaf leaf
         with nogil:
             for row in range(out.shape[0]):
-                for tree in range(self.n_trees):
-                    add_steps(
-                        leaf_at(&self.trees[tree], leaf_of[row * self.n_trees + tree]), bin_of,
-                        of_survival, &out[row, 0],
-                    )
-        return result
+                for tree in range(1 if has_entries else self.n_trees):
+                    if has_entries:
+                        leaf = self.pooled(leaf_of + row * self.n_trees, pool)
+                    else:
+                        leaf = leaf_at(&self.trees[tree], leaf_of[row * self.n_trees + tree])
+                    add_steps(leaf, kinds, bin_of, of_incidence, &out[row, 0, 0])
+        return result if has_entries else result / self.n_trees
 
-    def risks(self, worths):
-        """For each tally of the first tree, its hazard's jumps times their time's worth, summed."""
-        cdef const double* worth = <double*> data_of(worths, cnp.NPY_FLOAT64, self.n_times)
+    def risks(self, worths, int n_causes):
+        """For each tally of the first tree, its hazard's jumps times their time's worth, summed.
+        No row may enter late."""
+        cdef int i, time, n_kinds = self.kinds_of(n_causes, False).count
+        cdef const double* worth = <double*> data_of(
+            worths, cnp.NPY_FLOAT64, self.n_ranks // n_kinds
+        )
         cdef double[::1] out = np.zeros(len(self.owned[1].totals))
-        cdef Py_ssize_t tally, i
-        cdef double at_risk
+        cdef Py_ssize_t tally
+        cdef double at_risk, were_at_risk = 0
         cdef Leaf leaf
         with nogil:
             for tally in range(out.shape[0]):
                 leaf = tally_at(self.trees, tally)
-                at_risk = leaf.total
+                at_risk, time = leaf.total, -1
                 for i in range(leaf.size):
-                    out[tally] += (leaf.ranks[i] % 2 == 0) * worth[leaf.ranks[i] // 2] * (
-                        leaf.weights[i] / max(at_risk, leaf.weights[i])
+                    if leaf.ranks[i] // n_kinds != time:
+                        time, were_at_risk = leaf.ranks[i] // n_kinds, at_risk
+                    out[tally] += (leaf.ranks[i] - time * n_kinds < n_causes) * worth[time] * (
+                        leaf.weights[i] / max(were_at_risk, leaf.weights[i])
                     )
                     at_risk -= leaf.weights[i]
         return np.asarray(out)

@@ -19,5 +19,10 @@ class Explainer:
         weights: Floats,
     ) -> None: ...
     def add_values(
-        self, X: Data, start: int, values: Floats, cancel: Event | None = None
+        self,
+        X: Data,
+        start: int,
+        values: Floats,
+        cancel: Event | None = None,
+        pairs: Floats | None = None,
     ) -> None: ...

@@ -9,6 +9,9 @@ weights are beta integrals, so the leaf adds to feature i its value times
 
 With d features the integrand is a polynomial of degree d - 1, which Gauss's rule with d / 2
 points integrates exactly. No factor is negative, so no digits cancel however deep the tree is.
+
+The interaction of features i and j has the same integral, with a second factor (o_j - z_j) / f_j(t)
+and a half for each of the pair's two orders.
 """
 
 cimport cython
@@ -52,6 +55,8 @@ cdef struct Path:
     int32_t* features  # the distinct ones
     int n_features
     int32_t* last_depth  # for each feature of the table
+    double* pairs        # where interactions are added, or NULL
+    double* slopes       # for those: (o - z) / f, as [feature of the path][point][row]
 
 
 @cython.final
@@ -164,6 +169,37 @@ cdef class Explainer:
                 for row in range(n_rows):
                     out[row] += amount * part[row]
 
+    cdef void credit_pairs(self, const Path* path, Visit leaf, int n_rows) noexcept nogil:
+        """Add to one order of each pair of the path's features."""
+        cdef Py_ssize_t i, j, point, row, entry, cell, size = self.n_points * n_rows
+        cdef const double* product = path.products + leaf.depth * size
+        cdef int32_t tally = self.tallies.of_node[leaf.node]
+        cdef double part[ROWS]
+        cdef double t, passed, stopped
+        cdef double* out
+        cdef const Edge* edge
+        for i in range(path.n_features):
+            edge = &path.edges[path.last_depth[path.features[i]]]
+            for point in range(self.n_points):
+                t, out = self.points[point], path.slopes + i * size + point * n_rows
+                passed, stopped = (1 - edge.z) / (edge.z * (1 - t) + t), -1 / (1 - t)
+                for row in range(n_rows):
+                    out[row] = passed if edge.o[row] else stopped
+            for j in range(i):
+                for row in range(n_rows):
+                    part[row] = 0
+                for point in range(self.n_points):
+                    t, cell = self.weights[point] / 2, point * n_rows
+                    for row in range(n_rows):
+                        part[row] += t * product[cell + row] * (
+                            path.slopes[i * size + cell + row] * path.slopes[j * size + cell + row]
+                        )
+                cell = (path.features[i] * self.n_features + path.features[j]) * self.n_classes
+                for entry in range(self.tallies.starts[tally], self.tallies.starts[tally + 1]):
+                    out = path.pairs + n_rows * (cell + self.tallies.classes[entry])
+                    for row in range(n_rows):
+                        out[row] += self.tallies.amounts[entry] * part[row]
+
     cdef inline int walk(
         self, Path* path, Visit* waiting, const Matrix* X, Py_ssize_t start, double* values,
         void* cancel, int n_rows,
@@ -184,6 +220,8 @@ cdef class Explainer:
             child = visit.node + node_at(&self.nodes, visit.node).offset
             if child == visit.node:
                 self.credit(path, visit, values, n_rows)
+                if path.pairs != NULL:
+                    self.credit_pairs(path, visit, n_rows)
             else:
                 waiting[n_waiting] = Visit(child, visit.node, depth + 1)
                 waiting[n_waiting + 1] = Visit(child + 1, visit.node, depth + 1)
@@ -195,9 +233,9 @@ cdef class Explainer:
                     check_interrupt(<object> cancel)
         return 0
 
-    def add_values(self, X, Py_ssize_t start, values, cancel=None):
+    def add_values(self, X, Py_ssize_t start, values, cancel=None, pairs=None):
         """Add to `values`, features by classes by rows, for the rows from `start` on. It takes
-        one row, or ROWS_AT_ONCE."""
+        one row, or ROWS_AT_ONCE. `pairs` has a second axis of features, for interactions."""
         cdef int n_rows = 1 if values.shape[2] == 1 else ROWS
         cdef Matrix matrix = matrix_of(X)
         if matrix.n_features != self.n_features or not 0 <= start < matrix.n_rows:
@@ -211,7 +249,12 @@ cdef class Explainer:
         cdef int32_t[::1] features = np.empty(size, np.int32)
         cdef int32_t[::1] waiting = np.empty(3 * size, np.int32)
         cdef int32_t[::1] last_depth = np.zeros(self.n_features, np.int32)
-        cdef Path path = Path(<Edge*> &edges[0], &products[0], &features[0], 0, &last_depth[0])
+        cdef double[::1] slopes = np.empty(1 if pairs is None else len(products))
+        cdef Path path = Path(
+            <Edge*> &edges[0], &products[0], &features[0], 0, &last_depth[0], NULL, &slopes[0]
+        )
+        if pairs is not None:
+            path.pairs = <double*> output_of(pairs, cnp.NPY_FLOAT64, self.n_features * values.size)
         check_interrupt(cancel)
         with nogil:
             if n_rows == 1:  # each call is compiled for its constant

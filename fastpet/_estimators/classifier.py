@@ -192,8 +192,15 @@ class CountingClassifier(Classifier):
     def _recipe(self, examples: Examples) -> Recipe:
         task = examples.target.task
         assert isinstance(task, Classification)
+        recipe, is_by_class = super()._recipe(examples), self.class_weight == "balanced_bootstrap"
+        if is_by_class and (recipe.method != "bootstrap" or task.n_outputs > 1):
+            raise ValueError(
+                "class_weight='balanced_bootstrap' needs a forest with bootstrap=True, and one "
+                "output. Otherwise, use 'balanced'."
+            )
         return replace(
-            super()._recipe(examples),
+            recipe,
+            is_by_class=is_by_class,
             estimation_set=self.estimation_set,
             readout=task.readout(self.estimate, self.m),
             reweigh=balanced if self.class_weight == "balanced_subsample" else None,

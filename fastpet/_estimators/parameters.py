@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.outcomes import MAX_CAUSES
 from .._model.readouts import ESTIMATES
 
 Check = Callable[[Any], bool]
@@ -160,16 +161,17 @@ PARAMETERS = {
         "bool", (_flag,), "Keep the fitted trees and add to them, on the same rows."
     ),
     "class_weight": Parameter(
-        "dict, list of dicts, 'balanced', 'balanced_subsample' or None",
+        "dict, list of dicts, 'balanced', 'balanced_subsample', 'balanced_bootstrap' or None",
         (
             _mapping,
             lambda x: _listing(x) and all(map(_mapping, x)),
-            _among("balanced", "balanced_subsample"),
+            _among("balanced", "balanced_subsample", "balanced_bootstrap"),
             _none,
         ),
         "A factor on the weight of each class's rows. Several outputs take a dict each, and their "
-        "factors multiply. 'balanced_subsample' grows each tree by its own bag's "
-        "balance, and counts as 'balanced' does.",
+        "factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and "
+        "'balanced_bootstrap' draws equally many rows of each class: by default, as many as the "
+        "smallest has. Both count as 'balanced' does.",
     ),
     "estimate": _choice(
         *ESTIMATES,
@@ -229,6 +231,12 @@ PARAMETERS = {
         "Fit a forest for every column. Otherwise one that had no gap in training is filled with "
         "its median or its commonest level.",
     ),
+    "n_causes": Parameter(
+        "int from 1 to 32 or None",
+        (_whole(1, MAX_CAUSES), _none),
+        "The greatest number that an event may have. None takes the greatest in y, and refuses "
+        "events of 1 and 2 with no 0, which in R mean censored and dead.",
+    ),
     "sparse_output": Parameter("bool", (_flag,), "Give a CSR matrix, and not a dense array."),
     "max_stages": _count("The most stages of bagging, each of `n_estimators` trees.", 1_000),
     "estimators": Parameter(
@@ -284,6 +292,29 @@ ISOLATION_PARAMETERS = PARAMETERS | {
     ),
     "bootstrap": Parameter("bool", (_flag,), "Draw each tree's rows with replacement."),
 }
+CAUSAL_PARAMETERS = PARAMETERS | {
+    "n_estimators": Parameter(
+        "int from 4 to 1,000,000", (_whole(4, 1_000_000),), "The trees, which grow in pairs."
+    ),
+    "max_samples": Parameter(
+        "int >= 2, float in (0, 0.5] or None",
+        (_whole(2), _real(5e-324, 0.5), _none),
+        "The rows, or groups, that each tree draws from its pair's half; a float is a share of "
+        "all. None takes that whole half, up to 100,000.",
+    ),
+    "min_samples_leaf": Parameter(
+        "int >= 1",
+        (_whole(1),),
+        "A split must leave the weight of so many rows on each side, both of those that have more "
+        "of the treatment than expected and of those that have less.",
+    ),
+    "max_features": Parameter(
+        "'auto', int >= 1, float in (0, 1], 'sqrt', 'log2' or None",
+        (_whole(1), _share, _among("auto", "sqrt", "log2"), _none),
+        "How many features a node draws; a float is a share, None is all, and 'auto' is their "
+        "square root plus 20.",
+    ),
+}
 RESIDUAL_PARAMETERS = PARAMETERS | {
     "criterion": _choice(
         "squared_error",
@@ -315,7 +346,8 @@ BOOSTING_PARAMETERS = PARAMETERS | {
     "early_stopping": Parameter(
         "bool or 'auto'",
         (_flag, _among("auto")),
-        "Stop when the score has stopped rising. 'auto' does so above 10,000 rows, or given `X_val`.",
+        "Stop when the score has stopped rising. 'auto' does so above 10,000 rows, or given "
+        "`X_val`.",
     ),
     "scoring": Parameter(
         "'loss', a scorer or its name, or None",
@@ -325,7 +357,8 @@ BOOSTING_PARAMETERS = PARAMETERS | {
     "validation_fraction": Parameter(
         "int >= 1, float in (0, 1) or None",
         (_whole(1), _real(5e-324, 1 - 1e-16), _none),
-        "The rows that early stopping holds out; a float is a share. None goes by the training rows.",
+        "The rows that early stopping holds out; a float is a share. None goes by the training "
+        "rows.",
     ),
     "n_iter_no_change": _count("Stop after so many rounds that gain no more than `tol`."),
     "tol": Parameter("float >= 0", (_real(0),), "The least rise in the score that counts."),
@@ -347,8 +380,8 @@ REGRESSION_BOOSTING_PARAMETERS = BOOSTING_PARAMETERS | {
         "poisson",
         "tweedie",
         "gamma",
-        meaning="The loss that each round lowers. The last three predict positive means: of counts, "
-        "of amounts that are often zero, and of amounts that never are.",
+        meaning="The loss that each round lowers. The last three predict positive means: of "
+        "counts, of amounts that are often zero, and of amounts that never are.",
     ),
     "quantile": Parameter(
         "float in (0, 1) or None",

@@ -42,7 +42,7 @@ class RandomForestClassifier(EnsembleClassifier):
     monotonic_cst : list of -1, 0 or 1, dict of those by column, or None, default=None
         The columns with which the prediction, or the second class's probability, may only rise (1)
         or fall (-1). It needs one output, and at most two classes.
-    categorical_features : 'from_dtype', None, or a list of names, indices or booleans, \
+    categorical_features : 'from_dtype', None, or a list of names, indices or booleans,
             default='from_dtype'
         The columns to split as unordered levels. 'from_dtype' takes category, enum and text
         columns.
@@ -53,10 +53,12 @@ class RandomForestClassifier(EnsembleClassifier):
     oob_score : bool, 'brier_score', 'log_loss', 'roc_auc' or callable, default=False
         Predict each training row from the trees that never drew it, and score that by accuracy, by
         a named measure of the probabilities, or by `metric(y_true, y_pred)`.
-    class_weight : dict, list of dicts, 'balanced', 'balanced_subsample' or None, default=None
+    class_weight : dict, list of dicts, 'balanced', 'balanced_subsample', 'balanced_bootstrap' or
+            None, default=None
         A factor on the weight of each class's rows. Several outputs take a dict each, and their
-        factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and counts
-        as 'balanced' does.
+        factors multiply. 'balanced_subsample' grows each tree by its own bag's balance, and
+        'balanced_bootstrap' draws equally many rows of each class: by default, as many as the
+        smallest has. Both count as 'balanced' does.
     estimate : {'frequency', 'vote', 'laplace', 'm', 'calibrated'}, default='frequency'
         How leaf counts become probabilities. It can change after fitting, except that 'calibrated'
         must have been learned, by `fit` or `calibrate`.

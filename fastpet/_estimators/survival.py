@@ -15,32 +15,45 @@ from .ensemble import Ensemble
 from .regressor import Predictor
 
 
-class SurvivalForest(Predictor, Ensemble):
-    """A random survival forest (Ishwaran and others, 2008), for right-censored times.
+def _survival(incidences: Floats) -> Floats:
+    return np.maximum(1 - incidences.sum(axis=1), 0)
 
-    Trees split by the log-rank test, and the forest averages its leaves' Kaplan-Meier and
-    Nelson-Aalen curves. y is scikit-survival's structured array of an event and a time, or a frame
-    with the columns `time` and `event`. `predict` gives a risk: the cumulative hazard, summed over
-    training's event times. A higher risk means an earlier event.
+
+class SurvivalForest(Predictor, Ensemble):
+    """A random survival forest (Ishwaran and others, 2008 and 2014), for right-censored times.
+
+    y is a frame with the columns `time` and `event`, or scikit-survival's structured array. An
+    event is 0 for being censored, and otherwise the number of its cause. A column `entry` says when
+    each row came under observation. Trees split by the log-rank test, summed over the causes.
+    `predict` gives a risk, which is higher where an event of any cause comes sooner.
 
     Parameters
     ----------
+    n_causes : int from 1 to 32 or None, default=None
+        The greatest number that an event may have. None takes the greatest in y, and refuses events
+        of 1 and 2 with no 0, which in R mean censored and dead.
     min_samples_leaf : int >= 1 or float in (0, 1], default=5
         The fewest distinct rows that a split may leave on a side; a float is a share.
     max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default='sqrt'
         How many features are drawn; a float is a share, and None is all. A node counts only those
         that vary in it.
-    n_estimators, max_depth, min_samples_split, min_weight_fraction_leaf, max_leaf_nodes, \
-            categorical_features, bootstrap, max_samples, oob_score, warm_start, exact, n_jobs, \
-            verbose, random_state
+    n_estimators, max_depth, min_samples_split, min_weight_fraction_leaf, max_leaf_nodes
+        As for `RandomForestRegressor`.
+    categorical_features, bootstrap, max_samples, oob_score, warm_start, exact, n_jobs, verbose
+        As for `RandomForestRegressor`.
+    random_state
         As for `RandomForestRegressor`.
 
     Attributes
     ----------
     unique_times_ : ndarray
-        The distinct training times. The other attributes are those of `RandomForestRegressor`,
-        where a prediction is a risk and a score is a concordance.
+        The distinct training times, with those of late entries.
+    n_causes_ : int
+        The other attributes are those of `RandomForestRegressor`, where a prediction is a risk and
+        a score is a concordance.
     """
+
+    n_causes: int | None = None
 
     criterion = "log_rank"
     _takes_several_outputs = False
@@ -50,6 +63,7 @@ class SurvivalForest(Predictor, Ensemble):
         self,
         n_estimators: int = 100,
         *,
+        n_causes: int | None = None,
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 5,
@@ -69,7 +83,7 @@ class SurvivalForest(Predictor, Ensemble):
         self._keep(locals())
 
     def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
-        return Survival.learn(y, weights)
+        return Survival.learn(y, weights, self.n_causes)
 
     @property
     def _task(self) -> Survival:
@@ -101,26 +115,45 @@ class SurvivalForest(Predictor, Ensemble):
         -------
         ndarray of shape (n_rows, n_times)
         """
-        return self._curves(X, times, of_survival=True)
+        return _survival(self.predict_incidence(X, times))
+
+    def predict_incidence(self, X: Data, times: Data) -> Floats:
+        """Predict the probability that each row has had an event of each cause by each time.
+
+        Parameters
+        ----------
+        X, times
+            As for `predict_survival`, with which the incidences add up to one.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_causes, n_times)
+            Cause 1 comes first.
+        """
+        return self._curves(X, times, of_incidence=True)
 
     def predict_cumulative_hazard(self, X: Data, times: Data) -> Floats:
-        """Predict the cumulative hazard, with the arguments and shape of `predict_survival`."""
-        return self._curves(X, times, of_survival=False)
+        """Predict the cumulative hazard of any event, shaped as `predict_survival` is."""
+        return self._curves(X, times, of_incidence=False).sum(axis=1)
 
     def predict_survival_function(self, X: Data) -> list[Callable[[Data], Floats]]:
         """Each row's survival as a function of time, which scikit-survival's scorers ask for."""
         curves = partial(self._task.curves, self._fitted.forest, True)
 
         def of_row(leaves: Array, times: Data) -> Floats:
-            return curves(times, leaves[np.newaxis]).reshape(np.shape(times))
+            return _survival(curves(times, leaves[np.newaxis])).reshape(np.shape(times))
 
         return [partial(of_row, x) for x in self.apply(X)]
 
-    def _curves(self, X: Data, times: Data, of_survival: bool) -> Floats:
+    def _curves(self, X: Data, times: Data, of_incidence: bool) -> Floats:
         forest = self._fitted.forest
-        curves = partial(self._task.curves, forest, of_survival, times)
+        curves = partial(self._task.curves, forest, of_incidence, times)
         return forest.leaves(self._encode(X), self.n_jobs, curves)
 
     @property
     def unique_times_(self) -> Floats:
         return self._task.times.copy()
+
+    @property
+    def n_causes_(self) -> int:
+        return self._task.n_causes

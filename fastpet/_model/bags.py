@@ -1,6 +1,6 @@
 """Rules for the weight that each tree gives each row. A tree's seed stands for its draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from .._engine.draws import count_draws, uniforms
 from .._types import Array, Floats
 from .task import Target
 
-METHODS = ("all", "bootstrap", "subsample", "gaussian", "exponential")
+METHODS = ("all", "bootstrap", "subsample", "halves", "gaussian", "exponential")
 MAX_DRAWS = 2**31
 
 
@@ -23,6 +23,7 @@ class Bagging:
     units: Array | None  # of each row, or n_units if it is never drawn; None if rows are the units
     n_draws: int  # of a bootstrap or a subsample
     deviation: float  # of Gaussian weights
+    strata: Array | None = None  # of the units, if a bootstrap draws equally many from each
 
     @classmethod
     def of(
@@ -49,9 +50,32 @@ class Bagging:
             raise ValueError(f"max_samples asks for {n_draws:,} draws; the limit is {MAX_DRAWS:,}.")
         return cls(method, len(weights), n_units, units, n_draws, float(deviation))
 
+    def by_class(self, labels: Array, max_samples: float | None) -> "Bagging":
+        """A unit goes by the rarest class that it has. By default, each class gets as many draws as
+        the smallest has units, and a float `max_samples` is a share of those."""
+        units = self.unit_of_rows()
+        rarity = np.argsort(
+            np.argsort(np.bincount(labels[units < self.n_units], None, labels.max() + 1))
+        )
+        strata = np.full(self.n_units + 1, len(rarity))
+        np.minimum.at(strata, units, rarity[labels])
+        _, strata, sizes = np.unique(strata[:-1], return_inverse=True, return_counts=True)
+        n_draws = self.n_draws
+        if not isinstance(max_samples, int | np.integer):
+            n_draws = int((max_samples or 1) * sizes.min()) * len(sizes)
+        strata = strata.astype(np.min_scalar_type(len(sizes)))
+        return replace(self, n_draws=max(n_draws, len(sizes)), strata=strata)
+
+    def seeds(self, forest_seed: int, n_trees: int) -> list[int]:
+        """Under "halves", trees come in pairs whose seeds differ in the last bit."""
+        seeds = tree_seeds(forest_seed, n_trees)
+        if self.method != "halves":
+            return seeds
+        return [seeds[number // 2] ^ (number % 2) for number in range(n_trees)]
+
     @property
     def leaves_rows_out(self) -> bool:
-        return self.method in ("bootstrap", "subsample", "gaussian")
+        return self.method in ("bootstrap", "subsample", "halves", "gaussian")
 
     def keeps_together(self, groups: Array) -> bool:
         """Whether no group's rows are drawn apart."""
@@ -66,11 +90,19 @@ class Bagging:
 
     def draws(self, seed: int) -> Floats:
         """The factor on each row's weight in the tree with this seed."""
-        if self.method == "bootstrap":
+        if self.strata is not None:
+            draws, sizes = np.zeros(self.n_units), np.bincount(self.strata)
+            for stratum, its_seed in enumerate(tree_seeds(seed, len(sizes))):
+                found = count_draws(its_seed, sizes[stratum], self.n_draws // len(sizes))
+                draws[self.strata == stratum] = found
+        elif self.method == "bootstrap":
             draws = count_draws(seed, self.n_units, self.n_draws)
         elif self.method == "subsample":
-            shares, last = uniforms(seed, self.n_units), min(self.n_draws, self.n_units) - 1
-            draws = (shares <= np.partition(shares, last)[last]).astype(np.float64)
+            draws = _least(uniforms(seed, self.n_units), self.n_draws).astype(np.float64)
+        elif self.method == "halves":  # a subsample of the half that a pair of trees shares
+            half = np.flatnonzero(_least(uniforms(seed // 2, self.n_units), self.n_units // 2))
+            draws = np.zeros(self.n_units)
+            draws[half] = _least(uniforms(seed, len(half)), self.n_draws)
         elif self.method == "all":
             draws = np.ones(self.n_units)
         else:
@@ -83,12 +115,28 @@ class Bagging:
                 draws += 1
         return draws if self.units is None else np.append(draws, 0)[self.units]
 
+    def halve(self, draws: Floats, seed: int) -> Array:
+        """A mask of the rows of half of the units that were drawn."""
+        units, is_chosen = self.unit_of_rows(), np.zeros(self.n_units + 1, bool)
+        is_chosen[units[draws > 0]] = True
+        (drawn,) = np.nonzero(is_chosen)
+        is_chosen[drawn] = _least(uniforms(seed + 2, len(drawn)), len(drawn) // 2)
+        return is_chosen[units]
+
     def weigh_in_place(self, draws: Floats, target: Target) -> Floats:
-        if not target.is_unweighted:
-            draws *= target.weights
+        if not target.is_unweighted:  # strata have balanced the classes already
+            draws *= target.weights if self.strata is None else target.sample_weights
         if self.method in ("gaussian", "exponential"):
             draws *= target.weights.sum() / draws.sum()  # so that they count as rows
         return draws
+
+
+def _least(shares: Floats, count: int) -> Array:
+    """A mask of so many."""
+    if count >= len(shares):
+        return np.ones(len(shares), bool)
+    is_least: Array = shares < np.partition(shares, count)[count]
+    return is_least
 
 
 class Origin(NamedTuple):

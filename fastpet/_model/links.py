@@ -89,6 +89,15 @@ class Floor(Link):
         return np.maximum(scores, 0)
 
 
+class Ratio(Link):
+    """The first column over the second, or zero where that is."""
+
+    name = "ratio"
+
+    def __call__(self, scores: Floats) -> Floats:
+        return scores[:, :1] / np.where(scores[:, 1:] == 0, np.inf, scores[:, 1:])
+
+
 class Softmax(Link):
     name = "softmax"
 

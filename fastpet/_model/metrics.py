@@ -33,6 +33,15 @@ def _total_auc(y: Array, probabilities: Floats, weights: Floats) -> float:
     return float(np.average(areas, weights=prevalence[present]))
 
 
+def _concordance(y: Floats, risks: Floats, weights: Floats) -> float:
+    """Of any event. A row is no rival until it enters: till then, a negative twin cancels it."""
+    late = np.flatnonzero(y[2:])
+    times, events = np.r_[y[0], y[-1, late]], np.r_[y[1] > 0, np.zeros(len(late), bool)]
+    return concordance(
+        times, events, np.r_[risks[:, 0], risks[late, 0]], np.r_[weights, -weights[late]]
+    )
+
+
 ROW_LOSSES: dict[str, Callable[[Array, Floats], Floats]] = {
     "brier_score": brier_losses,
     "log_loss": lambda y, x: -np.log(np.maximum(x[np.arange(len(y)), y], np.finfo(float).eps)),
@@ -49,8 +58,4 @@ def _mean_of(name: str) -> Metric:
 OF_CLASSES = {name: _mean_of(name) for name in ("error_rate", "brier_score", "log_loss")}
 OF_CLASSES["roc_auc"] = Metric(_total_auc, is_gain=True)
 OF_NUMBERS = {name: _mean_of(name) for name in ("squared_error", "absolute_error")}
-OF_TIMES = {
-    "concordance": Metric(
-        lambda y, risks, weights: concordance(y[0], y[1] > 0, risks[:, 0], weights), is_gain=True
-    )
-}
+OF_TIMES = {"concordance": Metric(_concordance, is_gain=True)}

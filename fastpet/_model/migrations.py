@@ -89,6 +89,8 @@ def _from_version_2(fitted: State) -> State:
 
 def _plain_model(fitted: State) -> State:
     forest, task, history = fitted["forest"], fitted["task"], fitted["history"]
+    if task["name"] == "survival":
+        task = task | {"n_causes": 1, "has_entries": False}
     leaves: State = {"name": "counts" if task["name"] == "classification" else "vectors"}
     leaves |= {"outputs": forest["outputs"]}
     leaves |= forest["notes"] or dict.fromkeys(["sizes", "losses", "of_splits"])
@@ -110,9 +112,11 @@ def _plain_model(fitted: State) -> State:
         intervals |= {"n_distinct": len(history["depths"]), "horizons": None, "errors": None}
     origin = fitted["origin"]
     if origin:
-        origin = {**origin, "counted": origin["setup"].split()[1]}
+        bagging = origin["bagging"] | {"strata": None}
+        origin = {**origin, "counted": origin["setup"].split()[1], "bagging": bagging}
     return {
-        **{key: fitted[key] for key in ("schema", "task", "changed_by", "settings", "sketch")},
+        **{key: fitted[key] for key in ("schema", "changed_by", "settings", "sketch")},
+        "task": task,
         **dict.fromkeys(["offset", "spread", "repeats", "clock", "later"]),
         "made": [],
         "parts": [{"forest": forest, "weight": 1.0, "link": {"name": "identity"}, "name": ""}],

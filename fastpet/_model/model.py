@@ -193,7 +193,7 @@ class Model:
 
     def staged(self, rows: Rows, step: int = 1) -> Iterator[Floats]:
         """The predictions of the first `step` trees, of twice as many, and so on."""
-        is_later = self.are_later(rows)
+        is_later, rows = self.are_later(rows), self.features.extend(rows)
         of_parts = [np.zeros((rows.size, part.forest.n_sums)) for part in self.parts]
         for place, part in enumerate(self.parts):
             for stage in part.forest.staged(rows, step):
@@ -246,7 +246,7 @@ class Model:
 
     @property
     def members(self) -> dict[str, float]:
-        """The parts' weights by name. A member's later rounds may be a part of their own."""
+        """The parts' weights by name, without those that serve only later rows."""
         return {part.name: float(part.weight) for part in self.parts if part.weight}
 
     def grew_on(self, rows: Rows, y: Array) -> bool:

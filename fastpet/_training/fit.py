@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 
 from .._data.fingerprints import digest_vectors, sketch_of
 from .._data.schema import Schema
-from .._model.bags import Origin, draw_seed, tree_seeds
+from .._model.bags import Origin, draw_seed
 from .._model.held_out import HeldOut
 from .._model.model import Model, Part
 from .._model.readouts import FREQUENCY
@@ -34,7 +34,7 @@ def fit(recipe: Recipe, examples: Examples, earlier: Model | None = None) -> Mod
         trees = earlier.forest.trees
     else:
         seed, trees = draw_seed(recipe.random_state), ()
-    seeds = tree_seeds(seed, recipe.n_trees)[len(trees) :]
+    seeds = plan.bagging.seeds(seed, recipe.n_trees)[len(trees) :]
     model = gather(grow_trees(plan, seeds), plan, examples, trees)
     if recipe.readout.pools:
         trial = trial_of(recipe, seed, len(FORWARD_SHARES))
@@ -139,7 +139,7 @@ def _setup(plan: Plan) -> str:
     return (
         f"{digest_vectors(plan.target.weights, units)} {plan.recipe.estimation_set} "
         f"{bagging.method} {bagging.n_draws} {bagging.deviation}"
-    )
+    ) + " by class" * (bagging.strata is not None)
 
 
 def follows(earlier: Model, plan: Plan, schema: Schema) -> bool:

@@ -46,6 +46,8 @@ class Plan:
         bagging = Bagging.of(
             recipe.method, target.weights, groups, recipe.max_samples, recipe.deviation
         )
+        if recipe.is_by_class:
+            bagging = bagging.by_class(target.y[0], recipe.max_samples)
         n_threads, is_counted = local_threads(recipe.n_jobs), target.weights > 0
         ranked = replace(rank_table(table, is_counted, n_threads), directions=recipe.directions)
         if recipe.rules.random_thresholds:
@@ -118,6 +120,8 @@ class Grower:
         left_out = draws == 0 if needs_left_out else None
         in_bag = plan.bagging.weigh_in_place(draws, target)
         weights = recipe.reweigh(target.y, in_bag) if recipe.reweigh else in_bag
+        if recipe.estimation_set == "honest":
+            weights = in_bag * plan.bagging.halve(in_bag, seed)
         splits, decreases, leaves = self.split(seed, weights)
 
         if recipe.estimation_set != "in_bag" or plan.reports_leaves:
@@ -125,6 +129,8 @@ class Grower:
         counted = in_bag if recipe.estimation_set == "in_bag" else target.weights
         if recipe.estimation_set == "out_of_bag":
             counted = counted * left_out
+        elif recipe.estimation_set == "honest":
+            counted = in_bag - weights
         filled = target.task.fill(splits, leaves, target, counted)
 
         (used,) = (decreases > 0).nonzero()

@@ -39,10 +39,11 @@ class Recipe:
     method: str = "all"
     max_samples: float | None = None
     deviation: float = 0.0
+    is_by_class: bool = False  # whether a bootstrap draws equally many of each
     subspace_size: int | None = None
     reweigh: Callable[[Array, Floats], Floats] | None = None  # from y and a bag's weights
 
-    estimation_set: str = "in_bag"
+    estimation_set: str = "in_bag"  # or "honest": half of the bag splits, and half is counted
     readout: Readout = MEAN
     keeps_sketch: bool = False  # of the rows, for `calibrate` to know them by
     oob_score: bool | str | Callable[[Any, Any], float] = False

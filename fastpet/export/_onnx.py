@@ -38,6 +38,11 @@ def _halving(graph: Graph, x: str, link: links.Halving) -> str:
     return graph.add("Neg", graph.add("Pow", 2.0, graph.add("Div", x, -link.unit)))
 
 
+def _ratio(graph: Graph, x: str, _: Any) -> str:
+    divisors = graph.add("Max", graph.columns(x, 1, 2), np.finfo(float).tiny)
+    return graph.add("Div", graph.columns(x, 0, 1), divisors)
+
+
 LINKS: dict[type[links.Link], Callable[[Graph, str, Any], str]] = {
     links.Identity: lambda graph, x, link: x,
     links.Logarithm: _logarithm,
@@ -47,6 +52,7 @@ LINKS: dict[type[links.Link], Callable[[Graph, str, Any], str]] = {
     links.Exp: lambda graph, x, link: graph.add("Exp", x),
     links.Floor: lambda graph, x, link: graph.add("Max", x, 0.0),
     links.Halving: _halving,
+    links.Ratio: _ratio,
 }
 
 

@@ -4,7 +4,7 @@ from ._dependence import PartialDependence, partial_dependence
 from ._errors import standard_errors
 from ._importance import Importances, oob_permutation_importance
 from ._proximity import proximity
-from ._shap import ShapValues, shap_values
+from ._shap import ShapValues, shap_interaction_values, shap_values
 from ._significance import ImportanceTest, importance_test
 from ._summary import Summary, summary
 from ._text import tree_text
@@ -19,6 +19,7 @@ __all__ = [
     "oob_permutation_importance",
     "partial_dependence",
     "proximity",
+    "shap_interaction_values",
     "shap_values",
     "standard_errors",
     "summary",

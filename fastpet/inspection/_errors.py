@@ -149,6 +149,8 @@ def standard_errors(forest: Any, X: Data) -> Floats:
             "standard_errors needs independent trees on bootstraps, as one fit left them."
         )
     bagging, n_trees = origin.bagging, len(trees)
+    if bagging.strata is not None:
+        raise ValueError("standard_errors cannot take class_weight='balanced_bootstrap'.")
     if not 2 <= n_trees <= MAX_TREES:
         raise ValueError(f"standard_errors needs from 2 to {MAX_TREES:,} trees, not {n_trees:,}.")
     overlaps, spread = _overlaps(bagging, [tree.seed for tree in trees])

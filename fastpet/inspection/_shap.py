@@ -1,13 +1,15 @@
 """Shapley values of a forest, from those of its trees."""
 
+import math
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.special import roots_legendre
 
+from .._data.features import Features
 from .._data.schema import Schema
 from .._engine.shapley import ROWS_AT_ONCE, Explainer
 from .._estimators.access import model_of
@@ -21,6 +23,7 @@ from .._threads import Cancel, local_threads, map_in_threads
 from .._types import Data, Floats, Rows
 
 N_POINTS, STEP = 32, 1e-6  # of the integral of a link's slopes, and of their differences
+MAX_PAIR_CELLS = 1 << 30
 FEW_ROWS = 3  # take less time one by one than a block does
 
 
@@ -99,21 +102,30 @@ def _prepare(forest: Forest) -> tuple[list[Explainer], Floats]:
     return explainers, base
 
 
-def _of_forest(forest: Forest, rows: Rows, n_jobs: int | None) -> tuple[Floats, Floats]:
+def _of_forest(
+    forest: Forest, rows: Rows, n_jobs: int | None, in_pairs: bool
+) -> tuple[Floats, Floats]:
+    """Rows by features, once or twice, by the forest's columns; and the base."""
     if "explainers" not in forest.cache:
         forest.cache["explainers"] = _prepare(forest)
     explainers, base = forest.cache["explainers"]
-    values = np.empty((rows.size, len(forest.kinds), forest.width))
+    n_features, diagonal = len(forest.kinds), np.diag_indices(len(forest.kinds))
+    values = np.empty((rows.size, *[n_features] * (1 + in_pairs), forest.width))
     prior = forest.readout.prior(forest.totals[0])
 
     def explain_block(block: tuple[int, int], cancel: Cancel | None) -> None:
         start, size = block
-        sums = np.zeros((*values.shape[1:], size))
+        sums = np.zeros((n_features, forest.width, size))
+        pairs = np.zeros((n_features, *sums.shape)) if in_pairs else None
         for explainer in explainers:
-            explainer.add_values(rows.X, start, sums, cancel)
+            explainer.add_values(rows.X, start, sums, cancel, pairs)
+        if pairs is not None:  # a feature keeps for itself what its pairs leave
+            pairs += pairs.swapaxes(0, 1)
+            pairs[diagonal] = sums - pairs.cumsum(axis=1)[:, -1]
+            sums = pairs
         if forest.readout.mass:  # the prior has whatever the counts leave
-            sums -= sums.cumsum(axis=1)[:, -1:] * prior[:, np.newaxis]
-        values[start : start + size] = sums.transpose(2, 0, 1)[: rows.size - start]
+            sums -= sums.cumsum(axis=-2)[..., -1:, :] * prior[:, np.newaxis]
+        values[start : start + size] = np.moveaxis(sums, -1, 0)[: rows.size - start]
 
     n_alone = rows.size % ROWS_AT_ONCE * (rows.size % ROWS_AT_ONCE <= FEW_ROWS)
     blocks = [(start, ROWS_AT_ONCE) for start in range(0, rows.size - n_alone, ROWS_AT_ONCE)]
@@ -141,14 +153,23 @@ def _through(link: Link, values: Floats, base: Floats) -> tuple[Floats, Floats]:
     return carried + shares * rest[:, np.newaxis], start
 
 
-def _of_model(model: Model, rows: Rows) -> Floats:
-    """Rows by features by columns, with each row's base as one more feature."""
+def _by_column(features: Features, values: Floats, rows: Rows) -> Floats:
+    """Along each axis of features. Pairs then lie along one axis."""
+    for _ in range(values.ndim - 2):
+        flat = values.reshape(*values.shape[:2], math.prod(values.shape[2:]))
+        gathered = features.gather_rows(flat, rows)
+        values = gathered.reshape(*gathered.shape[:2], *values.shape[2:]).swapaxes(1, -2)
+    return values.reshape(len(values), math.prod(values.shape[1:-1]), values.shape[-1])
+
+
+def _of_model(model: Model, rows: Rows, in_pairs: bool = False) -> Floats:
+    """Rows by features or their pairs by columns, with each row's base as one more feature."""
     total: Any = 0.0
     start: Any = 0.0 if model.offset is None else model.offset
     rows = model.features.extend(rows)
     for forest, weight, link, _ in (part for part in model.parts if part.weight):
-        values, base = _of_forest(forest, rows, model.n_jobs)
-        values, base = _through(link, model.features.gather_rows(values, rows), base)
+        values, base = _of_forest(forest, rows, model.n_jobs, in_pairs)
+        values, base = _through(link, _by_column(model.features, values, rows), base)
         total, start = total + weight * values, start + weight * base
     values, base = _through(model.link, total, start)
     return np.hstack([values, base[np.newaxis].repeat(rows.size, axis=0)])
@@ -182,3 +203,32 @@ def shap_values(
     estimate = found.forest.readout.name if found.is_plain else "pooled"
     names, table = found.schema.feature_names(), (found.schema, rows)
     return ShapValues(values[:, :-1], values[:, -1], names, estimate, scale, table)
+
+
+def shap_interaction_values(
+    model: Any, X: Data, estimate: str | None = None, m: float | str | None = None
+) -> Floats:
+    """Split each SHAP value into the column's own part and its interactions with the others.
+
+    Parameters
+    ----------
+    model, X, estimate, m
+        As for `shap_values`, whose scale these share.
+
+    Returns
+    -------
+    ndarray of shape (n_rows, n_features, n_features, n_classes)
+        As in the shap package, each of a pair's two orders has half of its interaction, and the sum
+        over one axis of features gives the SHAP values. In regression there is no axis of classes.
+    """
+    found = model_of(model, "shap_interaction_values", estimate, m)
+    found.require_axis_splits("shap_interaction_values")
+    found, rows, n_columns = found.uncalibrated(), found.encode(X), found.schema.n_features
+    n_cells = (rows.size + 1) * found.features.wide.n_features**2 * found.task.widths[0]
+    if n_cells > MAX_PAIR_CELLS:
+        raise ValueError(
+            f"shap_interaction_values would hold {n_cells:,} numbers, and the limit is "
+            f"{MAX_PAIR_CELLS:,}. Pass fewer rows at a time."
+        )
+    values = found.by_time(rows, partial(_of_model, in_pairs=True))[:, :-1]
+    return found.task.shaped(values.reshape(rows.size, n_columns, n_columns, values.shape[-1]))

@@ -1,16 +1,17 @@
 """What the predictions depend on."""
 
 import datetime as dt
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from .._types import Array, Data
+from .._types import Array
+from ..evaluation import UpliftCurve
 from ..inspection import Importances, PartialDependence
-from ._common import AS_TEXT, add_legend, axes, draw_line, loss_name
+from ._common import AS_TEXT, add_legend, axes, draw_line, loss_name, named
 
 MAX_CURVES = 60  # of single rows
-MAX_NAMED_CURVES = 10
 
 
 def plot_importances(importances: Importances, *, top: int | None = 20, ax: Any = None) -> Any:
@@ -116,33 +117,28 @@ def plot_partial_dependence(
     return ax
 
 
-def plot_survival(model: Any, X: Data, *, names: Data = None, ax: Any = None) -> Any:
-    """Plot each row's survival curve.
+def plot_uplift(curves: UpliftCurve | Mapping[Any, UpliftCurve], *, ax: Any = None) -> Any:
+    """Plot the gain from treating rows in order, beside that from treating them at random.
 
     Parameters
     ----------
-    model : fitted SurvivalForest
-    X : table of shape (n_rows, n_features)
-    names : list, optional
-        For the legend. By default, up to ten rows are numbered.
+    curves : UpliftCurve, or dict of them by name
+        From `evaluation.uplift_curve`.
     ax : matplotlib Axes, optional
 
     Returns
     -------
     matplotlib Axes
     """
-    if not hasattr(model, "predict_survival"):
-        raise TypeError(f"plot_survival needs a SurvivalForest, not {type(model).__name__}.")
-    times = np.unique(
-        np.r_[0, np.quantile(model.unique_times_, np.linspace(0, 1, 500), method="nearest")]
-    )
-    curves, ax = model.predict_survival(X, times), axes(ax)
-    if names is None:
-        names = [
-            f"row {i}" if len(curves) <= MAX_NAMED_CURVES else None for i in range(len(curves))
-        ]
-    for name, curve in zip(names, curves, strict=True):
-        draw_line(ax, times, curve, name, "", drawstyle="steps-post")
-    ax.set(xlabel="Time", ylabel="Probability of no event yet", ylim=(0, 1.02))
+    if not all(isinstance(curve, UpliftCurve) for curve in named(curves).values()):
+        raise TypeError("plot_uplift takes the results of uplift_curve.")
+    ax = axes(ax)
+    for name, curve in named(curves).items():
+        area = f"area {curve.area:.3g} ± {curve.standard_error:.2g}"
+        colour = draw_line(
+            ax, curve.shares, curve.gains, area if name is None else f"{name}: {area}", ""
+        )
+        ax.plot([0, 1], [0, curve.gains[-1]], color=colour, linestyle=":")
+    ax.set(xlabel="Share of the rows that are treated", ylabel="Gain in the mean outcome")
     add_legend(ax)
     return ax

@@ -16,7 +16,7 @@ from libc.stdint cimport (
     INT32_MAX, INT32_MIN, int8_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
 from libc.string cimport memcpy, memset
-from libcpp.algorithm cimport sort
+from libcpp.algorithm cimport lower_bound, sort
 from libcpp.utility cimport pair
 
 import mmap
@@ -55,6 +55,7 @@ include "criteria/squared_error.pxi"
 include "criteria/poisson.pxi"
 include "criteria/absolute_error.pxi"
 include "criteria/log_rank.pxi"
+include "criteria/effect.pxi"
 
 include "histogram/bins.pxi"
 include "histogram/filling.pxi"

@@ -139,6 +139,8 @@ cdef struct Node:
     double* centres          # the same: each varying output's, times the scale
     int32_t* outputs         # the same: their numbers
     Medians* medians         # absolute_error.pxi
+    bint has_late_entries    # log_rank.pxi
+    double least_arm         # effect.pxi: an arm on a side must weigh more
 
 # Some of a node's rows, as sums.
 cdef struct Side:

@@ -94,7 +94,8 @@ cdef class Grower:
         """Return the most slots that it can have."""
         cdef int n_slots = self.search.criterion.prepare(node, &self.search.target, self.scratch)
         node.totals = <Amount*> self.scratch.take(n_slots, sizeof(Amount))
-        node.addends = <Addends*> self.scratch.take(self.search.target.n_outputs, sizeof(Addends))
+        n_addends = max(n_slots, self.search.target.n_outputs)
+        node.addends = <Addends*> self.scratch.take(n_addends, sizeof(Addends))
         return n_slots
 
     cdef allocate(self):

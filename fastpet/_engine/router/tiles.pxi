@@ -66,7 +66,7 @@ cdef inline void recode_tile(
             for i in range(size):
                 recoded[i] = recode(tree, recoding, levels[i])
         else:
-            if number == 0 or recoding.column != recoding[-1].column:  # a column's come together
+            if number == 0 or recoding.column != (recoding - 1).column:  # a column's are adjacent
                 last = spread_float(recoding.size - 1)  # the place for a missing level
                 for i in range(parts(size, LANES)):
                     store(places + i * LANES, places_of(load_floats(levels + i * LANES), last))

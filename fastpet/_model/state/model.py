@@ -100,7 +100,11 @@ def _read_origin(state: State) -> Origin:
         units = None
     else:
         units = read_indices(stored, "units", n_rows, n_units + 1).copy()
-    bagging = Bagging(**{**stored, "units": units})
+    strata = None
+    if stored["strata"] is not None:
+        strata = read_indices(stored, "strata", n_units, n_units).copy()
+        require(np.bincount(strata).all(), "bags")
+    bagging = Bagging(**{**stored, "units": units, "strata": strata})
     return Origin(state["seed"], bagging, str(state["counted"]), str(state["setup"]))
 
 
