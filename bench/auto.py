@@ -1,15 +1,17 @@
-"""The auto forests beside CatBoost, LightGBM and scikit-learn, all at their defaults.
+"""The auto forests beside CatBoost and others, at their defaults.
 
 Times are of the CPU, for one thread to fit and predict.
 """
 
+import io
 import time
+from functools import partial
 
 import datasets
 import numpy as np
-from common import geometric_mean, run
-from matplotlib.figure import Figure
+from common import geometric_mean, run, timed, with_means
 from sklearn import ensemble
+from sklearn.model_selection import KFold
 
 import fastpet
 
@@ -18,6 +20,7 @@ OTHERS = {
     "large": ["adult", "magic", "connect-4", "covertype"],
     "uci": ["spambase", "splice", "yeast", "sick-euthyroid"],
 }
+HANDFUL = ["attrition", "cells", "email", "abalone", "california"]
 
 
 def tables(options, task):
@@ -45,81 +48,140 @@ def lightgbm(kind, frame):
     )
 
 
+class BaggedCatBoost:
+    """As the public leaderboards run it: on eight folds, each stopped early."""
+
+    def __init__(self, model):
+        self.model = model.set_params(
+            iterations=10_000, learning_rate=0.05, early_stopping_rounds=100
+        )
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        self.members = [
+            self.model.copy().fit(X.iloc[own], y[own], eval_set=(X.iloc[rest], y[rest]))
+            for own, rest in KFold(8).split(X)
+        ]
+
+    def predict(self, X):
+        return np.mean([member.predict(X) for member in self.members], axis=0)
+
+    def predict_proba(self, X):
+        return np.mean([member.predict_proba(X) for member in self.members], axis=0)
+
+
+def bagged_catboost(kind, frame):
+    model, filled = catboost(kind, frame)
+    return BaggedCatBoost(model), filled
+
+
+def chimeraboost(kind, frame):
+    import chimeraboost
+
+    places = np.flatnonzero(frame.dtypes == "category").tolist()
+    model = getattr(chimeraboost, "ChimeraBoost" + kind)
+    return model(thread_count=1, random_state=0, cat_features=places or None), catboost(
+        kind, frame
+    )[1]
+
+
+def auto(kind, frame):
+    return getattr(fastpet, "AutoForest" + kind)(random_state=0), frame
+
+
 def plain(kind, frame):
     options = {"estimate": "calibrated"} if kind == "Classifier" else {}
     return getattr(fastpet, "RandomForest" + kind)(random_state=0, **options), frame
 
 
-MODELS = {
-    "CatBoost": catboost,
-    "auto forest": lambda kind, X: (getattr(fastpet, "AutoForest" + kind)(random_state=0), X),
-    "plain forest": plain,
-    "LightGBM": lightgbm,
-    "scikit-learn": lambda kind, X: (
-        getattr(ensemble, "RandomForest" + kind)(random_state=0),
-        datasets.as_codes(X),
-    ),
-}
+def scikit_learn(kind, frame):
+    return getattr(ensemble, "RandomForest" + kind)(random_state=0), datasets.as_codes(frame)
+
+
+def attempt(make, frame, y, is_test):
+    """The log loss or squared error, the time, and the model. Peers get dates as numbers."""
+    kind = "Regressor" if y.dtype.kind == "f" else "Classifier"
+    model, X = make(kind, frame if make is auto else datasets.without_dates(frame))
+    start = time.process_time()
+    model.fit(X[~is_test], y[~is_test])
+    if kind == "Regressor":
+        losses = (model.predict(X[is_test]) - y[is_test]) ** 2
+    else:
+        of_truth = model.predict_proba(X[is_test]) * (y[is_test, np.newaxis] == model.classes_)
+        losses = -np.log(np.maximum(of_truth.sum(axis=1), 1e-15))
+    return losses.mean(), time.process_time() - start, model
 
 
 def measure(make, frame, y):
     """The loss on a third of the rows, and the time. A small table takes two turns."""
-    kind, found = "Regressor" if y.dtype.kind == "f" else "Classifier", []
-    for turn in range(1 + (len(y) < FEW_ROWS)):
-        (model, X), is_test = make(kind, frame), np.arange(len(y)) % 3 == turn
-        start = time.process_time()
-        model.fit(X[~is_test], y[~is_test])
-        if kind == "Regressor":
-            losses = (model.predict(X[is_test]) - y[is_test]) ** 2
-        else:
-            of_truth = model.predict_proba(X[is_test]) * (y[is_test, np.newaxis] == model.classes_)
-            losses = -np.log(np.maximum(of_truth.sum(axis=1), 1e-15))
-        found.append((losses.mean(), time.process_time() - start))
-    return np.mean(found, axis=0)
+    turns = (np.arange(len(y)) % 3 == turn for turn in range(1 + (len(y) < FEW_ROWS)))
+    return np.mean([attempt(make, frame, y, is_test)[:2] for is_test in turns], axis=0)
 
 
-def summarise(ratios):
-    rows = list(ratios.values())
-
-    def over(summary, some):
-        return {column: summary([row[column] for row in some]) for column in rows[0]}
-
-    return ratios | {
-        "geometric mean": over(geometric_mean, rows),
-        "median": over(np.median, rows),
-        "geometric mean, tables not chosen on": over(geometric_mean, rows[1::2]),
-        "median, tables not chosen on": over(np.median, rows[1::2]),
-        "share under 1": over(lambda x: np.mean(np.less(x, 1)), rows),
+def over_catboost(some, makers):
+    table = {}
+    for name, frame, y in some:
+        base, table[name] = measure(catboost, frame, y), {}
+        for label, make in makers.items():
+            ratios = measure(make, frame, y) / base
+            table[name] |= {f"{label}: loss": ratios[0], f"{label}: time": ratios[1]}
+    rows = list(table.values())
+    summaries = {"geometric mean": geometric_mean, "median": np.median}
+    return table | {
+        name: {x: summary([row[x] for row in rows]) for x in rows[0]}
+        for name, summary in summaries.items()
     }
 
 
-def compare(options):
-    results, figure = {}, Figure((10, 4.5), layout="constrained")
-    for ax, task in zip(figure.subplots(1, 2), ("classification", "regression"), strict=True):
-        losses, times = {}, {}
-        for name, frame, y in tables(options, task):
-            found = {model: measure(make, frame, y) for model, make in MODELS.items()}
-            ratios = {model: x / found["CatBoost"] for model, x in found.items()}
-            losses[name], times[name] = (
-                {model: x[i] for model, x in ratios.items()} for i in (0, 1)
-            )
-        loss = "Log loss" if task == "classification" else "Squared error"
-        results[f"{loss}, against CatBoost's"] = losses = summarise(losses)
-        results[f"Time for {task}, against CatBoost's"] = times = summarise(times)
-        for model in MODELS:
-            place = times["geometric mean"][model], losses["geometric mean"][model]
-            ax.scatter(*place)
-            ax.annotate(model, place, (0, 7), textcoords="offset points", ha="center")
-        ax.set(
-            xscale="log",
-            xlabel="CPU time, against CatBoost's",
-            ylabel=f"{loss}, against CatBoost's",
-            title=task.capitalize(),
-        )
-        ax.margins(0.15)
-    figure.savefig(options.out / "auto.png", dpi=90)
-    return results
+def unseen(options, task):
+    makers = {"Auto": auto, "forest": plain, "LightGBM": lightgbm, "scikit-learn": scikit_learn}
+    found = over_catboost(list(tables(options, task))[1::2], makers)
+    return {f"Over CatBoost's, on {task} tables that no recipe was chosen on": found}
+
+
+def strong(options):
+    some = [x for task in ("classification", "regression") for x in tables(options, task)]
+    some = [x for x in some if x[0] in HANDFUL]
+    for _, frame, y in (some[0], some[-1]):  # its first fits compile it
+        measure(chimeraboost, frame, y)
+    makers = {"Auto": auto, "bagged CatBoost": bagged_catboost, "ChimeraBoost": chimeraboost}
+    return {"Over default CatBoost's": over_catboost(some, makers)}
+
+
+def large(options):
+    table = {}
+    for name, make in datasets.LARGE.items():
+        rows = make()
+        ours, theirs = (np.array(attempt(x, *rows)[:2]) for x in (auto, catboost))
+        table[name] = dict(zip(["loss", "time"], ours / theirs, strict=True))
+    return {"Auto over CatBoost, on large tables": with_means(table)}
+
+
+def flights(options):
+    table, rows = {}, datasets.flights()
+    for name, make in {"Auto": auto, "LightGBM": lightgbm}.items():
+        loss, seconds, model = attempt(make, *rows)
+        table[name] = {"log loss": loss, "s": seconds}
+        if make is auto:
+            fastpet.save(model, file := io.BytesIO())
+            table[name]["MB"] = file.tell() / 1e6
+    return {"Late arrivals from October on": table}
+
+
+def limits(options):
+    table = {}
+    for name in ("flights, by time", "ratings of films, by time", "simulated"):
+        frame, y, _ = datasets.LARGE[name]()
+        model = auto("Regressor" if y.dtype.kind == "f" else "Classifier", frame)[0]
+        table[name] = {
+            f"of {x} s": timed(model.set_params(time_limit=x).fit, frame, y)[0] / x
+            for x in (1, 2, 5)
+        }
+    return {"The share of its time_limit that a fit takes": table}
 
 
 if __name__ == "__main__":
-    run(__doc__, {"compare": compare})
+    sections = {x: partial(unseen, task=x) for x in ("classification", "regression")}
+    run(
+        __doc__, sections | {"strong": strong, "large": large, "flights": flights, "limits": limits}
+    )

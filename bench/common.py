@@ -14,6 +14,7 @@ import numpy as np
 N_JOBS = 2
 PACKAGES = ["numpy", "scikit-learn", "scikit-learn-intelex", "onnxruntime", "shap", "dask"]
 PACKAGES += ["catboost", "fastforest", "lightgbm", "quantile-forest", "scikit-survival"]
+PACKAGES += ["xgboost-cpu", "chimeraboost", "isotree", "coniferest", "econml", "comprisk"]
 
 
 def machine():

@@ -22,17 +22,17 @@ def _status(field):
     return 1024 * int(next(line for line in lines if line.startswith(field)).split()[1])
 
 
-def _measure(model, X, y):
+def _measure(model, X, y, given):
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
     before = _status("VmRSS")
-    seconds, _ = timed(model.fit, X, y)
+    seconds, _ = timed(lambda: model.fit(X, y, **given))
     return seconds, _status("VmHWM") - before
 
 
-def fit_apart(model, X, y):
+def fit_apart(model, X, y, **given):
     """The seconds of a fit in a fresh process, and its peak bytes above those held before it."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure, model, X, y).result()
+        return pool.submit(_measure, model, X, y, given).result()
 
 
 def _sleeps():

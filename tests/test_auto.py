@@ -1,5 +1,7 @@
 """The auto forests are whole estimators, and beat the plain forest."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +12,7 @@ from twins import fit_small, outputs
 
 import fastpet
 from fastpet import AutoForestClassifier, AutoForestRegressor
-from fastpet.inspection import importance_test, shap_values, summary
+from fastpet.inspection import importance_test, shap_interaction_values, shap_values, summary
 
 both = pytest.mark.parametrize("cls", [AutoForestClassifier, AutoForestRegressor])
 
@@ -77,9 +79,18 @@ def test_weights_count_and_categories_can_be_declared(cls, data):
 
 
 def test_a_member_that_adds_nothing_is_dropped():
-    X = np.random.default_rng(0).integers(200, size=(2000, 1))
-    model = AutoForestRegressor(random_state=0).fit(X, X[:, 0] > 77)
-    assert model.members_ == {"boosted trees": pytest.approx(1, abs=0.02)}
+    random = np.random.default_rng(0)
+    X = random.random((4000, 10))
+    y = X[:, 0] * 40 % 2 > 1  # too rough for drawn thresholds among so many idle columns
+    assert list(AutoForestRegressor(random_state=0).fit(X, y).members_) == ["boosted trees"]
+
+
+def test_a_lone_huge_target_is_named_and_the_robust_loss_ignores_it(regression_data):
+    X, y = regression_data
+    with pytest.warns(UserWarning, match="Row 7 .* loss='huber'"):
+        AutoForestRegressor().fit(X, spoiled := np.where(np.arange(300) == 7, 9999, y))
+    robust = AutoForestRegressor(loss="huber", random_state=0).fit(X, spoiled)
+    assert np.median(np.abs(robust.predict(X) - y)) < 1.5
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 5, 40])
@@ -108,3 +119,92 @@ def test_shap_values_add_up_and_onnx_agrees(cls, mixed, n_classes):
 def test_columns_can_be_tested(cls, mixed):
     y = pd.factorize(mixed[1], sort=True)[0]
     assert importance_test(cls(), mixed[0], y).p_values[0] < 1e-3
+
+
+def shop(n_rows, seed=0):
+    """Only a weekday, a word and a ratio tell of the target."""
+    random = np.random.default_rng(seed)
+    words = random.choice([f"word{number}" for number in range(60)], (n_rows, 6))
+    frame = pd.DataFrame(
+        {
+            "day": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(random.integers(2000, size=n_rows), "D"),
+            "note": [" ".join(row) for row in words],
+            "size": random.lognormal(size=n_rows),
+        }
+    )
+    frame["price"] = (ratio := random.uniform(0.9, 1.1, n_rows)) * frame["size"]
+    y = (frame.day.dt.weekday == 2) + 1.0 * (words == "word7").any(axis=1) + (ratio > 1)
+    return frame, 3 * y.to_numpy() + random.normal(size=n_rows) / 3
+
+
+def test_dates_words_and_ratios_are_used_and_users_see_columns(tmp_path):
+    (X, y), (X_new, y_new) = shop(3000), shop(300, 1)
+    model = AutoForestRegressor(random_state=0).fit(X, y)
+    assert model.score(X_new, y_new) > 0.93
+    assert len(model.feature_importances_) == 4
+    found, expected = shap_values(model, X_new), model.predict(X_new)
+    np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), expected, atol=1e-9)
+    assert np.corrcoef(found.values[:, 0], X_new.day.dt.weekday == 2)[0, 1] > 0.95
+    pairs = shap_interaction_values(model, X_new[:3])
+    np.testing.assert_allclose(pairs.sum(axis=2), found.values[:3], atol=1e-9)
+    fastpet.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(
+        fastpet.load(tmp_path / "model").predict(X_new[7:8]), expected[7:8]
+    )
+    pytest.importorskip("onnx")
+    with pytest.raises(ValueError, match="'note'"):
+        fastpet.export.to_onnx(model)
+    model.fit(X.drop(columns="note"), y)
+    X_new = X_new.drop(columns="note")
+    feed = X_new.assign(day=(X_new.day - pd.Timestamp(0)).dt.total_seconds())
+    np.testing.assert_allclose(run_onnx(model, X_new, feed=feed), model.predict(X_new), atol=1e-9)
+
+
+def test_crosses_and_lines_are_made_where_they_help_and_are_exported():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.normal(size=(3000, 12))).add_prefix("x")
+    y, (a, b) = X.sum(axis=1).to_numpy(), random.integers(14, size=(2, 3000))
+    X = X.assign(a=[f"a{x}" for x in a], b=[f"b{x}" for x in b])
+    y = y + 3 * random.normal(size=(14, 14))[a, b]
+    model = AutoForestRegressor(random_state=0).fit(X[:2500], y[:2500])
+    assert {feature.name for feature in model._fitted.made} >= {"cross", "line"}
+    assert model.score(X[2500:], y[2500:]) > 0.85
+    np.testing.assert_allclose(run_onnx(model, X[2500:]), model.predict(X[2500:]), atol=1e-9)
+    assert not AutoForestRegressor(random_state=0).fit(X, random.normal(size=3000))._fitted.made
+
+
+@both
+def test_monotonic_constraints_hold(cls, regression_data):
+    X, y = regression_data[0], regression_data[1] > 14
+    grid = X[:30].repeat(50, axis=0)
+    grid[:, 2] = np.tile(np.linspace(0, 1, 50), 30)
+    for constraint in ({2: 1}, None):
+        found = outputs(cls(monotonic_cst=constraint, random_state=0).fit(X, y), grid)
+        steps = np.diff(found.reshape(30, 50, -1)[:, :, -1])
+        assert (steps.min() >= -1e-12) == bool(constraint)
+
+
+def test_losses_intervals_and_a_target_that_is_never_negative():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(5000, 3))
+    y = random.poisson(np.exp(X[:, 0] + X[:, 1]) * (X[:, 2] > 0))
+    for loss in ("squared_error", "poisson", "tweedie", "huber", "absolute_error"):
+        model = AutoForestRegressor(loss=loss, random_state=0).fit(X[:2000], y[:2000])
+        low, high = model.predict_interval(X[2000:]).T
+        assert min(model.predict(X).min(), low.min()) >= 0
+        assert 0.87 < np.mean((low <= y[2000:]) & (y[2000:] <= high)) < 0.97
+        assert np.corrcoef(high - low, y[2000:])[0, 1] > 0.4
+    y = X[:, 0] + random.normal(size=5000)
+    upper = AutoForestRegressor(loss="quantile", quantile=0.8).fit(X[:2000], y[:2000]).predict(X)
+    assert 0.74 < np.mean((y < upper)[2000:]) < 0.85
+
+
+@both
+def test_a_time_limit_cuts_the_rounds_short(cls, monkeypatch):
+    X, y = make_friedman1(1000, random_state=0)
+    whole = cls(random_state=0).fit(X, y > 14)
+    monkeypatch.setattr("fastpet._training.auto.deadline.perf_counter", itertools.count().__next__)
+    hurried = cls(time_limit=100, random_state=0).fit(X, y > 14)
+    assert hurried.apply(X[:1]).size < whole.apply(X[:1]).size / 2
+    assert hurried.score(X, y > 14) > 0.3

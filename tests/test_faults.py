@@ -50,6 +50,8 @@ def run(script):
         "fastpet.StackingClassifier([('a', forest)], cv=4, n_jobs=2).fit(ladder, rungs)",
         "fastpet.AutoForestClassifier(n_jobs=2).fit(ladder, rungs)",
         "fastpet.AutoForestRegressor(n_jobs=2).fit(ladder, np.sin(ladder[:, 0] / 500))",
+        "fastpet.HistGradientBoostingRegressor(max_iter=10**6, early_stopping=False, n_jobs=2)"
+        ".fit(ladder, rungs)",
         "fastpet.SurvivalForest(n_jobs=2).fit(ladder, np.rec.fromarrays([rungs > 0, *ladder.T]))",
     ],
     ids=[
@@ -59,7 +61,8 @@ def run(script):
         "explanation",
         "stack",
         "pool",
-        "boosting",
+        "auto regressor",
+        "booster",
         "survival",
     ],
 )

@@ -16,6 +16,7 @@ from twins import (
     outputs,
     path,
     reaches,
+    shapley_interactions,
     shapley_values,
     small,
     trees_of,
@@ -25,7 +26,13 @@ import fastpet
 from fastpet import DecisionTreeClassifier, RandomForestClassifier
 from fastpet._engine.draws import uniforms
 from fastpet._model.bags import draw_seed
-from fastpet.inspection import oob_permutation_importance, proximity, shap_values, tree_text
+from fastpet.inspection import (
+    oob_permutation_importance,
+    proximity,
+    shap_interaction_values,
+    shap_values,
+    tree_text,
+)
 
 AXIS_MODELS = [cls for cls in TREE_MODELS if cls is not fastpet.ObliqueForestClassifier]
 
@@ -117,6 +124,9 @@ def test_shap_values_match_the_definition(mixed, seed, chosen, recounts):
     found = shap_values(forest, frame, *chosen)
     np.testing.assert_allclose(found.values[row], shapley_values(expectation, 5), atol=1e-12)
     np.testing.assert_allclose(found.base_values[row], expectation(()), atol=1e-12)
+    pairs = shap_interaction_values(forest, frame, *chosen)
+    np.testing.assert_allclose(pairs[row], shapley_interactions(expectation, 5), atol=1e-12)
+    np.testing.assert_array_equal(shap_interaction_values(forest, frame[:1], *chosen), pairs[:1])
 
 
 @pytest.mark.parametrize("cls", AXIS_MODELS)
@@ -147,6 +157,11 @@ def test_shap_values_match_the_shap_package_and_feed_its_plots(data):
     ours = shap_values(DecisionTreeClassifier(max_depth=3).fit(X, y), X)
     theirs = shap.TreeExplainer(SklearnTree(max_depth=3).fit(X, y))(X)
     np.testing.assert_allclose(ours.values, theirs.values, atol=1e-12)
+    np.testing.assert_allclose(
+        shap_interaction_values(DecisionTreeClassifier(max_depth=3).fit(X, y), X),
+        shap.TreeExplainer(SklearnTree(max_depth=3).fit(X, y)).shap_interaction_values(X),
+        atol=1e-12,
+    )
     explanation = shap.Explanation(
         ours.values, ours.base_values, X, feature_names=ours.feature_names
     )

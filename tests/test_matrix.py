@@ -89,6 +89,8 @@ def shap(model):
     found = inspection.shap_values(model, X[NEW])
     assert found.scale == "prediction"
     agrees(found.base_values + found.values.sum(axis=1), model)
+    pairs = inspection.shap_interaction_values(model, X[NEW][:5])
+    np.testing.assert_allclose(pairs.sum(axis=1), found.values[:5], atol=1e-3)
 
 
 def dependence(model):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from twins import CLASSES, TREE_MODELS, fit_small, outputs, same_trees, small, trees_of
 
-from fastpet import RandomForestClassifier
+from fastpet import RandomForestClassifier, load, save
 
 CHANGES = {
     "n_estimators": 3,
@@ -113,6 +113,22 @@ def test_class_weights_are_sample_weights_by_class(data):
     assert not same_trees(each, balanced)
     tree = trees_of(each)[0]
     np.testing.assert_allclose(tree.tallies.own_counts(tree.splits, 2).sum(axis=0), 150)
+
+
+def test_a_balanced_bootstrap_draws_equally_many_of_each_class(data, tmp_path):
+    X, y = data[0], np.digitize(data[0][:, 0], np.quantile(data[0][:, 0], [0.7, 0.9]))
+    options = {"class_weight": "balanced_bootstrap", "estimation_set": "in_bag"}
+    for max_samples, each in [(None, 30), (0.5, 15), (600, 200)]:
+        forest = fit_small(RandomForestClassifier, X, y, max_samples=max_samples, **options)
+        save(forest, tmp_path / "model")
+        for bag in load(tmp_path / "model").estimators_samples_:
+            assert np.bincount(y[bag]).tolist() == [each] * 3
+        tree = trees_of(forest)[0]
+        assert tree.tallies.own_counts(tree.splits, 3).sum(axis=0).tolist() == [each] * 3
+    blind = small(RandomForestClassifier, class_weight="balanced_bootstrap").fit(0 * X, y)
+    np.testing.assert_allclose(blind.predict_proba(X), 1 / 3)
+    with pytest.raises(ValueError, match="bootstrap=True"):
+        fit_small(RandomForestClassifier, X, y, bootstrap=False, **options)
 
 
 @pytest.mark.parametrize("estimate", ["frequency", "calibrated"])

@@ -15,6 +15,7 @@ from twins import CLASSES, fit_small, small
 
 import fastpet
 from fastpet import RandomForestClassifier
+from fastpet._data.sources import take_rows
 
 # Why a row of weight 2 is not, for these, the same as two rows of weight 1.
 DRAWS = "random draws are made by row"
@@ -34,6 +35,9 @@ EXCUSES = {
     "AutoForestRegressor": DRAWS,
     "IsolationForest": DRAWS,
     "RandomTreesEmbedding": DRAWS,
+    "CausalForest": DRAWS,
+    "HistGradientBoostingClassifier": "its minimum leaf counts distinct rows",
+    "HistGradientBoostingRegressor": "its minimum leaf counts distinct rows",
     "AdaBoostM1Classifier": "its minimum leaf counts distinct rows",
 }
 
@@ -54,6 +58,19 @@ class SurvivalOnNumbers(fastpet.SurvivalForest):
         return super().score(X, self._as_times(y), sample_weight)
 
 
+class CausalOnAnyRows(fastpet.CausalForest):
+    """The checks pass no treatment, and some pass just a few rows. Each row here has both arms, in
+    several clusters."""
+
+    def fit(self, X, y, sample_weight=None):
+        n_rows = self._read(X, y, sample_weight, None).table.rows.size
+        rows = np.arange(n_rows).repeat(2 * (20 // n_rows + 1))
+        weights = None if sample_weight is None else np.broadcast_to(sample_weight, n_rows)[rows]
+        treatment, noise = np.arange(len(rows)) % 2, np.arange(len(rows)) / 1e6
+        y = np.asarray(y, float).ravel()[rows] * treatment + noise
+        return super().fit(take_rows(X, rows), y, weights, treatment=treatment, propensity=0.5)
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("cls", CLASSES)
 def test_check_estimator(cls):
@@ -62,11 +79,13 @@ def test_check_estimator(cls):
     estimator = cls() if cls is fastpet.StackingClassifier else small(cls)
     if cls is fastpet.SurvivalForest:
         estimator = SurvivalOnNumbers(8, random_state=0)
+    if cls is fastpet.CausalForest:
+        estimator = CausalOnAnyRows(8, random_state=0)
     results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
 
-@pytest.mark.parametrize("kind", ["RandomForest", "ExtraTrees"])
+@pytest.mark.parametrize("kind", ["RandomForest", "ExtraTrees", "HistGradientBoosting"])
 @pytest.mark.parametrize("task", ["Classifier", "Regressor"])
 def test_parameters_and_defaults_are_scikit_learns(kind, task):
     ours, theirs = (getattr(module, kind + task)().get_params() for module in (fastpet, ensemble))

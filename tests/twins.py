@@ -26,20 +26,30 @@ def small(cls, **parameters):
         ]
         return cls(members, **{"random_state": 0, **parameters})
     size = {"n_estimators": 8} if "n_estimators" in cls().get_params() else {}
+    size |= {"max_iter": 30} if "learning_rate" in cls().get_params() else {}
+    size |= {"n_estimators": 60} if cls is fastpet.CausalForest else {}
     return cls(**{"random_state": 0, **size, **parameters})
 
 
 def target_for(cls, labels):
-    """Regressors get the labels' numbers, and survival forests times that follow them."""
+    """Regressors get the labels' numbers, and other forests times or effects to match."""
     if cls is fastpet.SurvivalForest:
         rows = np.arange(len(labels))
         times = 10 * np.unique(labels, return_inverse=True)[1] + rows % 7
         return np.rec.fromarrays([rows % 4 > 0, times], names="event,time")
-    return np.unique(labels, return_inverse=True)[1] * 1.5 if is_regressor(cls()) else labels
+    numbers = np.unique(labels, return_inverse=True)[1] * 1.5
+    if cls is fastpet.CausalForest:
+        return numbers * treatment_for(labels)
+    return numbers if is_regressor(cls()) else labels
+
+
+def treatment_for(rows):
+    return np.random.default_rng(1).random(len(rows)) < 0.5
 
 
 def fit_small(cls, X, y, **parameters):
-    return small(cls, **parameters).fit(X, target_for(cls, y))
+    given = {"treatment": treatment_for(y)} if cls is fastpet.CausalForest else {}
+    return small(cls, **parameters).fit(X, target_for(cls, y), **given)
 
 
 def outputs(model, X):
@@ -181,4 +191,27 @@ def shapley_values(value_of, n_features):
             )
             for i in range(n_features)
         ]
+    )
+
+
+def shapley_interactions(value_of, n_features):
+    """Half of what one feature's presence does to the other's value; the rest on the diagonal."""
+    found = np.zeros((n_features, *shapley_values(value_of, n_features).shape))
+    for i in range(n_features):
+        others = [j for j in range(n_features) if j != i]
+
+        def change(subset, i=i, others=others):
+            known = [others[place] for place in subset]
+            return value_of((*known, i)) - value_of(tuple(known))
+
+        found[i, others] = shapley_values(change, n_features - 1) / 2
+    found[np.diag_indices(n_features)] = shapley_values(value_of, n_features) - found.sum(axis=1)
+    return found
+
+
+def in_bag(forest, weights):
+    """Trees by rows."""
+    return (
+        np.array([np.bincount(x, minlength=len(weights)) for x in forest.estimators_samples_])
+        * weights
     )

@@ -156,9 +156,7 @@ class Line(Feature):
 class Cross(Feature):
     """A category whose levels are the pairs of two columns' levels."""
 
-    pairs: tuple[
-        int, ...
-    ]  # ascending: the first's number times the second's count, plus its number
+    pairs: tuple[int, ...]  # ascending, as `numbers_of` gives them
 
     name = "cross"
 

@@ -70,8 +70,8 @@ def read_outcomes(y: Data, n_rows: int, n_causes: int | None = None) -> Floats:
 def refuse_status_codes(events: Floats, remedy: str) -> None:
     if events.min() > 0 and events.max() == 2:
         raise ValueError(
-            "y's event has 2 and no 0, which is ambiguous. If 1 is censored and 2 is dead, as in R, "
-            f"subtract 1. If they are two causes and no row is censored, {remedy}."
+            "y's event has 2 and no 0, which is ambiguous. If 1 is censored and 2 is dead, as in "
+            f"R, subtract 1. If they are two causes and no row is censored, {remedy}."
         )
 
 

@@ -5,17 +5,31 @@ from typing import Any
 import numpy as np
 
 from .._model.model import Model
-from .._model.task import Task
-from .._tasks.losses import Loss, log_loss_for
+from .._model.task import Target, Task
+from .._tasks.losses import Loss, SquaredError, log_loss_for
 from .._training.auto.deadline import Deadline
 from .._training.auto.fit import Wishes, fit_auto
 from .._training.examples import Examples
 from .._types import Data, Floats, Seed
+from .._warnings import warn
 from .classifier import Classifier
 from .losses import RegressionLoss
 from .parameters import REGRESSION_BOOSTING_PARAMETERS
 from .regressor import Regressor
 from .tree_model import TreeModel
+
+OUTLIER_ROWS, OUTLIER_SHARE = 100, 0.9
+
+
+def _warn_of_an_outlier(target: Target) -> None:
+    """It may be a slip or a true claim, and only the user knows which."""
+    (y,), is_counted = target.y, target.weights > 0
+    squares = (y - np.median(y[is_counted])) ** 2 * is_counted
+    if is_counted.sum() >= OUTLIER_ROWS and squares.max() > OUTLIER_SHARE * squares.sum():
+        warn(
+            f"Row {squares.argmax()} has the target {y[squares.argmax()]:g}, which outweighs all "
+            "the others in the squared error. If it is a mistake, correct it, or use loss='huber'."
+        )
 
 
 class _Auto(TreeModel):
@@ -35,6 +49,8 @@ class _Auto(TreeModel):
     def _fit_examples(self, examples: Examples, deadline: Deadline | None = None) -> Model:
         loss = self._loss_for(examples.target.task)
         loss.check(examples.target.y[0], examples.target.weights)
+        if isinstance(loss, SquaredError):
+            _warn_of_an_outlier(examples.target)
         wishes = Wishes(
             loss,
             deadline or Deadline.after(self.time_limit),
@@ -48,10 +64,10 @@ class _Auto(TreeModel):
 
 
 class AutoForestClassifier(Classifier, _Auto):
-    """Extra trees and boosted trees, pooled by their out-of-bag predictions, with nothing to tune.
+    """Boosted trees and extra trees, blended by held-out predictions, with nothing to tune.
 
-    Out-of-bag rows choose when boosting stops and how much each member weighs. A member that adds
-    nothing is dropped. The probabilities need no further calibration.
+    Held-out rows choose which features to make from the columns, when boosting stops, and how much
+    each member weighs. The probabilities need no further calibration.
 
     Parameters
     ----------
@@ -66,7 +82,7 @@ class AutoForestClassifier(Classifier, _Auto):
     members_ : dict
         The weight of each member that was kept, by name.
     oob_score_, oob_decision_function_
-        The out-of-bag accuracy of the likeliest class, and the probabilities.
+        The held-out accuracy of the likeliest class, and the probabilities.
     classes_, n_classes_, n_features_in_, feature_names_in_, feature_importances_, n_outputs_
     """
 
@@ -86,10 +102,10 @@ class AutoForestClassifier(Classifier, _Auto):
 
 
 class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
-    """Two kinds of boosted trees, weighted by their out-of-bag predictions, with nothing to tune.
+    """Boosted trees, blended by held-out predictions, with nothing to tune.
 
-    Out-of-bag rows choose when boosting stops and how much each member weighs. A member that adds
-    nothing is dropped.
+    Held-out rows choose which features to make from the columns, when boosting stops, and how much
+    each member weighs. A target with no negatives gets no negative predictions.
 
     Parameters
     ----------
@@ -119,7 +135,7 @@ class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
     members_ : dict
         The weight of each member that was kept, by name.
     oob_score_, oob_prediction_
-        The out-of-bag R squared, and the predictions.
+        The held-out R squared, and the predictions.
     n_features_in_, feature_names_in_, is_categorical_, categories_, feature_importances_
     """
 

@@ -127,8 +127,8 @@ class Booster(TreeModel):
         is_held_out = validation.hold_out(share, seed, labels)
         if not (target.weights[is_held_out].any() and target.weights[~is_held_out].any()):
             raise ValueError(
-                f"validation_fraction={self.validation_fraction} leaves no rows to stop by, or none "
-                f"to grow on: X has {validation.n_units:,} samples or groups."
+                f"validation_fraction={self.validation_fraction} leaves no rows to stop by, or "
+                f"none to grow on: X has {validation.n_units:,} samples or groups."
             )
         return is_held_out
 

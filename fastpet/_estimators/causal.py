@@ -49,10 +49,10 @@ def study_and_effects(model: Model) -> tuple[Study, Floats]:
 class CausalForest(Predictor):
     """A causal forest (Athey, Tibshirani and Wager, 2019): how a treatment's effect varies.
 
-    `predict` gives a row's effect: the change in its outcome for one more unit of the treatment. That
-    is causal only if X holds all that drives both the treatment and the outcome, and nothing that the
-    treatment changes. Trees are honest: half of a tree's rows choose its splits, and the other half
-    fill its leaves. A fitted forest keeps its training table, for its averages and projections.
+    `predict` gives a row's effect: the change in its outcome for one more unit of the treatment.
+    That is causal only if X holds all that drives both the treatment and the outcome, and nothing
+    that the treatment changes. Trees are honest: half of a tree's rows choose its splits, and the
+    other half fill its leaves. A fitted forest keeps its training table, for its projections.
 
     Parameters
     ----------

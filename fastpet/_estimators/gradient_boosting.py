@@ -237,7 +237,7 @@ class HistGradientBoostingRegressor(RegressionLoss, Regressor, Booster):
         return amounts
 
     def _as_rates(self, y: Data, sample_weight: Data, exposure: Data) -> tuple[Data, Data]:
-        """The deviance of y from exposure * rate is exposure^(2 - power) times that of their ratio."""
+        """y's deviance from exposure * rate is exposure^(2 - power) times that of y / exposure."""
         if exposure is None:
             return y, sample_weight
         amounts = self._read_exposure(exposure, len(y))
@@ -247,11 +247,10 @@ class HistGradientBoostingRegressor(RegressionLoss, Regressor, Booster):
                 f"Row {rows[0]} has an exposure of zero, but a target of {totals[rows[0]]:g}."
             )
         factors = amounts ** (1 if self.loss == "poisson" else 2 - self.power) * (amounts > 0)
-        return totals / np.where(amounts > 0, amounts, 1), vectors.read_weights(
-            sample_weight, len(y)
-        ) * factors
+        weights = vectors.read_weights(sample_weight, len(y)) * factors
+        return totals / np.where(amounts > 0, amounts, 1), weights
 
     def predict(self, X: Data, exposure: Data = None) -> Floats:
-        """Predict each row's target: for the Poisson and Tweedie losses, its rate times `exposure`."""
+        """Predict each row's target: or given its `exposure`, that times its rate."""
         rates = super().predict(X)
         return rates if exposure is None else rates * self._read_exposure(exposure, len(rates))

@@ -102,8 +102,8 @@ class Study(NamedTuple):
     def scores(
         self, effects: Floats, weights: Floats, target: str = "all"
     ) -> tuple[Floats, Floats]:
-        """Doubly robust scores (Robins and others, 1994), and the stakes. The ratio of their sums is
-        the average effect, if either the rows' `effects` or the expected treatments are right."""
+        """Doubly robust scores (Robins and others, 1994), and the stakes. Their sums' ratio is the
+        average effect, if either the rows' `effects` or the expected treatments are right."""
         stakes, expected_stakes = self._stakes(target)
         if not (weights * stakes).any():
             raise ValueError(f"None of the chosen rows is among those of target={target!r}.")

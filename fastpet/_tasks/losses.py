@@ -15,7 +15,7 @@ HUBER_SHARE, HUBER_ROWS = 0.9, 10_000
 
 
 def weighted_quantiles(values: Floats, weights: Floats, groups: Array, level: float) -> Floats:
-    """For each group from 0 up, of which none is empty. Between two values it takes their middle."""
+    """For each group from 0 up, of which none is empty. Of two values, it takes the middle."""
     order = np.argsort(values)
     order = order[np.argsort(groups[order].astype(np.min_scalar_type(groups.max())), kind="stable")]
     passed, sizes = np.cumsum(weights[order]), np.bincount(groups)
@@ -38,6 +38,10 @@ class Loss(ABC):
     @abstractmethod
     def start(self, y: Array, weights: Floats) -> Floats:
         """The best constant scores."""
+
+    def for_round(self, y: Array, scores: Floats, trained: Array) -> "Loss":
+        """With any parameter that follows the errors of the `trained` rows."""
+        return self
 
     @abstractmethod
     def slopes(self, y: Array, scores: Floats) -> Slopes: ...
@@ -105,12 +109,15 @@ class Huber(AbsoluteError):
     name = "huber"
     refits_leaves = False
 
+    def for_round(self, y: Array, scores: Floats, trained: Array) -> Loss:
+        some = trained[:: len(trained) // HUBER_ROWS + 1]
+        sizes = np.abs(scores[0, some] - y[some])
+        return Huber(delta=self.delta or np.quantile(sizes, HUBER_SHARE) or sizes.mean() or 1.0)
+
     def slopes(self, y: Array, scores: Floats) -> Slopes:
-        sizes = np.abs(scores - y)
-        some = sizes[0, :: len(y) // HUBER_ROWS + 1]
-        delta = self.delta or np.quantile(some, HUBER_SHARE) or sizes.mean() or 1.0
+        assert self.delta is not None
         # With this curvature, a step is a mean in which far rows weigh less.
-        curvatures = delta / np.maximum(sizes, delta)
+        curvatures = self.delta / np.maximum(np.abs(scores - y), self.delta)
         return (scores - y) * curvatures, curvatures
 
     def of_rows(self, y: Array, scores: Floats) -> Floats:

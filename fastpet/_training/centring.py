@@ -72,9 +72,9 @@ def study_of(recipe: Recipe, examples: Examples, propensity: Floats | None) -> S
     predicted = 1 - np.average(squares, weights=weights)
     if predicted > (MOST_OF_A_CHOICE if is_choice else MOST_OF_A_DOSE):
         raise ValueError(
-            f"The columns predict the treatment almost perfectly ({predicted:.0%} of its variance), "
-            "so there is no overlap: like rows never get unlike treatments. Leave out any column "
-            "that repeats the treatment or follows from it."
+            f"The columns predict the treatment almost perfectly ({predicted:.0%} of its "
+            "variance), so there is no overlap: like rows never get unlike treatments. Leave out "
+            "any column that repeats the treatment or follows from it."
         )
     if is_choice:
         variances = (expected - doses[0]) * (doses[1] - expected)

@@ -19,8 +19,8 @@ from .deadline import Deadline
 
 ROWS_A_BIN, MIN_BINS = 20, 64
 STRIDE = 4  # rounds between two looks at the held-out loss
-LEAST_PROGRESS = 3e-4  # as a share of the best loss
-PATIENCE = 2.0  # in rounds times the rate
+LEAST_PROGRESS = 1e-3  # as a share of the best loss
+PATIENCE = 1.5  # in rounds times the rate
 WRITING_SHARE = 0.25  # of the time, kept for turning records into trees
 
 

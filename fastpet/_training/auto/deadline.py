@@ -1,7 +1,7 @@
 """The time that is left for a fit."""
 
 import math
-import time
+from time import perf_counter
 from typing import NamedTuple
 
 
@@ -10,11 +10,11 @@ class Deadline(NamedTuple):
 
     @classmethod
     def after(cls, seconds: float | None) -> "Deadline":
-        return cls(math.inf if seconds is None else time.perf_counter() + seconds)
+        return cls(math.inf if seconds is None else perf_counter() + seconds)
 
     @property
     def left(self) -> float:
-        return self.moment - time.perf_counter()
+        return self.moment - perf_counter()
 
     def share(self, share: float) -> "Deadline":
         """For a step that may take this share of what is left."""

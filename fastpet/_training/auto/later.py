@@ -49,7 +49,7 @@ def _best_shares(
 def with_later(
     model: Model, ground: Ground, like: Bagged, barred: Array, deadline: Deadline
 ) -> Model:
-    """`like` is the model's first boosted member. `barred` lists the features that have seen labels."""
+    """`like` is the first boosted member. `barred` lists the features that have seen labels."""
     _, target, validation = ground.examples
     assert validation.clock is not None
     assert model.offset is not None

@@ -1,4 +1,4 @@
-"""Choose the features to make. Calendar parts and words are taken on sight, and the others on trial."""
+"""Choose features to make: calendar parts and words on sight, and the others on trial."""
 
 from collections import Counter
 from dataclasses import replace
@@ -24,6 +24,7 @@ MIN_TRIAL_UNITS, MAX_TRIAL_ROWS, TRIAL_SHARE = 300, 20_000, 0.3
 N_NUMBERS, N_CATEGORIES = 5, 4  # of the leading columns, which are combined
 MAX_LINE_COLUMNS, MAX_RESPONSES = 200, 8
 MAX_KEPT, LEAST_SHARE = 8, 0.015  # of the gains
+LEAST_EVIDENCE = 0.5  # standard errors by which they must lower the held-out loss
 TRIAL = Kind("trial", 0.3, 16, 10, feature_share=0.5, max_rounds=40)
 
 
@@ -198,7 +199,7 @@ def features_on_trial(
     saved = np.bincount(
         validation.unit_of_rows[is_tested], (losses - new_losses) * ground.evidence[is_tested]
     )
-    if not saved.sum() > Z * np.sqrt((saved**2).sum()):
+    if not saved.sum() > LEAST_EVIDENCE * np.sqrt((saved**2).sum()):
         return [], ()
     shares = gains[len(gains) - len(candidates) - len(lines) :] / gains.sum()
     places = [
@@ -206,6 +207,3 @@ def features_on_trial(
     ]
     kept = [x for place in sorted(places) if (x := _with_pairs(candidates[place], whole))]
     return kept, in_line if shares[len(candidates) :].sum() > LEAST_SHARE else ()
-
-
-Z = 0.5

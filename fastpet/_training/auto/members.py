@@ -38,8 +38,8 @@ def kinds_for(n_rows: int, has_classes: bool) -> list[Kind]:
     if has_classes:
         return [Kind("boosted trees", 0.15, 16, 5, 0.3, max_rounds=400)]
     return [
-        Kind("boosted trees", 0.15, 16, 5, 0.3, max_rounds=400),
-        Kind("boosted extra trees", 0.14, 48, 5, 0.6, random_thresholds=True, max_rounds=400),
+        Kind("boosted trees", 0.25, 8, 5, 0.4, max_rounds=300),
+        Kind("boosted extra trees", 0.18, 48, 3, 0.5, random_thresholds=True, max_rounds=200),
     ]
 
 
@@ -75,6 +75,7 @@ def extra_trees(ground: Ground, recipe: Recipe, barred: Array, deadline: Deadlin
         method="bootstrap",
         estimation_set=counted,
         directions=ground.directions,
+        progress=None,
     )
     forest, predictions = grow_scored(
         Plan.of(recipe, examples),

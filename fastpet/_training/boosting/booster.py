@@ -65,7 +65,9 @@ class Booster:
         rules = rules._replace(min_curvature=rules.min_curvature * min(weights.max(), 1))
         self.table, self.rules, self.loss, self.y, self.seed = table, rules, loss, y, seed
         self.weights, self.is_trained = weights, weights > 0
-        self.start = loss.start(y, weights)
+        self.trained = np.flatnonzero(self.is_trained)
+        self.known = np.where(self.is_trained, y, y[self.trained[0]])  # others must set no scale
+        self.start = loss.start(self.known, weights)
         self.scores = np.repeat(self.start[:, np.newaxis], len(y), axis=1)
         self.rounds: list[list[Array]] = []  # each has a tree's records for each score
         self.n_earlier = 0  # rounds that an earlier fit grew
@@ -95,7 +97,8 @@ class Booster:
 
     def grow_round(self) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
-            gradients, curvatures = self.loss.slopes(self.y, self.scores)
+            loss = self.loss.for_round(self.known, self.scores, self.trained)
+            gradients, curvatures = loss.slopes(self.known, self.scores)
         first_seed = self.seed + (self.n_earlier + len(self.rounds)) * len(self.start)
 
         def grow(score: int, _: Cancel | None) -> Array:

@@ -17,6 +17,7 @@ from ..fit import check_more_trees, with_progress
 from ..recipe import Recipe
 from .bins import MAX_BINS, BinnedTable, bin_columns, order_levels
 from .booster import Booster, BoostingRules, forest_of_steps
+from .trees import TreeWriter
 
 NAME = "boosted trees"
 FORWARD_SHARE = 0.8  # of the rows, after which time is stopped
@@ -78,7 +79,8 @@ def fit_booster(
 
     def model_so_far() -> Model:
         trees.extend(booster.trees(schema, digest, slice(n_written(), None)))
-        forest = forest_of_steps(trees, schema, weights, len(booster.start), recipe.directions)
+        steps = trees or [TreeWriter(booster.table, schema, digest).write_nothing(how.seed)]
+        forest = forest_of_steps(steps, schema, weights, len(booster.start), recipe.directions)
         return Model(schema, target.task, (Part(forest, name=NAME),), booster.start, how.loss.link)
 
     def n_written() -> int:
@@ -103,8 +105,7 @@ def _grow(
     """The trace has minus the scores: before the first round, and after each."""
     watched: list[Any] = []
     if stopping:
-        (trained,) = np.nonzero(booster.is_trained)
-        watched = [trained]
+        watched = [trained := booster.trained]
         if stopping.is_held_out is not None or stopping.scorer:
             watched = [trained[:: len(trained) // SCORED_ROWS + 1]]
         if stopping.is_held_out is not None:

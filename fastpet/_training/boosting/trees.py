@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._data.schema import Schema
 from ..._engine import BY_LEVEL, BY_SUBSET, NUMERIC
+from ..._engine.booster.kernel import RECORD
 from ..._engine.nodes import RECODING, pack
 from ..._model.leaves import Vectors
 from ..._model.splits import Splits
@@ -51,6 +52,12 @@ class TreeWriter:
         decreases = np.bincount(self.columns[splits["feature"]], splits["gain"])
         (used,) = np.nonzero(decreases > 0)
         return Tree(shape, Vectors((tallies,)), used, decreases[used], seed, self.rows_digest)
+
+    def write_nothing(self, seed: int) -> Tree:
+        """A lone leaf that adds zero, for a model before its first round."""
+        record = np.zeros(1, RECORD)
+        record["feature"], record["weight"] = -1, 1
+        return self.write(record, 0, seed)
 
     def _splits_of(self, splits: Array, is_split: Array) -> Splits:
         sources = splits["feature"]
