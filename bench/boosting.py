@@ -5,6 +5,7 @@ from functools import partial
 import datasets
 import numpy as np
 from common import N_JOBS, race, run, with_means
+from resources import fit_apart
 from sklearn.metrics import log_loss, mean_squared_error
 
 import fastpet
@@ -59,7 +60,7 @@ def measure(kind, table, repeats):
     method = "predict_proba" if kind == "Classifier" else "predict"
     calls = {name: partial(getattr(x, method), X_test) for name, x in models.items()}
     loss = partial(log_loss, labels=np.unique(y)) if kind == "Classifier" else mean_squared_error
-    losses = {name: loss(y_test, call().astype(float)) for name, call in calls.items()}
+    losses = {name: loss(y_test, call()) for name, call in calls.items()}
     predictions, (_, *peers) = race(calls, 3), MAKERS
     return {
         "fit, s": fits["fastpet"],
@@ -74,5 +75,12 @@ def speed(options):
     return {"Beside the faster of LightGBM and XGBoost": with_means(found)}
 
 
+def memory(options):
+    X, y, *_ = datasets.synthetic(1_000_000)
+    found = {name: fit_apart(make("Classifier"), X, y) for name, make in MAKERS.items()}
+    table = {name: {"s": seconds, "peak MB": peak / 1e6} for name, (seconds, peak) in found.items()}
+    return {"A million rows, with memory above the input's": table}
+
+
 if __name__ == "__main__":
-    run(__doc__, {"speed": speed})
+    run(__doc__, {"speed": speed, "memory": memory})

@@ -205,6 +205,6 @@ def test_a_time_limit_cuts_the_rounds_short(cls, monkeypatch):
     X, y = make_friedman1(1000, random_state=0)
     whole = cls(random_state=0).fit(X, y > 14)
     monkeypatch.setattr("fastpet._training.auto.deadline.perf_counter", itertools.count().__next__)
-    hurried = cls(time_limit=100, random_state=0).fit(X, y > 14)
+    hurried = cls(time_limit=50, random_state=0).fit(X, y > 14)
     assert hurried.apply(X[:1]).size < whole.apply(X[:1]).size / 2
     assert hurried.score(X, y > 14) > 0.3

@@ -104,7 +104,10 @@ def test_exact_changes_the_search(cls):
     y = (X[:, 0] + random.normal(size=len(X)) / 2 > 0).astype(int)
     if cls is fastpet.SurvivalForest:
         y = pd.DataFrame({"time": random.exponential(1 + 5 * y), "event": X[:, 1] < 1})
-    models = [cls(2, exact=exact, random_state=0).fit(X, y) for exact in (False, True)]
+    size, given = (
+        (50, {"treatment": X[:, 1] * 1e4 % 2 > 1}) if cls is fastpet.CausalForest else (2, {})
+    )
+    models = [cls(size, exact=exact, random_state=0).fit(X, y, **given) for exact in (False, True)]
     assert not same_trees(*models)
 
 

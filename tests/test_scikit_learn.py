@@ -65,7 +65,9 @@ class CausalOnAnyRows(fastpet.CausalForest):
     def fit(self, X, y, sample_weight=None):
         n_rows = self._read(X, y, sample_weight, None).table.rows.size
         rows = np.arange(n_rows).repeat(2 * (20 // n_rows + 1))
-        weights = None if sample_weight is None else np.broadcast_to(sample_weight, n_rows)[rows]
+        weights = (
+            None if sample_weight is None else np.resize(np.asarray(sample_weight), n_rows)[rows]
+        )
         treatment, noise = np.arange(len(rows)) % 2, np.arange(len(rows)) / 1e6
         y = np.asarray(y, float).ravel()[rows] * treatment + noise
         return super().fit(take_rows(X, rows), y, weights, treatment=treatment, propensity=0.5)

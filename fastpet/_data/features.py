@@ -1,5 +1,6 @@
 """Features that are made from columns. Trees split on both, and users see only the columns."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -176,7 +177,7 @@ class Cross(Feature):
         out[:, 0] = np.where(self._known[places] == numbers, places, np.nan)
 
     def fits(self, schema: Schema) -> bool:
-        ends = [-1, *self.pairs, np.prod(schema.n_levels[list(self.columns)], dtype=np.int64)]
+        ends = [-1, *self.pairs, math.prod(schema.n_levels[list(self.columns)].tolist())]
         return len(self.columns) == 2 and bool(self.pairs) and bool((np.diff(ends) > 0).all())
 
     def as_column(self, schema: Schema) -> Column:
@@ -264,9 +265,8 @@ class Features:
         for feature, span in self if self.made else ():
             if isinstance(feature, Words) and np.isnan(rows.X[:, feature.columns]).any():
                 source = self.schema.in_training_order(open_source(X), owner)
-                cells = source.read(
-                    next(open_source(source.take_columns([*feature.columns])).raw_columns())
-                )
+                (column,) = open_source(source.take_columns([*feature.columns])).raw_columns()
+                cells = source.read(column)
                 if isinstance(cells, Cells):
                     found = feature.read(
                         [*(x if isinstance(x, str) else "" for x in cells.distinct), ""]

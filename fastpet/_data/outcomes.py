@@ -78,4 +78,5 @@ def refuse_status_codes(events: Floats, remedy: str) -> None:
 def as_records(y: Floats) -> Array:
     """With scikit-survival's order and types, where it could hold them."""
     events = y[1] > 0 if y[1].max() <= 1 else y[1].astype(np.intp)
-    return np.rec.fromarrays([events, y[0], *y[2:]], names=["event", "time", "entry"][: len(y)])
+    types = [("event", events.dtype), ("time", float), ("entry", float)]
+    return np.rec.fromarrays([events, y[0], *y[2:]], types[: len(y)])

@@ -177,9 +177,7 @@ class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
         model = self._model()
         if model.intervals is None:
             raise ValueError("This model was saved without intervals. Fit it again to have them.")
-        rows, reach = model.encode(X), -model.intervals.depth_for(coverage)
+        rows, sides = model.encode(X), model.intervals.depth_for(coverage) * np.array([1.0, -1.0])
         if model.spread is not None:
-            reach = reach * np.exp(model.spread.predict(model.features.extend(rows), model.n_jobs))
-        return model.finish_intervals(
-            model.predict(rows) + reach * np.array([-1, 1]), rows, coverage
-        )
+            sides = sides * np.exp(model.spread.predict(model.features.extend(rows), model.n_jobs))
+        return model.finish_intervals(model.predict(rows) + sides, rows, coverage)

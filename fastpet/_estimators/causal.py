@@ -43,7 +43,7 @@ def study_and_effects(model: Model) -> tuple[Study, Floats]:
     assert isinstance(model.task, Effects)
     assert model.own_held_out is not None
     effects = model.own_held_out.predictions[:, 0]
-    return model.task.study, np.nan_to_num(effects, nan=np.nanmean(effects))
+    return model.task.study, np.nan_to_num(effects, nan=float(np.nanmean(effects)))
 
 
 class CausalForest(Predictor):
@@ -169,13 +169,12 @@ class CausalForest(Predictor):
     def _recipe(self, examples: Examples) -> Recipe:
         size: Any = self.max_samples or MAX_DEFAULT_DRAWS
         n_units = examples.validation.n_units
+        n_draws = int(size if isinstance(size, Integral) else size * n_units)
         return replace(
             super()._recipe(examples),
             n_trees=self.n_estimators,
             method="halves",
-            max_samples=max(
-                min(size if isinstance(size, Integral) else int(size * n_units), n_units // 2), 2
-            ),
+            max_samples=max(min(n_draws, n_units // 2), 2),
             estimation_set="honest",
         )
 

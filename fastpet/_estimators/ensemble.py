@@ -12,7 +12,7 @@ from .._training.fit import fit
 from .._training.recipe import Recipe
 from .._types import Array
 from .classifier import CountingClassifier
-from .tree_model import TREE_PARAMETERS, TreeModel
+from .tree_model import TreeModel
 from .trees import ClassifierView, RegressorView, SingleTree
 
 
@@ -76,7 +76,7 @@ class Ensemble(TreeModel):
     def estimator(self) -> SingleTree:
         """An unfitted tree with the parameters by which the ensemble's trees grow."""
         tree: SingleTree = clone(self._view())
-        return tree.set_params(**{name: getattr(self, name) for name in TREE_PARAMETERS})
+        return tree.set_params(**self._tree_settings)
 
     @property
     def estimator_(self) -> SingleTree:
@@ -95,9 +95,7 @@ class Ensemble(TreeModel):
         key = "views", getattr(self, "estimate", None), getattr(self, "m", None)
         if key not in forest.cache:
             view = self._view()
-            view.__dict__.update(
-                {name: getattr(self, name) for name in TREE_PARAMETERS} | fitted.settings
-            )
+            view.__dict__.update(self._tree_settings | fitted.settings)
             if forest.directions is not None:
                 view.monotonic_cst = forest.directions.tolist()
             views = [view._with(self._one_tree(index)) for index in range(len(forest.trees))]

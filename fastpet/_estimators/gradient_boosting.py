@@ -190,7 +190,7 @@ class HistGradientBoostingRegressor(RegressionLoss, Regressor, Booster):
     ) -> None:
         self._keep(locals())
 
-    def fit(  # type: ignore[override]
+    def fit(
         self,
         X: Data,
         y: Data,

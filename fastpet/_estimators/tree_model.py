@@ -92,7 +92,6 @@ class TreeModel(Estimator[Model]):
     max_depth: int | None = None
     min_samples_split: float = 2
     min_samples_leaf: float = 1
-    min_weight_fraction_leaf: float = 0.0
     max_features: float | str | None = None
     max_leaf_nodes: int | None = None
     min_impurity_decrease: float = 0.0
@@ -166,7 +165,11 @@ class TreeModel(Estimator[Model]):
 
     def _fit_examples(self, examples: Examples) -> Model:
         model = self._train(self._recipe(examples), examples)
-        return replace(model, settings={name: getattr(self, name) for name in TREE_PARAMETERS})
+        return replace(model, settings=self._tree_settings)
+
+    @property
+    def _tree_settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in TREE_PARAMETERS if hasattr(self, name)}
 
     def _rules(self, examples: Examples) -> Rules:
         n_rows = examples.table.rows.size
@@ -179,7 +182,8 @@ class TreeModel(Estimator[Model]):
             max_leaves=min(self.max_leaf_nodes or 0, NO_LIMIT),
             min_split_rows=count_rows(self.min_samples_split, n_rows),
             min_leaf_rows=count_rows(self.min_samples_leaf, n_rows),
-            min_leaf_share=self.min_weight_fraction_leaf,
+            # It has no default here, as scikit-learn's checks set it on whatever has it.
+            min_leaf_share=getattr(self, "min_weight_fraction_leaf", 0.0),
             min_decrease=self.min_impurity_decrease,
             ccp_alpha=self.ccp_alpha * (1 + 1e-9),  # so that an alpha of the pruning path prunes
         )

@@ -178,9 +178,9 @@ class Study(NamedTuple):
             X = sp.csr_array((X["values"], (X["rows"], X["columns"])), shape)
         require(X.shape == shape and X.dtype.kind == "f", "training rows")
         return cls(
-            X.copy(),
-            read_reals(state, "weights", shape[:1], low=0),
-            read_indices(state, "units", shape[0], shape[0]).astype(np.intp),
-            *(read_reals(state, x, shape[:1]) for x in ("outcomes", "treatments", "expected")),
-            read_reals(state, "variances", shape[:1], low=5e-324),
+            X=X.copy(),
+            weights=read_reals(state, "weights", shape[:1], low=0),
+            units=read_indices(state, "units", shape[0], shape[0]).astype(np.intp),
+            variances=read_reals(state, "variances", shape[:1], low=5e-324),
+            **{x: read_reals(state, x, shape[:1]) for x in ("outcomes", "treatments", "expected")},
         )

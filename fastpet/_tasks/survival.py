@@ -82,7 +82,7 @@ class Survival(Task):
         outcomes = read_outcomes(y, n_rows)
         events, counts = np.unique(outcomes[1], return_counts=True)
         time, entry = (np.full(len(events), x.max(initial=0)) for x in (outcomes[0], outcomes[2:]))
-        return np.rec.fromarrays([time, events, entry], names="time,event,entry"), counts * 1.0
+        return as_records(np.array([time, events, entry])), counts * 1.0
 
     @property
     def widths(self) -> tuple[int, ...]:

@@ -115,7 +115,7 @@ def _of_forest(
 
     def explain_block(block: tuple[int, int], cancel: Cancel | None) -> None:
         start, size = block
-        sums = np.zeros((n_features, forest.width, size))
+        sums: Floats = np.zeros((n_features, forest.width, size))
         pairs = np.zeros((n_features, *sums.shape)) if in_pairs else None
         for explainer in explainers:
             explainer.add_values(rows.X, start, sums, cancel, pairs)

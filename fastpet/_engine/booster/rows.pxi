@@ -94,7 +94,8 @@ cdef inline void round_rows(
         row = rows[i]
         weight = weights[row] if weights else 1
         own.gradient = <int64_t> (gradients[row] * weight * gradient_scale)
-        own.rest = <int64_t> ((fabs(curvatures[row]) if curvatures else 1) * weight * curvature_scale)
+        weight *= fabs(curvatures[row]) if curvatures else 1
+        own.rest = <int64_t> (weight * curvature_scale)
         own.rest = (own.rest << count_bits) + 1
         pairs[row] = own
         total.gradient, total.rest = total.gradient + own.gradient, total.rest + own.rest

@@ -131,7 +131,9 @@ cdef int draw_cell(
     return first + random_below(&random, max(last - first, 1))
 
 
-cdef inline bint is_mostly_right(const Booster* booster, const Node* node, Pair left) noexcept nogil:
+cdef inline bint is_mostly_right(
+    const Booster* booster, const Node* node, Pair left
+) noexcept nogil:
     return 2 * rows_in(booster, left) <= rows_in(booster, node.total)
 
 

@@ -41,7 +41,7 @@ cdef void limit_company(Booster* booster, const Node* node, uint8_t* is_allowed)
 
 
 cdef void allow_features(Booster* booster, Node* node, uint8_t* is_allowed) noexcept nogil:
-    cdef int n_features = booster.table.n_features, number, place, n_allowed = 0
+    cdef int n_features = booster.table.n_features, number, place, n_kept, n_allowed = 0
     cdef uint64_t random = scramble(~booster.seed + (node - booster.nodes))
     cdef int32_t* allowed = booster.shuffled
     node.split.feature = -1
@@ -56,7 +56,8 @@ cdef void allow_features(Booster* booster, Node* node, uint8_t* is_allowed) noex
         for number in range(n_features):
             allowed[n_allowed] = number
             n_allowed += is_allowed[number]
-        for number in range(n_allowed - max(booster.rules.max_features * n_allowed // n_features, 1)):
+        n_kept = max(<int64_t> booster.rules.max_features * n_allowed // n_features, 1)
+        for number in range(n_allowed - n_kept):
             place = random_below(&random, n_allowed - number)
             is_allowed[allowed[place]], allowed[place] = False, allowed[n_allowed - number - 1]
 

@@ -80,7 +80,7 @@ class Ground:
     def _binned(self) -> list[Binned]:
         table = self.examples.table
         columns = np.flatnonzero(table.schema.kinds != BY_LEVEL)
-        max_bins = min(max(np.count_nonzero(self.weights) // ROWS_A_BIN, MIN_BINS), MAX_BINS)
+        max_bins = min(max(int(np.count_nonzero(self.weights)) // ROWS_A_BIN, MIN_BINS), MAX_BINS)
         return bin_columns(table, columns, self.weights, max_bins, self.n_threads)
 
     def table_for(self, bag: Bag) -> BinnedTable:

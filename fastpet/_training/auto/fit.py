@@ -22,7 +22,7 @@ from .bags import Bag, Bagged, Ground, bags_of
 from .deadline import Deadline
 from .later import with_errors_ahead, with_later
 from .making import features_on_sight, features_on_trial, lines_for, widened
-from .members import Member, boosted_member, extra_trees, kinds_for, n_bags_for
+from .members import FOREST_ROWS, Member, boosted_member, extra_trees, kinds_for, n_bags_for
 from .spread import with_intervals
 
 MIN_BOOSTED_UNITS = 20
@@ -102,7 +102,7 @@ def _bags_for(ground: Ground) -> list[Bag]:
         raise ValueError(
             f"loss={ground.loss.name!r} needs more than 1 sample, or group, to hold out."
         )
-    n_bags = n_bags_for(np.count_nonzero(target.weights))
+    n_bags = n_bags_for(int(np.count_nonzero(target.weights)))
     return bags_of(validation.folds(n_bags, ground.seed, target.y[0] if has_classes else None))
 
 
@@ -118,9 +118,10 @@ def fit_auto(recipe: Recipe, examples: Examples, wishes: Wishes) -> Model:
         clock = None  # two sets of weights could not be monotonic in time
 
     deadline = wishes.deadline.share(0.45 if validation.clock else 0.9)
-    kinds = kinds_for(np.count_nonzero(target.weights), has_classes) if bags else []
+    n_rows = int(np.count_nonzero(target.weights))
+    kinds = kinds_for(n_rows, has_classes) if bags else []
     tables, boosted, members = list(map(ground.table_for, bags)), [], []
-    n_members = len(kinds) + (has_classes or not kinds)
+    n_members = len(kinds) + ((has_classes and n_rows < FOREST_ROWS) or not kinds)
     for number in with_progress(range(n_members), recipe.progress, n_members, "member"):
         its_own = deadline.share(0.6 if number < n_members - 1 else 1)
         if number < len(kinds):

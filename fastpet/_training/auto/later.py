@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import scipy.sparse as sp
 
 from ..._engine.draws import uniforms
 from ..._model.held_out import HeldOut
@@ -23,7 +24,24 @@ FORWARD_SHARE = 0.7  # of the rows, after which time is stopped
 STRETCHES_A_BAG = 3
 N_STEPS, MAX_WEIGHED_ROWS = 8, 10_000
 MAX_TRIAL_ROWS, MAX_TRIAL_ROUNDS = 20_000, 30
+N_CLOCK_ROWS = 200
 NAME = "boosted trees without the time"
+
+
+def _clocks(ground: Ground) -> Array:
+    """The time column, and the features that nearly always run on with it. A year does, and so does
+    a day of the month that has come round too seldom to be told from each day's luck."""
+    (schema, rows), _, validation = ground.examples
+    assert validation.clock is not None
+    assert validation.times is not None
+    (timed,) = np.nonzero(~np.isnan(validation.times))
+    timed = timed[np.argsort(validation.times[timed], kind="stable")]
+    cells = rows.take(timed[:: len(timed) // N_CLOCK_ROWS + 1]).X
+    steps = np.sign(
+        np.nan_to_num(np.diff(cells.toarray() if sp.issparse(cells) else cells, axis=0))
+    )
+    runs_on = np.abs(steps.sum(axis=0)) > np.maximum(0.9 * np.abs(steps).sum(axis=0), 1)
+    return np.append(np.flatnonzero(runs_on & (schema.kinds == 0)), validation.clock.column)
 
 
 def _best_shares(
@@ -54,10 +72,8 @@ def with_later(
     assert validation.clock is not None
     assert model.offset is not None
     ((known, following, _),) = validation.forward([FORWARD_SHARE])
-    is_known, timeless = (
-        np.isin(np.arange(len(target.weights)), known),
-        np.append(barred, validation.clock.column),
-    )
+    is_known = np.isin(np.arange(len(target.weights)), known)
+    timeless = np.append(barred, _clocks(ground))
 
     def grow(kind: Kind, bags: list[Bag], share: float, stops_early: bool) -> Bagged:
         bagged = Bagged(ground, kind, bags, list(map(ground.table_for, bags)))
@@ -106,7 +122,7 @@ def with_errors_ahead(
     ground = replace(ground, examples=some) if some.validation.clock else ground
     assert clock is not None
     if model.later and model.parts[-1].name == NAME and model.later.weights[-1] > 0.5:
-        barred = np.append(barred, clock.column)
+        barred = np.append(barred, _clocks(ground))
     kind = like.kind._replace(
         rate=2 * like.kind.rate, max_rounds=min(like.n_rounds // 2 + 1, MAX_TRIAL_ROUNDS)
     )

@@ -108,7 +108,7 @@ def lines_for(ground: Ground, columns: tuple[int, ...], is_trained: Array) -> li
     """A ridge regression for each response."""
     (rows,) = np.nonzero(is_trained & (ground.weights > 0))
     rows = rows[uniforms(0, len(rows)) * len(rows) < MAX_TRIAL_ROWS]
-    cells = ground.examples.table.rows.X[np.ix_(rows, columns)].astype(np.float64)
+    cells = ground.examples.table.rows.X[np.ix_(rows, np.array(columns))].astype(np.float64)
     weights, is_present = ground.weights[rows], ~np.isnan(cells)
     with np.errstate(all="ignore"):
         centres = np.nan_to_num(
@@ -152,7 +152,7 @@ def _with_pairs(feature: Feature, ground: Ground) -> Feature | None:
         return feature
     schema, rows = ground.examples.table
     numbers = feature.numbers_of(
-        rows.X[np.ix_(ground.weights > 0, feature.columns)].astype(np.float64), schema
+        rows.X[:, feature.columns][ground.weights > 0].astype(np.float64), schema
     )
     pairs, counts = np.unique(numbers[~np.isnan(numbers)].astype(np.int64), return_counts=True)
     return (

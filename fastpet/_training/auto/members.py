@@ -17,6 +17,7 @@ from .deadline import Deadline
 
 LARGE_ROWS = 30_000
 N_TREES, MIN_TREES = 100, 5  # of the member that is not boosted
+FOREST_ROWS = 100_000  # from here, that member costs far more than it adds
 MAX_SPLIT_ROWS = 10_000  # about so many leaves a tree keep that member small
 
 
@@ -62,11 +63,12 @@ def extra_trees(ground: Ground, recipe: Recipe, barred: Array, deadline: Deadlin
         X[:, barred] = 0
         examples = examples._replace(table=table._replace(rows=Rows(X, table.rows.has_missing)))
     n_features, has_classes = table.schema.n_features - len(barred), target.task.classes is not None
+    n_rows = int(np.count_nonzero(target.weights))
     rules = Rules(
         recipe.rules.criterion,
         max(min(round(n_features / 2), 3 * int(n_features**0.5)), 1),
         random_thresholds=True,
-        min_split_rows=max(np.count_nonzero(target.weights) // MAX_SPLIT_ROWS * 2, 2),
+        min_split_rows=max(n_rows // MAX_SPLIT_ROWS * 2, 2),
     )
     counted = "all" if has_classes else "in_bag"
     recipe = replace(
@@ -79,7 +81,7 @@ def extra_trees(ground: Ground, recipe: Recipe, barred: Array, deadline: Deadlin
     )
     forest, predictions = grow_scored(
         Plan.of(recipe, examples),
-        tree_seeds(ground.seed, N_TREES),
+        tree_seeds(ground.seed, N_TREES if n_rows < LARGE_ROWS else N_TREES // 2),
         lambda n_trees: deadline.left < 0 and n_trees >= MIN_TREES,
     )
     link = Logarithm() if has_classes else IDENTITY

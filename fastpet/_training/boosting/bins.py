@@ -18,6 +18,7 @@ MAX_BINS = 255  # and one more for missing values
 SAMPLE_ROWS = 100_000  # that the edges are taken from
 BLOCK_CELLS = 1 << 22
 MAX_CELLS = 1 << 34  # of two bytes each
+COUNT_BINS = 32  # of how often a level occurs
 MAX_ORDERS = 4  # of one column's levels
 
 
@@ -123,7 +124,8 @@ def order_levels(examples: Examples, columns: Array, weights: Floats, seed: int)
         size = int(table.schema.n_levels[column]) + 1  # the last stands for a missing level
         of_row = np.nan_to_num(table.rows.X[:, column], nan=size - 1).astype(np.int32)
         counts = np.bincount(of_row[rows], minlength=size).astype(np.float64)
-        recodings = [(np.searchsorted(edges_of(counts[of_row[rows]], None, 32), counts), None)]
+        by_count = np.searchsorted(edges_of(counts[of_row[rows]], None, COUNT_BINS), counts)
+        recodings: list[tuple[Array, Array | None]] = [(by_count, None)]
         for residual in residuals:
             how = shares, folds, validation.units is not None, MAX_BINS
             if found := levels.order(of_row[rows], size, residual, *how):

@@ -8,7 +8,7 @@
 cdef enum:
     INFLUENCE = 0  # the slots: the rows' influence, and the weight of those in the upper arm
     UPPER_ARM = 1
-    MOST_UNEVEN = 20  # no side has less than one part in so many of the weight
+    LEAST_PART = 20  # no side has less than one part in so many of the weight
 
 
 cdef int prepare_effects(Node* node, const Target* target, Scratch scratch) except -1:
@@ -84,8 +84,8 @@ cdef inline Reals effect_gains(
         min_reals(upper, weight - upper), min_reals(upper_rest, rest - upper_rest)
     )
     cdef Reals gain = squared_excesses(node, left, weight, rest, 1)
-    gain = where_above(smallest_arm, spread(node.least_arm), gain, spread(NAN))
-    return where_above(spread(node.weight / MOST_UNEVEN), min_reals(weight, rest), spread(NAN), gain)
+    gain = where_above(spread(node.weight / LEAST_PART), min_reals(weight, rest), spread(NAN), gain)
+    return where_above(smallest_arm, spread(node.least_arm), gain, spread(NAN))
 
 
 cdef double effect_gain(const Node* node, const Side* left) noexcept nogil:
