@@ -8,7 +8,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 DEPENDENCIES = import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])
 LINK = import os, sysconfig; open(sysconfig.get_path('purelib') + '/fastpet.pth', 'w').write(os.getcwd())
 
-.PHONY: demo test test-arm test-windows lint sanitize bench build
+.PHONY: demo test test-arm test-windows lint docs sanitize bench build
 
 demo: build
 	$(RUN) examples/demo.py
@@ -24,6 +24,10 @@ lint: $(VENV)/.lint
 	$(RUN) -m ruff format --check .
 	$(VENV)/bin/cython-lint $$(find fastpet -name '*.pyx' -o -name '*.px[di]')
 	$(RUN) -m mypy
+
+docs: build $(VENV)/.docs
+	$(RUN) -m sphinx -q -W --keep-going -j auto -c docs -d build/doctrees . build/site
+	cp build/site/README.html build/site/index.html
 
 # The tests again, on a separate build with bounds checks and GCC's sanitizers.
 sanitize: $(VENV)/.test
@@ -46,6 +50,6 @@ $(VENV)/.installed: pyproject.toml
 	$(RUN) -c "$(LINK)"
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.installed
+$(VENV)/.test $(VENV)/.lint $(VENV)/.docs $(VENV)/.bench: $(VENV)/.installed
 	$(RUN) -m pip install -q --group $(subst .,,$(@F))
 	touch $@

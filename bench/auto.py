@@ -175,7 +175,7 @@ def limits(options):
         model = auto("Regressor" if y.dtype.kind == "f" else "Classifier", frame)[0]
         table[name] = {
             f"of {x} s": timed(model.set_params(time_limit=x).fit, frame, y)[0] / x
-            for x in (1, 2, 5)
+            for x in (0.5, 1, 2, 5)
         }
     return {"The share of its time_limit that a fit takes": table}
 

@@ -35,7 +35,9 @@ def run(description, sections):
     """Run the sections that the command line asks for. Each returns tables by title, and a table
     is a dict of rows. One that raises FileNotFoundError or ImportError is named as skipped."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data", type=Path, help="the data folder that docs/data.md describes")
+    parser.add_argument(
+        "--data", type=Path, help="the data folder that docs/benchmarks.md describes"
+    )
     parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
     parser.add_argument("--repeats", type=int, help="fewer is quicker and rougher")
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "results")

@@ -1,4 +1,4 @@
-"""The benchmarks' data sets, from a folder laid out as docs/data.md describes."""
+"""The benchmarks' data sets, from a folder laid out as docs/benchmarks.md describes."""
 
 import json
 from pathlib import Path

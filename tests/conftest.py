@@ -68,7 +68,7 @@ def mixed():
 
 @pytest.fixture
 def uci():
-    """Read a file of the data folder that docs/data.md describes."""
+    """Read a file of the data folder that docs/benchmarks.md describes."""
 
     def read(name):
         path = Path(os.environ.get("FASTPET_DATA", "no folder"), "uci", name)

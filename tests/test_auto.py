@@ -208,3 +208,13 @@ def test_a_time_limit_cuts_the_rounds_short(cls, monkeypatch):
     hurried = cls(time_limit=50, random_state=0).fit(X, y > 14)
     assert hurried.apply(X[:1]).size < whole.apply(X[:1]).size / 2
     assert hurried.score(X, y > 14) > 0.3
+
+
+def test_a_short_time_limit_takes_a_sample_whose_held_out_rows_keep_their_places():
+    X, y = make_friedman1(40_000, random_state=0)
+    model = AutoForestClassifier(time_limit=1e-9, random_state=0).fit(X, y > 14)
+    chances = model.oob_decision_function_[:, 1]
+    is_taken = ~np.isnan(chances)
+    assert is_taken.mean() == pytest.approx(0.2, abs=0.01)
+    assert np.mean((chances > 0.5)[is_taken] == (y > 14)[is_taken]) == model.oob_score_ > 0.65
+    assert 0.3 < fastpet.evaluation.tune_threshold(model, X, y > 14).best < 0.7

@@ -256,3 +256,9 @@ def test_later_rows_get_only_the_rounds_that_serve_them(capsys):
     assert "forward in time" in repr(summary(timed))
     np.testing.assert_allclose(timed.predict(X[is_past]), blind.predict(X[is_past]), atol=1e-9)
     assert timed.score(X[~is_past], y[~is_past]) > blind.score(X[~is_past], y[~is_past])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_huge_learning_rate_leaves_the_probabilities_finite(data, n_classes):
+    model = Classifier(learning_rate=100, max_iter=20).fit(data[0], data[1] % n_classes)
+    np.testing.assert_allclose(model.predict_proba(data[0]).sum(axis=1), 1)

@@ -4,7 +4,6 @@ import ast
 import importlib
 import inspect
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -12,7 +11,7 @@ import pytest
 import fastpet
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def read(page):
@@ -43,8 +42,11 @@ def test_links_lead_somewhere(page):
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
 
 
-def test_the_api_reference_is_current():
-    assert runpy.run_path(str(ROOT / "docs/make_api.py"))["render"]() == read(ROOT / "docs/api.md")
+def test_the_api_page_lists_every_public_name():
+    listed = set(re.findall(r"^   (\w+)$", read(ROOT / "docs/api.md"), re.MULTILINE))
+    names = [x for x in fastpet.__all__ if x[0] != "_"]
+    modules = {x: getattr(fastpet, x) for x in names if inspect.ismodule(getattr(fastpet, x))}
+    assert listed == set(names).union(*(x.__all__ for x in modules.values())) - set(modules)
 
 
 @pytest.mark.parametrize(

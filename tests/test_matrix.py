@@ -38,7 +38,7 @@ class Square(Link):
 
 @dataclass(frozen=True, eq=False)
 class Rooted(Regression):
-    """The example of docs/contributing.md."""
+    """As in docs/contributing.md."""
 
     name = "rooted regression"
     link = Square()
@@ -78,7 +78,7 @@ def onnx(model):
 
 
 def treelite(model):
-    agrees(run_treelite(model, X[NEW]), model)
+    agrees(run_treelite(model, X[NEW]), model, 1e-6)  # its softmax rounds to float32
 
 
 def scikit_learn(model):

@@ -83,14 +83,14 @@ def observed(model):
 
 def with_features_and_time():
     """It takes more rows to make words and calendar parts, and to validate in time."""
-    random, rows = np.random.default_rng(0), np.arange(1500)
-    X = table()[0].iloc[random.integers(48, size=1500)].reset_index(drop=True)
+    random, rows = np.random.default_rng(0), np.arange(700)
+    X = table()[0].iloc[random.integers(48, size=700)].reset_index(drop=True)
     X["day"], X["number"] = (
         rows.astype("datetime64[D]").astype("datetime64[s]"),
-        random.random(1500),
+        random.random(700),
     )
-    X["many"] = [f"level {a} {b}" for a, b in random.integers(13, size=(1500, 2))]
-    y = X.many.str.contains("7") + (rows % 7 == 0) + X.number + random.normal(size=1500) / 2
+    X["many"] = [f"level {a} {b}" for a, b in random.integers(13, size=(700, 2))]
+    y = X.many.str.contains("7") + (rows % 7 == 0) + X.number + random.normal(size=700) / 2
     return fastpet.AutoForestRegressor(random_state=0).fit(X, y)
 
 
@@ -114,10 +114,10 @@ if __name__ == "__main__":
     lives = pd.DataFrame({"time": np.arange(48) % 13, "event": y != "a"})
     models["SurvivalForest"] = small(fastpet.SurvivalForest).fit(X, lives)
     causes = lives.assign(event=lives.event * (1 + (y == "b")), entry=lives.time // 2)
-    models["SurvivalForest with causes"] = small(fastpet.SurvivalForest).fit(X, causes)
+    models["SurvivalForest-causes"] = small(fastpet.SurvivalForest).fit(X, causes)
     balanced = small(fastpet.RandomForestClassifier, class_weight="balanced_bootstrap")
-    models["RandomForestClassifier by class"] = balanced.fit(X, y)
-    models["AutoForestRegressor with features"] = with_features_and_time()
+    models["RandomForestClassifier-balanced"] = balanced.fit(X, y)
+    models["AutoForestRegressor-features"] = with_features_and_time()
     models["ForestImputer"] = small(fastpet.ForestImputer).fit(X)
     models["ExtraTreesClassifier"] = small(fastpet.ExtraTreesClassifier).fit(X, np.c_[y, y[::-1]])
     for name, model in models.items():

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -110,7 +109,7 @@ def test_a_survival_forest_is_a_whole_estimator(tmp_path):
     assert min(importances[[0, 2]]) > 0.03 > abs(importances[1])
     assert any(len(tree.splits.recodings) for tree in trees_of(forest))
     fastpet.save(forest, tmp_path / "model")
-    again = SurvivalForest(40, random_state=0).fit(frame, pl.from_pandas(table), groups=groups)
+    again = SurvivalForest(40, random_state=0).fit(frame, table.to_records(), groups=groups)
     for twin in (fastpet.load(tmp_path / "model"), pickle.loads(pickle.dumps(forest)), again):
         np.testing.assert_array_equal(
             twin.predict_survival(frame, [1, 9]), forest.predict_survival(frame, [1, 9])

@@ -72,8 +72,9 @@ class AutoForestClassifier(Classifier, _Auto):
     Parameters
     ----------
     time_limit : float > 0 or None, default=None
-        The seconds that `fit` may take. A fit that is cut short by it depends on the machine's
-        speed, and not on the seed alone.
+        The seconds that `fit` may take. To keep to them it grows fewer trees, and on a large table
+        takes a sample of the rows. Such a fit depends on the machine's speed, and not on the seed
+        alone.
     monotonic_cst, categorical_features, threshold, time_column, n_jobs, verbose, random_state
         As for `RandomForestClassifier`.
 
@@ -121,8 +122,9 @@ class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
         Under loss='huber', the error up to which the loss is squared. None takes, in each round,
         the one that holds nine tenths of the errors.
     time_limit : float > 0 or None, default=None
-        The seconds that `fit` may take. A fit that is cut short by it depends on the machine's
-        speed, and not on the seed alone.
+        The seconds that `fit` may take. To keep to them it grows fewer trees, and on a large table
+        takes a sample of the rows. Such a fit depends on the machine's speed, and not on the seed
+        alone.
     time_column : 'auto', a column's name or index, or None, default='auto'
         The column that orders the rows in time. What held-out rows teach is then learned again
         forward in time, for rows later than all of training's. 'auto' takes a date column by which

@@ -184,6 +184,11 @@ class Booster(TreeModel):
         return self._fitted.forest.width
 
     @property
+    def is_categorical_(self) -> Any:
+        """A mask of the columns that hold categories, or None if there are none."""
+        return super().is_categorical_ if self._schema.categories else None
+
+    @property
     def n_iter_(self) -> int:
         return len(self._fitted.all_trees.trees) // self.n_trees_per_iteration_
 

@@ -131,8 +131,9 @@ PARAMETERS = {
     "time_limit": Parameter(
         "float > 0 or None",
         (_real(5e-324), _none),
-        "The seconds that `fit` may take. A fit that is cut short by it depends on the machine's "
-        "speed, and not on the seed alone.",
+        "The seconds that `fit` may take. To keep to them it grows fewer trees, and on a large "
+        "table takes a sample of the rows. Such a fit depends on the machine's speed, and not on "
+        "the seed alone.",
     ),
     "random_state": Parameter(
         "int in [0, 2**32), RandomState or None",

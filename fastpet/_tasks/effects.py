@@ -44,7 +44,7 @@ class Effects(Task):
 
     @property
     def column_names(self) -> list[str]:
-        return ["effect"]
+        return ["treatment * outcome", "treatment squared"]
 
     def read(self, y: Data, n_rows: int) -> Array:
         raise ValueError("This tool has no place for the treatment that a CausalForest needs.")

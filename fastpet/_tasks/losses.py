@@ -178,6 +178,14 @@ class Gamma(Tweedie):
     name = "gamma"
 
 
+def _curvatures_at(chances: Array) -> Array:
+    """With a floor, so that a step stays finite where the model is certain and wrong."""
+    curvatures = 1 - chances
+    curvatures *= chances
+    curvatures += TINY
+    return curvatures
+
+
 class BinaryLogLoss(Loss):
     """One score: the log odds of the second class. Slopes are float32, which NumPy is quick in."""
 
@@ -195,7 +203,7 @@ class BinaryLogLoss(Loss):
         wrong = np.exp(np.negative(margins, out=margins), out=margins)
         wrong += 1
         np.reciprocal(wrong, out=wrong)
-        return wrong * signs, wrong - wrong * wrong
+        return wrong * signs, _curvatures_at(wrong)
 
     def of_rows(self, y: Array, scores: Floats) -> Floats:
         margins = (scores[0] * (1 - 2 * y)).astype(np.float32)
@@ -225,7 +233,7 @@ class ClassLogLoss(Loss):
         shares = self._below_the_top(scores)
         np.exp(shares, out=shares)
         shares /= shares.sum(axis=0)
-        curvatures = shares - shares * shares
+        curvatures = _curvatures_at(shares)
         shares -= y == np.arange(self.n_classes, dtype=y.dtype)[:, np.newaxis]
         return shares, curvatures
 

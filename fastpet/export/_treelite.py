@@ -16,10 +16,10 @@ from .._model.splits import Splits, go_right
 from .._types import Array
 
 MAX_CODE = 2**24  # float32 input holds every code exactly
-# Treelite's name for each link. A sigmoid's output is the second class's probability alone.
+# Treelite's name for each link.
 LINKS = {
     links.Identity: "identity",
-    links.Sigmoid: "sigmoid",
+    links.Sigmoid: "softmax",
     links.Softmax: "softmax",
     links.Exp: "exponential",
 }
@@ -143,9 +143,8 @@ def to_treelite(
     Returns
     -------
     treelite.Model
-        Its predictions have shape (n_rows, 1, n_classes). That is one class in regression, and just
-        the second of a booster's two. Treelite gives no labels, so a `threshold` is kept in its
-        `attributes`.
+        Its predictions have shape (n_rows, 1, n_classes). That is one class in regression. Treelite
+        gives no labels, so a `threshold` is kept in its `attributes`.
     """
     found = model_of(model, "to_treelite", estimate, m)
     _check_expressible(found)
@@ -157,7 +156,10 @@ def to_treelite(
     if sparse_rows and found.schema.categories:
         raise ValueError("sparse_rows cannot serve a model with categorical columns.")
     schema, codes, threshold = found.schema, _level_codes(found.schema), found.threshold
-    n_trees, n_classes = len(found.all_trees.trees), found.forest.width
+    n_trees, n_classes = len(found.all_trees.trees), found.task.widths[0]
+    # Log odds become the second of two scores, so that both classes get their probability.
+    widen = links.SecondClass() if isinstance(found.link, links.Sigmoid) else links.IDENTITY
+    offset = np.zeros(n_classes) if found.offset is None else widen(found.offset[np.newaxis])[0]
     building = import_extra("treelite.model_builder", "treelite")
     task = "kMultiClf" if n_classes > 1 else "kRegressor"
     builder = building.ModelBuilder(
@@ -168,14 +170,14 @@ def to_treelite(
             n_trees, [0] * n_trees, [-1 if n_classes > 1 else 0] * n_trees
         ),
         postprocessor=building.PostProcessorFunc(LINKS[type(found.link)]),
-        base_scores=[0.0] * n_classes if found.offset is None else found.offset.tolist(),
+        base_scores=offset.tolist(),
         attributes={"threshold": None if threshold is None else float(threshold)},
     )
     for forest, part_weight, *_ in found.parts:
         weights = part_weight * forest.tree_weights / forest.divisor
         for tree, weight in zip(forest.trees, weights, strict=True):
             added = forest.leaf_values(tree)
-            values = added.as_sparse(n_classes).toarray()
+            values = widen(added.as_sparse(forest.width).toarray())
             if forest.needs_prior:
                 add_prior(values, forest.readout.prior(forest.totals[0]))
             outputs = (weight * (values if n_classes > 1 else np.ravel(values))).tolist()

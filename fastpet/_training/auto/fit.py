@@ -1,5 +1,6 @@
 """Fit an auto forest: make features, grow the members, and weigh them by held-out rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import scipy.sparse as sp
 
 from ..._data.features import Features
 from ..._data.fingerprints import fingerprint, sketch_of
+from ..._engine.draws import uniforms
 from ..._model.bags import draw_seed
 from ..._model.held_out import HeldOut
 from ..._model.links import IDENTITY, Floor, Link, Softmax
@@ -27,6 +29,8 @@ from .spread import with_intervals
 
 MIN_BOOSTED_UNITS = 20
 MAX_BOOSTED_CLASSES = 32  # a round's time grows with the classes
+MAX_BLENDED_ROWS = 50_000
+PILOT_ROWS, MOST_OVERHEAD = 8_000, 0.4  # the share of a time limit that may go on other than rounds
 LEAST_WEIGHT = 0.05  # as a share of all members' weights; one with less is dropped
 
 
@@ -66,6 +70,7 @@ def _blend(members: list[Member], ground: Ground) -> tuple[list[Member], Floats,
     """The members that earn a place, their weights, and the offset."""
     target, scores = ground.examples.target, np.array([member.scores for member in members])
     rows = ~np.isnan(scores).any(axis=(0, 2)) & (ground.evidence > 0)
+    rows &= uniforms(0, len(rows)) * rows.sum() < MAX_BLENDED_ROWS
     has_classes = target.task.classes is not None
     if not rows.any() or not (has_classes or isinstance(ground.loss, SquaredError)):
         return members, np.full(len(members), 1 / len(members)), np.zeros(scores.shape[2])
@@ -106,11 +111,9 @@ def _bags_for(ground: Ground) -> list[Bag]:
     return bags_of(validation.folds(n_bags, ground.seed, target.y[0] if has_classes else None))
 
 
-def fit_auto(recipe: Recipe, examples: Examples, wishes: Wishes) -> Model:
-    (schema, rows), target, validation = examples
-    seed, n_threads = draw_seed(recipe.random_state) >> 12, local_threads(recipe.n_jobs)
-    plain = Ground(examples, wishes.loss, recipe.directions, seed, n_threads)
-    digest, hashes = fingerprint(rows.X, target.y, n_threads)
+def _fit(recipe: Recipe, examples: Examples, wishes: Wishes, seed: int, digest: int) -> Model:
+    (schema, _), target, validation = examples
+    plain = Ground(examples, wishes.loss, recipe.directions, seed, local_threads(recipe.n_jobs))
     features, bags, lines = _make_features(plain, _bags_for(plain), wishes)
     ground, has_classes = widened(plain, features), target.task.classes is not None
     clock = validation.clock if bags else None
@@ -142,14 +145,55 @@ def fit_auto(recipe: Recipe, examples: Examples, wishes: Wishes) -> Model:
         link,
         made=features.made,
         held_out={parts[0].forest.readout: HeldOut.of(target, predictions)},
-        repeats=examples.repeats(hashes),
-        sketch=sketch_of(hashes, target.weights) if recipe.keeps_sketch else None,
     )
     if clock:
         model = with_later(model, ground, boosted[0], lines, wishes.deadline.share(0.6))
-    if not has_classes:
-        model = with_intervals(model, ground, predictions[:, 0], wishes.deadline.share(0.4))
-        if not (validation.clock and boosted):
-            return model
+    if has_classes:
+        return model
+    model = with_intervals(model, ground, predictions[:, 0], wishes.deadline.share(0.4))
+    if validation.clock and boosted:
         return with_errors_ahead(model, ground, boosted[0], lines, wishes.deadline.share(0.9))
     return model
+
+
+def _fit_in_time(
+    recipe: Recipe, examples: Examples, wishes: Wishes, seed: int, digest: int
+) -> Model:
+    """On as many rows as the time allows. A pilot with no time at all shows what a row costs."""
+    _, target, validation = examples
+    deadline, labels = wishes.deadline, None if target.labels is None else target.labels[0]
+
+    def fit_share(share: float, recipe: Recipe, deadline: Deadline) -> Model:
+        (rows,) = np.nonzero(validation.hold_out(share, seed, labels) & (target.weights > 0))
+        some = examples.take(rows, keeps_clock=True)
+        model = _fit(recipe, some, wishes._replace(deadline=deadline), seed, digest)
+        ((readout, found),) = model.held_out.items()
+        predictions = np.full((len(target.weights), found.predictions.shape[1]), np.nan)
+        predictions[rows] = found.predictions
+        held_out = {readout: found._replace(predictions=predictions)}
+        return replace(model, held_out=held_out, clock=model.clock and validation.clock)
+
+    share = max(
+        PILOT_ROWS / np.count_nonzero(target.weights), MIN_BOOSTED_UNITS / validation.n_units
+    )
+    if share > 0.5:
+        return _fit(recipe, examples, wishes, seed, digest)
+    before = deadline.left
+    pilot = fit_share(share, replace(recipe, progress=None), Deadline.after(0))
+    overhead = max(before - deadline.left, 1e-6) / share  # of all rows
+    affordable = MOST_OVERHEAD * deadline.left / overhead
+    if affordable < share / 2:
+        return pilot
+    deadline = Deadline.after(deadline.left - min(affordable, 1) * overhead / 4)
+    if affordable < 1:
+        return fit_share(max(affordable, share), recipe, deadline)
+    return _fit(recipe, examples, wishes._replace(deadline=deadline), seed, digest)
+
+
+def fit_auto(recipe: Recipe, examples: Examples, wishes: Wishes) -> Model:
+    (_, rows), target, _ = examples
+    digest, hashes = fingerprint(rows.X, target.y, local_threads(recipe.n_jobs))
+    sketch = sketch_of(hashes, target.weights) if recipe.keeps_sketch else None
+    repeats, fit = examples.repeats(hashes), _fit if wishes.deadline == Deadline() else _fit_in_time
+    model = fit(recipe, examples, wishes, draw_seed(recipe.random_state) >> 12, digest)
+    return replace(model, repeats=repeats, sketch=sketch)
