@@ -8,6 +8,7 @@ project, release = "fastpet", fastpet.__version__
 extensions = ["myst_parser", "sphinx.ext.autosummary", "sphinx.ext.napoleon"]
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/**"]
+exclude_patterns = ["build", ".*"]  # or Sphinx would walk through them
 html_theme = "furo"
 myst_heading_anchors = 3
 
@@ -25,5 +26,11 @@ def add_contents(app, name, source):
         source[0] += "\n```{toctree}\n:hidden:\n" + "\n".join(pages) + "\n```\n"
 
 
+def skip_scikit_learns(app, what, name, member, skip, options):
+    """Its docstrings link into its own site."""
+    return (getattr(member, "__module__", None) or "").startswith("sklearn") or None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", skip_scikit_learns)
     app.connect("source-read", add_contents)

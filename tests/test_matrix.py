@@ -216,6 +216,10 @@ def test_a_new_task_with_a_new_link_is_never_wrong_in_silence():
     assert not working & {"`to_onnx`", "`to_treelite`", "`to_sklearn`"}
     agrees(pickle.loads(pickle.dumps(model)).predict(X[NEW]), model, 0)
     assert not hasattr(model.estimators_[0], "tree_")
+    with np.errstate(invalid="ignore"), pytest.raises(ValueError, match="Row 1's target"):
+        RootedForest().fit(X[:3], [1, -1, 1])
+    with pytest.raises(TypeError, match="name of its own"):
+        type("Tenfold", (Link,), {"name": "exp"})
 
 
 @pytest.mark.parametrize("cls", [x for x in CLASSES if is_classifier(x()) or is_regressor(x())])

@@ -107,3 +107,19 @@ def test_one_row_with_an_empty_category_of_integers():
     X = pd.DataFrame({"n": [1, 2, 3], "code": pd.Categorical([7, None, 9])})
     model = DecisionTreeRegressor().fit(X, [1, 2, 3])
     assert model.predict(X[1:2]) == 2
+
+
+@pytest.mark.parametrize("digits", ["19880301", 19880301])
+def test_a_date_as_bare_digits_is_not_taken_for_seconds(digits):
+    days = pd.DataFrame({"day": pd.date_range("1987-01-01", periods=500)})
+    tree = fastpet.DecisionTreeRegressor().fit(days, np.arange(500))
+    assert tree.predict([{"day": "1988-03-01"}]) == tree.predict([{"day": 573177600}]) == 425
+    with pytest.raises(ValueError, match="'day'"):
+        tree.predict([{"day": digits}])
+
+
+def test_a_misspelt_key_is_refused_in_a_batch_too():
+    tree = fastpet.DecisionTreeRegressor().fit([{"a": 0, "b": 0}, {"a": 0, "b": 1}], [0, 1])
+    assert tree.predict([{"a": 0, "b": 1, "id": 7}, {"b": 0, "id": 8}]).tolist() == [1, 0]
+    with pytest.raises(ValueError, match="'B' in place of 'b'"):
+        tree.predict([{"a": 0, "b": 1}, {"a": 0, "B": 1}])

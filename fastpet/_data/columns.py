@@ -27,7 +27,7 @@ from .cells import (
 )
 from .levels import UNSEEN, LevelFinder
 from .sources import Cells, Numbers
-from .spelling import PLAIN, find_spelling, read_text
+from .spelling import PLAIN, YEARS, find_spelling, read_text
 
 MAX_LEVELS = 2**24  # float32 holds every level's number exactly
 EXACT_INTEGERS = 2**53  # in float64
@@ -117,10 +117,15 @@ class Column:
         return float(value)
 
     def _could_be_seconds(self, values: Array) -> bool:
-        """A frame that becomes an array gives days, or thousandths of seconds or less."""
+        """A frame that becomes an array gives days, or thousandths of seconds or less. A date may
+        also be written as its digits, such as 20240301."""
         sizes = np.abs(values.astype(np.float64))
-        least = self.largest / 100 if self.kind != DURATION and self.largest > 1e8 else 0
-        return not ((sizes < least) | (sizes > 100 * self.largest)).any()
+        if self.kind == DURATION or self.largest <= 1e8:
+            return not (sizes > 100 * self.largest).any()
+        years, months, days = sizes // 10_000, sizes // 100 % 100, sizes % 100
+        are_digits = (years >= YEARS.start) & (years < YEARS.stop)
+        are_digits &= (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
+        return not (are_digits | (sizes < self.largest / 100) | (sizes > 100 * self.largest)).any()
 
 
 def _as_cells(raw: Numbers | Cells) -> Cells:

@@ -129,7 +129,15 @@ class _Records(Source):
 
     def take_columns(self, places: list[int]) -> Data:
         keys = [self.headings[place] for place in places]
+        self._refuse_stand_ins(keys)
         return [{key: record.get(key) for key in keys} for record in self.table]
+
+    def _refuse_stand_ins(self, keys: list[Any]) -> None:
+        """An unwanted key that comes only where a wanted one does not is that one, misspelt."""
+        for key in keys if len(keys) < len(self.headings) else ():
+            lacking = {x for record in self.table if key not in record for x in record}
+            if lacking and (odd := lacking.difference(keys, *(x for x in self.table if key in x))):
+                raise ValueError(f"Some records have {min(odd, key=str)!r} in place of {key!r}.")
 
 
 class _PandasSource(Source):

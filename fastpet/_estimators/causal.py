@@ -212,7 +212,7 @@ class CausalForest(Predictor):
             The rows to average over. 'overlap' weighs each by how much its treatment could have
             differed, and serves where some rows had hardly any choice.
         subset : array-like of booleans or of row numbers, optional
-            Of the training rows. Choose it by their columns, and not by their outcomes.
+            Of the training rows, by position. Choose it by their columns, not by their outcomes.
 
         Returns
         -------
@@ -226,8 +226,8 @@ class CausalForest(Predictor):
             are_numbers = rows.dtype.kind in "iu" and ((rows >= 0) & (rows < len(effects))).all()
             if not (is_mask or (are_numbers and len(np.unique(rows)) == len(rows))):
                 raise ValueError(
-                    f"subset must be a boolean for each of the {len(effects):,} training rows, or "
-                    "distinct row numbers."
+                    f"subset must be a boolean for each of the {len(effects):,} training rows, "
+                    "with none missing, or distinct row numbers."
                 )
             is_chosen[rows] = True
         return study.average(effects, is_chosen, target)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from .._types import Floats, State
+from .registry import register
 from .state.arrays import require
 
 SMOOTHING = 0.01  # added to a frequency before its logarithm is taken
@@ -20,9 +21,7 @@ class Link:
     name: ClassVar[str]
 
     def __init_subclass__(cls) -> None:
-        if "name" not in vars(cls):
-            raise TypeError(f"{cls.__name__} needs a name of its own, for saved models.")
-        LINKS[cls.name] = cls
+        register(cls, LINKS)
 
     def __call__(self, scores: Floats) -> Floats:
         """It must leave `scores` as they are, and treat each row by itself."""

@@ -14,6 +14,7 @@ from .._types import Array, Data, Floats, State
 from .leaves import Leaves, Vectors
 from .links import IDENTITY, Link
 from .metrics import OF_NUMBERS, Metric
+from .registry import register
 from .splits import Splits
 from .tallies import Labels
 from .tree import Tree
@@ -39,6 +40,8 @@ class Target:
 
     def growing_on(self, values: Floats) -> "Target":
         """With other numbers than y for trees to split by and average, as outputs by rows."""
+        if len(rows := np.flatnonzero(~np.isfinite(values).all(axis=0))):
+            raise ValueError(f"Row {rows[0]}'s target is outside the range of {self.task.name!r}.")
         return replace(self, values=np.ascontiguousarray(values, np.float64))
 
     @cached_property
@@ -59,9 +62,7 @@ class Task(ABC):
     leaves_class: ClassVar[type[Leaves]] = Vectors
 
     def __init_subclass__(cls) -> None:
-        if "name" not in vars(cls):
-            raise TypeError(f"{cls.__name__} needs a name of its own, for saved models.")
-        TASKS[cls.name] = cls
+        register(cls, TASKS)
 
     # Reading the target.
 

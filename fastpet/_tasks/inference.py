@@ -14,6 +14,7 @@ from .._types import Array, Floats, State
 # A row lacks overlap if it would weigh so many times what it does in a randomised trial.
 MOST_INFLATION, MAX_SHARE_WITHOUT_OVERLAP = 20, 0.05
 MIN_UNITS = 10
+TARGETS = ("all", "treated", "control", "overlap")
 
 
 def check_coverage(coverage: float) -> None:
@@ -85,14 +86,12 @@ class Study(NamedTuple):
 
     def _stakes(self, target: str) -> tuple[Floats, Floats]:
         """Each row's part in the target, and what is expected of that from its columns."""
+        if not isinstance(target, str) or target not in TARGETS:
+            raise ValueError(f"target must be one of {TARGETS}. To choose rows, pass subset=...")
         if target == "all":
             return np.ones(len(self.weights)), np.ones(len(self.weights))
         if target == "overlap":
             return self.surprises**2, self.variances
-        if target not in ("treated", "control"):
-            raise ValueError(
-                f"target must be 'all', 'treated', 'control' or 'overlap', not {target!r}."
-            )
         doses = np.unique(self.treatments[self.weights > 0])
         if len(doses) > 2:
             raise ValueError(f"target={target!r} needs a treatment of two values.")

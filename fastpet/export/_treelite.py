@@ -115,7 +115,7 @@ def _check_expressible(model: Model) -> None:
     lacking = [part.link for part in model.parts if part.link != links.IDENTITY]
     if type(model.link) not in LINKS or lacking:
         name = [*lacking, model.link][0].name
-        raise ValueError(f"Treelite cannot express this model's link, {name!r}. Use to_onnx.")
+        raise ValueError(f"Treelite cannot express this model's link, {name!r}. Try to_onnx.")
 
 
 def to_treelite(
