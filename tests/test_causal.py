@@ -229,8 +229,9 @@ def test_a_parameter_changes_the_effects(change):
 )
 def test_a_treatment_that_can_show_no_effect_is_refused(make, message):
     X, y, _ = study(1000)
-    with pytest.raises(ValueError, match=message):
-        fitted(X, y, make(X))
+    for propensity in (None, 0.5):
+        with pytest.raises(ValueError, match=message):
+            fitted(X, y, make(X), propensity=propensity)
 
 
 def test_an_average_over_rows_that_are_never_treated_is_refused():

@@ -163,3 +163,7 @@ def test_leaves_that_keep_their_members_train_on_a_cluster(client):
     assert 0.86 < np.mean((low <= y) & (y <= high)) < 0.98  # the parts' intervals err wide
     forest = distributed.fit(small(fastpet.SurvivalForest), parts[["x"]], parts[["time", "event"]])
     assert forest.score(X, table[2000:]) > 0.75
+    table["event"], table["entry"] = 1 + table.index % 2, (table.index > 1500) * table.time / 2
+    parts, forest = dd.from_pandas(table, 4), small(fastpet.SurvivalForest, n_causes=2)
+    distributed.fit(forest, parts[["x"]], parts[["time", "event", "entry"]])
+    np.testing.assert_allclose(forest.predict_incidence(X, 1e9).mean(axis=0), 0.5, atol=0.05)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
-from twins import ESTIMATORS, fit_small, outputs
+from twins import CLASSES, ESTIMATORS, fit_small, outputs
 
 from fastpet import RandomForestClassifier
 from fastpet._engine.ranks import FIELD, code_columns
@@ -135,6 +135,16 @@ def test_many_threads_predict_with_different_estimates(data):
     with ThreadPoolExecutor(8) as pool:
         together = list(pool.map(lambda how: forest.predict_proba(X, *how), asks))
     np.testing.assert_array_equal(together, [forest.predict_proba(X, *how) for how in asks])
+
+
+@pytest.mark.parametrize("cls", CLASSES)
+def test_many_threads_fit_at_once_and_share_a_fresh_model(cls, data):
+    """On a free-threaded Python, this is the stress test of the kernels and the caches."""
+    X, jobs = data[0].repeat(8, axis=0), {"n_jobs": 2} if "n_jobs" in cls().get_params() else {}
+    with ThreadPoolExecutor(6) as pool:
+        models = list(pool.map(lambda _: fit_small(cls, *data, **jobs), range(3)))
+        answers = list(pool.map(lambda model: outputs(model, X), sorted(models * 6, key=id)))
+    np.testing.assert_array_equal(answers, [outputs(fit_small(cls, *data), X)] * 18)
 
 
 def test_work_goes_on_when_no_thread_can_start(data, monkeypatch):

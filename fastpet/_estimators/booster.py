@@ -101,7 +101,8 @@ class Booster(TreeModel):
         seed = earlier.forest.trees[0].seed if earlier else draw_seed(self.random_state) >> 11
         stopping, n_rows = None, examples.table.rows.size
         is_long = n_rows > AUTO_STOPPING_ROWS
-        if n_given or (is_long if self.early_stopping == "auto" else self.early_stopping):
+        stops_early = is_long if self.early_stopping == "auto" else self.early_stopping
+        if n_given or stops_early:
             is_held_out = np.arange(n_rows) >= n_rows - n_given if n_given else None
             if not n_given and self.validation_fraction is not None:
                 examples = examples.validated(self.time_column)

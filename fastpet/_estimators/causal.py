@@ -238,7 +238,7 @@ class CausalForest(Predictor):
         Parameters
         ----------
         columns : list of names or indices, or a table with a row for each training row, optional
-            By default, all of X. A category's levels are compared with its first.
+            By default, all of X that varies. A category's levels are compared with its first.
 
         Returns
         -------
@@ -252,9 +252,12 @@ class CausalForest(Predictor):
             table, columns = learn_table(columns, "from_dtype"), None
         if table.rows.size != len(effects):
             raise ValueError(f"columns needs a row for each of the {len(effects):,} training rows.")
-        columns = range(table.schema.n_features) if columns is None else columns
-        columns = [columns] if np.isscalar(columns) else columns
-        terms = terms_of(table, [table.schema.index_of(x, "columns") for x in columns])
+        if columns is None:
+            terms = terms_of(table, list(range(table.schema.n_features)))
+            terms = {name: x for name, x in terms.items() if np.ptp(x) or name == "intercept"}
+        else:
+            columns = [columns] if np.isscalar(columns) else columns
+            terms = terms_of(table, [table.schema.index_of(x, "columns") for x in columns])
         scores, _ = study.scores(effects, study.weights)
         found, errors, degrees = study.regress(scores, np.column_stack(list(terms.values())))
         rows = zip(terms, found, errors, strict=True)

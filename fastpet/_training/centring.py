@@ -58,28 +58,32 @@ def study_of(recipe: Recipe, examples: Examples, propensity: Floats | None) -> S
         return _held_out(recipe, examples, Regression(1), y, loss)
 
     if is_choice:
-        if propensity is None:
-            task = Classification((doses,), (np.ones(2),))
-            labels = (treatments == doses[1]).astype(np.int32)
-            propensity = _held_out(recipe, examples, task, labels, log_loss_for(2))
-        elif not ((propensity > 0) & (propensity < 1))[weights > 0].all():
-            raise ValueError("propensity must lie between 0 and 1, or some rows have no overlap.")
-        expected = doses[0] + np.ptp(doses) * propensity
+        task, labels = (
+            Classification((doses,), (np.ones(2),)),
+            (treatments == doses[1]).astype(np.int32),
+        )
+        expected = doses[0] + np.ptp(doses) * _held_out(
+            recipe, examples, task, labels, log_loss_for(2)
+        )
     else:
-        expected = predict(treatments, SquaredError()) if propensity is None else propensity
+        expected = predict(treatments, SquaredError())
 
-    squares = (treatments - expected) ** 2 / spread
-    predicted = 1 - np.average(squares, weights=weights)
+    # Even where the design is known, a column may give the treatment away.
+    predicted = 1 - np.average((treatments - expected) ** 2, weights=weights) / spread
     if predicted > (MOST_OF_A_CHOICE if is_choice else MOST_OF_A_DOSE):
         raise ValueError(
             f"The columns predict the treatment almost perfectly ({predicted:.0%} of its "
             "variance), so there is no overlap: like rows never get unlike treatments. Leave out "
             "any column that repeats the treatment or follows from it."
         )
+    if propensity is not None:
+        if is_choice and not ((propensity > 0) & (propensity < 1))[weights > 0].all():
+            raise ValueError("propensity must lie between 0 and 1, or some rows have no overlap.")
+        expected = doses[0] + np.ptp(doses) * propensity if is_choice else propensity.copy()
     if is_choice:
         variances = (expected - doses[0]) * (doses[1] - expected)
     else:
-        variances = spread * predict(squares, Poisson())
+        variances = spread * predict((treatments - expected) ** 2 / spread, Poisson())
     return Study(
         examples.table.rows.X.copy(),
         weights.copy(),

@@ -136,10 +136,11 @@ def _with_scores(model: Model, sums: OutOfBagSums) -> Model:
 def _setup(plan: Plan) -> str:
     bagging = plan.bagging
     units = np.zeros(bagging.n_rows) if bagging.units is None else bagging.units
+    method = bagging.method if bagging.strata is None else "by-class"
     return (
         f"{digest_vectors(plan.target.weights, units)} {plan.recipe.estimation_set} "
-        f"{bagging.method} {bagging.n_draws} {bagging.deviation}"
-    ) + " by class" * (bagging.strata is not None)
+        f"{method} {bagging.n_draws} {bagging.deviation}"
+    )
 
 
 def follows(earlier: Model, plan: Plan, schema: Schema) -> bool:

@@ -110,7 +110,8 @@ def _of_forest(
         forest.cache["explainers"] = _prepare(forest)
     explainers, base = forest.cache["explainers"]
     n_features, diagonal = len(forest.kinds), np.diag_indices(len(forest.kinds))
-    values = np.empty((rows.size, *[n_features] * (1 + in_pairs), forest.width))
+    axes = (n_features, n_features) if in_pairs else (n_features,)
+    values = np.empty((rows.size, *axes, forest.width))
     prior = forest.readout.prior(forest.totals[0])
 
     def explain_block(block: tuple[int, int], cancel: Cancel | None) -> None:

@@ -72,6 +72,12 @@ class Ground:
         weights = self.examples.target.weights
         return weights / weights[weights > 0].mean()
 
+    @property
+    def constraints(self) -> Array:
+        """The directions, with zeros where there are none."""
+        n_features = self.examples.table.schema.n_features
+        return np.zeros(n_features, np.int8) if self.directions is None else self.directions
+
     @cached_property
     def evidence(self) -> Floats:
         return self.examples.validation.evidence()
@@ -89,17 +95,11 @@ class Ground:
         crowded = np.setdiff1d(np.flatnonzero(schema.kinds == BY_LEVEL), bag.barred)
         features = [x for x in self._binned if x.column not in bag.barred]
         features += order_levels(self.examples, crowded, self.weights * bag.is_trained, self.seed)
-        directions = (
-            np.zeros(schema.n_features, np.int8) if self.directions is None else self.directions
-        )
-        return BinnedTable.of(features, directions, np.zeros((0, schema.n_features), bool), 1)
+        return BinnedTable.of(features, self.constraints, np.zeros((0, schema.n_features), bool), 1)
 
 
-def bags_of(folds: Array, barred: list[Array] | None = None) -> list[Bag]:
-    bags = [Bag(folds != fold, np.flatnonzero(folds == fold)) for fold in range(folds.max() + 1)]
-    return (
-        [bag._replace(barred=x) for bag, x in zip(bags, barred, strict=False)] if barred else bags
-    )
+def bags_of(folds: Array) -> list[Bag]:
+    return [Bag(folds != fold, np.flatnonzero(folds == fold)) for fold in range(folds.max() + 1)]
 
 
 class Bagged:

@@ -48,22 +48,16 @@ def _make_features(
     schema, rows = plain.examples.table
     if sp.issparse(rows.X):
         return Features(schema), bags, np.empty(0, np.intp)
-    is_free = (
-        np.ones(schema.n_features, bool) if plain.directions is None else plain.directions == 0
-    )
+    is_free = plain.constraints == 0
     made = features_on_sight(plain, is_free, wishes.reads_text)
-    more, in_line = (
-        features_on_trial(plain, made, is_free, wishes.deadline.share(0.15)) if bags else ([], ())
-    )
+    if not bags:
+        return Features(schema, tuple(made)), bags, np.empty(0, np.intp)
+    more, in_line = features_on_trial(plain, made, is_free, wishes.deadline.share(0.15))
     lines = [x for bag in bags if in_line for x in lines_for(plain, in_line, bag.is_trained)]
     features = Features(schema, (*made, *more, *lines))
     places = np.arange(features.wide.n_features - len(lines), features.wide.n_features)
-    owned = np.array_split(places, len(bags) or 1)
-    return (
-        features,
-        [bag._replace(barred=np.setdiff1d(places, x)) for bag, x in zip(bags, owned, strict=False)],
-        places,
-    )
+    owners = zip(bags, np.array_split(places, len(bags)), strict=True)
+    return features, [bag._replace(barred=np.setdiff1d(places, x)) for bag, x in owners], places
 
 
 def _blend(members: list[Member], ground: Ground) -> tuple[list[Member], Floats, Floats]:
@@ -78,11 +72,9 @@ def _blend(members: list[Member], ground: Ground) -> tuple[list[Member], Floats,
     evidence = ground.evidence[rows]
     weights, offset = blend(scores[:, rows], target.y[0, rows], evidence / evidence.mean())
     kept = [x for x, y in zip(members, weights, strict=True) if y >= LEAST_WEIGHT * weights.sum()]
-    return (
-        (members, np.maximum(weights, 1e-9), offset)
-        if len(kept) == len(members)
-        else _blend(kept, ground)
-    )
+    if len(kept) < len(members):
+        return _blend(kept, ground)
+    return members, np.maximum(weights, 1e-9), offset
 
 
 def _link_for(ground: Ground) -> Link:
@@ -97,11 +89,10 @@ def _bags_for(ground: Ground) -> list[Bag]:
     """None where boosting does not pay."""
     _, target, validation = ground.examples
     (width,), has_classes = target.task.widths, target.task.classes is not None
-    if has_classes and not (
-        1 < width <= MAX_BOOSTED_CLASSES and validation.n_units >= MIN_BOOSTED_UNITS
-    ):
+    has_other_member = has_classes or isinstance(ground.loss, SquaredError)
+    if has_other_member and validation.n_units < MIN_BOOSTED_UNITS:
         return []
-    if validation.n_units < MIN_BOOSTED_UNITS and isinstance(ground.loss, SquaredError):
+    if has_classes and not 1 < width <= MAX_BOOSTED_CLASSES:
         return []
     if validation.n_units < 2:
         raise ValueError(
@@ -124,7 +115,8 @@ def _fit(recipe: Recipe, examples: Examples, wishes: Wishes, seed: int, digest: 
     n_rows = int(np.count_nonzero(target.weights))
     kinds = kinds_for(n_rows, has_classes) if bags else []
     tables, boosted, members = list(map(ground.table_for, bags)), [], []
-    n_members = len(kinds) + ((has_classes and n_rows < FOREST_ROWS) or not kinds)
+    has_forest = not kinds or (has_classes and n_rows < FOREST_ROWS)
+    n_members = len(kinds) + 1 if has_forest else len(kinds)
     for number in with_progress(range(n_members), recipe.progress, n_members, "member"):
         its_own = deadline.share(0.6 if number < n_members - 1 else 1)
         if number < len(kinds):

@@ -49,19 +49,16 @@ def _best_shares(
 ) -> tuple[float, float]:
     """Of the two trials' scores. The constant has the rest."""
     rows = rows[:: len(rows) // MAX_WEIGHED_ROWS + 1]
-    y, weights, start = (
-        ground.examples.target.y[0, rows],
-        ground.evidence[rows],
-        constant[:, np.newaxis],
-    )
+    y, weights = ground.examples.target.y[0, rows], ground.evidence[rows]
+    start = constant[:, np.newaxis]
     first, second = (scores[:, rows] - start for scores in both)
+
+    def loss(shares: tuple[float, float]) -> float:
+        scores = start + shares[0] * first + shares[1] * second
+        return float((ground.loss.of_rows(y, scores) * weights).sum())
+
     steps = product(range(N_STEPS, -1, -1), range(N_STEPS + 1))
-    return min(
-        ((a / N_STEPS, b / N_STEPS) for a, b in steps if 0 < a + b <= N_STEPS),
-        key=lambda x: (
-            ground.loss.of_rows(y, start + x[0] * first + x[1] * second) * weights
-        ).sum(),
-    )
+    return min(((a / N_STEPS, b / N_STEPS) for a, b in steps if 0 < a + b <= N_STEPS), key=loss)
 
 
 def with_later(
@@ -91,14 +88,10 @@ def with_later(
     if other:
         n_bags = len(like.bags)
         folds = validation.in_stretches(STRETCHES_A_BAG * n_bags).folds(n_bags, ground.seed)
-        bags = [
-            x for x in bags_of(folds, [timeless] * n_bags) if ground.weights[x.is_trained].any()
-        ]
+        bags = [x for x in bags_of(folds) if ground.weights[x.is_trained].any()]
+        bags = [x._replace(barred=timeless) for x in bags or [Bag(is_known, following)]]
         kind = like.kind._replace(name=NAME, max_rounds=2 * without.n_rounds)
-        member = boosted_member(
-            grow(kind, bags or [Bag(is_known, following, timeless)], 1, True),
-            model.forest.trees[0].rows_digest,
-        )
+        member = boosted_member(grow(kind, bags, 1, True), model.forest.trees[0].rows_digest)
         model = replace(model, parts=(*model.parts, member.part._replace(weight=0.0)))
         weights.append(other)
     scores = (

@@ -1,5 +1,6 @@
 """Choose features to make: calendar parts and words on sight, and the others on trial."""
 
+import math
 from collections import Counter
 from dataclasses import replace
 from itertools import combinations
@@ -151,15 +152,11 @@ def _with_pairs(feature: Feature, ground: Ground) -> Feature | None:
     if not isinstance(feature, Cross):
         return feature
     schema, rows = ground.examples.table
-    numbers = feature.numbers_of(
-        rows.X[:, feature.columns][ground.weights > 0].astype(np.float64), schema
-    )
+    cells = rows.X[:, feature.columns][ground.weights > 0].astype(np.float64)
+    numbers = feature.numbers_of(cells, schema)
     pairs, counts = np.unique(numbers[~np.isnan(numbers)].astype(np.int64), return_counts=True)
-    return (
-        replace(feature, pairs=tuple(pairs[counts > 1].tolist()))
-        if (counts > 1).sum() > 2
-        else None
-    )
+    repeated = tuple(pairs[counts > 1].tolist())
+    return replace(feature, pairs=repeated) if len(repeated) > 2 else None
 
 
 def features_on_trial(
@@ -186,9 +183,9 @@ def features_on_trial(
     if deadline.left < 0:
         return [], ()
     gains = gains[: schema.n_features] * is_free
-    leading = [x for x in np.argsort(-gains, kind="stable").tolist() if gains[x] > 0]
-    candidates = [x for y in _combinations(ground, leading) if (x := _with_pairs(y, ground))]
     by_gain = np.argsort(-gains, kind="stable").tolist()
+    leading = [x for x in by_gain if gains[x] > 0]
+    candidates = [x for y in _combinations(ground, leading) if (x := _with_pairs(y, ground))]
     numbers = [x for x in by_gain if is_free[x] and schema.column(x).kind == NUMBER]
     in_line = tuple(sorted(numbers[: min(MAX_LINE_COLUMNS, len(sample) // 10)]))
     lines = lines_for(ground, in_line, bag.is_trained) if len(in_line) > 1 else []
@@ -199,7 +196,7 @@ def features_on_trial(
     saved = np.bincount(
         validation.unit_of_rows[is_tested], (losses - new_losses) * ground.evidence[is_tested]
     )
-    if not saved.sum() > LEAST_EVIDENCE * np.sqrt((saved**2).sum()):
+    if not saved.sum() > LEAST_EVIDENCE * math.hypot(*saved):
         return [], ()
     shares = gains[len(gains) - len(candidates) - len(lines) :] / gains.sum()
     places = [
