@@ -39,7 +39,7 @@ class BuildWithFlags(build_ext):
             extension.extra_compile_args = MSVC_FLAGS + (["/arch:AVX2"] if wants_avx2 else [])
         else:
             extension.extra_compile_args = FLAGS + (AVX2_FLAGS if wants_avx2 else [])
-            extension.extra_compile_args += [*SANITIZERS, "-O1", "-g"] if SANITIZE else ["-g0"]
+            extension.extra_compile_args += [*SANITIZERS, "-O1", "-g1"] if SANITIZE else ["-g0"]
             extension.extra_link_args = SANITIZERS if SANITIZE else []
         super().build_extension(extension)
 

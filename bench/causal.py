@@ -165,7 +165,7 @@ def averages(options):
 
 
 def speed(options):
-    """EconML's default centring searches among models, so it is also run with quick ones."""
+    """EconML's default centring searches among models, for far longer, so it gets quick ones."""
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     *train, effects = draw("both", 100_000, 0, 20)
@@ -173,18 +173,14 @@ def speed(options):
         "model_y": HistGradientBoostingRegressor(),
         "model_t": HistGradientBoostingClassifier(),
     }
-    makers = {
-        "fastpet": ours,
-        "EconML, centred by boosting": partial(econml, **quick),
-        "EconML": econml,
-    }
+    makers = {"fastpet": ours, "EconML": partial(econml, **quick)}
     table = {}
     for name, make in makers.items():
-        seconds, model = timed(make, *train, 200)
+        seconds, model = timed(make, *train, 400)
         found = model.predict(train[0]) if make is ours else model.effect(train[0])
         table[name] = {"s": seconds, "RMSE": np.sqrt(np.mean((found - effects) ** 2))}
         table[name]["over fastpet's time"] = seconds / table["fastpet"]["s"]
-    return {"200 trees on 100,000 rows of 20 columns": table}
+    return {"400 trees on 100,000 rows of 20 columns": table}
 
 
 def growth(options):

@@ -82,18 +82,18 @@ def table(options):
     runs = {name: [] for name, _ in members()}
     for seed in tqdm(range(options.repeats or 10)):
         for name, model in members():
-            model.set_params(
-                random_state=seed, **{"n_jobs": N_JOBS} if hasattr(model, "n_jobs") else {}
-            )
+            model.set_params(random_state=seed)
+            if "n_jobs" in model.get_params():
+                model.set_params(n_jobs=N_JOBS)
             runs[name].append((timed(model.fit, X, y)[0], 100 * (1 - model.score(X_test, y_test))))
     results = {name: np.transpose(x) for name, x in runs.items()}
-    peer = results["scikit-learn's RandomForestClassifier"][0].min()
+    peer = results["scikit-learn's RandomForestClassifier"][0]
     rows = {
         name: {
             "error %": errors.mean(),
             "worst %": errors.max(),
-            "fit s": times.min(),
-            "times scikit-learn's forest's speed": peer / times.min(),
+            "fit s": np.median(times),
+            "times scikit-learn's forest's speed": np.median(peer / times),
         }
         for name, (times, errors) in results.items()
     }

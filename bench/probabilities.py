@@ -64,13 +64,14 @@ def sharpened(labels, probabilities):
 
 def study_one(X, y, options):
     """Each estimate's scores, as means over seeds."""
+    warnings.filterwarnings("ignore", "The least populated class")
     runs = []
     for seed in range(options.repeats or 3):
         forest = fastpet.RandomForestClassifier(50, random_state=seed)
-        result = compare_estimates(forest, X, y, random_state=seed)
-        in_bag = compare_estimates(
-            forest.set_params(estimation_set="in_bag"), X, y, 10, PAPER_NAMES, random_state=seed
-        )
+        folds = StratifiedKFold(10, shuffle=True, random_state=seed)  # which may part copies
+        result = compare_estimates(forest, X, y, folds)
+        forest.set_params(estimation_set="in_bag")
+        in_bag = compare_estimates(forest, X, y, folds, PAPER_NAMES)
         labels, scores = np.searchsorted(result.classes, result.y), pd.DataFrame(result.scores)
         scores["in-bag Brier"] = in_bag.scores["brier_score"]
         for name, held_out in result.probabilities.items():

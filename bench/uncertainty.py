@@ -1,6 +1,5 @@
 """Quantiles, survival curves and standard errors, beside quantile-forest and scikit-survival."""
 
-import warnings
 from functools import partial
 
 import datasets
@@ -131,7 +130,6 @@ def coverage_of(forest, n_rows, n_samples):
 
 
 def errors(options):
-    warnings.simplefilter("ignore", UserWarning)  # of too few trees, which is one of the cases
     forests = {
         "regression": fastpet.RandomForestRegressor(),
         "regression, leaves of 10": fastpet.RandomForestRegressor(min_samples_leaf=10),
@@ -141,10 +139,10 @@ def errors(options):
     }
     table = {
         f"{name}: {n_rows:,} rows, {n_trees:,} trees": coverage_of(
-            forest.set_params(n_estimators=n_trees, n_jobs=N_JOBS), n_rows, options.repeats or 60
+            forest.set_params(n_estimators=n_trees, n_jobs=N_JOBS), n_rows, options.repeats or 20
         )
         for name, forest in forests.items()
-        for n_rows, n_trees in [(300, 600), (300, 2000), (1000, 1000), (1000, 100)]
+        for n_rows, n_trees in [(300, 100), (300, 600), (3000, 100)]
     }
     return {"95% intervals from standard_errors": table}
 

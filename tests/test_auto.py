@@ -134,7 +134,7 @@ def shop(n_rows, seed=0):
         }
     )
     frame["price"] = (ratio := random.uniform(0.9, 1.1, n_rows)) * frame["size"]
-    y = (frame.day.dt.weekday == 2) + 1.0 * (words == "word7").any(axis=1) + (ratio > 1)
+    y = (frame.day.dt.day_of_week == 2) + 1.0 * (words == "word7").any(axis=1) + (ratio > 1)
     return frame, 3 * y.to_numpy() + random.normal(size=n_rows) / 3
 
 
@@ -145,7 +145,7 @@ def test_dates_words_and_ratios_are_used_and_users_see_columns(tmp_path):
     assert len(model.feature_importances_) == 4
     found, expected = shap_values(model, X_new), model.predict(X_new)
     np.testing.assert_allclose(found.base_values + found.values.sum(axis=1), expected, atol=1e-9)
-    assert np.corrcoef(found.values[:, 0], X_new.day.dt.weekday == 2)[0, 1] > 0.95
+    assert np.corrcoef(found.values[:, 0], X_new.day.dt.day_of_week == 2)[0, 1] > 0.95
     pairs = shap_interaction_values(model, X_new[:3])
     np.testing.assert_allclose(pairs.sum(axis=2), found.values[:3], atol=1e-9)
     fastpet.save(model, tmp_path / "model")

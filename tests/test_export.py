@@ -1,5 +1,7 @@
 """Exports against the real runtimes."""
 
+from importlib.util import find_spec
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -140,6 +142,7 @@ def test_what_cannot_be_exported_says_why(export, data):
         export(fit_small(fastpet.StackingClassifier, *data))
 
 
+@pytest.mark.skipif(not find_spec("onnx"), reason="needs onnx")
 def test_an_input_may_not_be_named_as_an_output(mixed):
     with pytest.raises(ValueError, match="'label'"):
         to_onnx(fit_small(RandomForestClassifier, mixed[0].assign(label=1), mixed[1]))

@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from .._data.fingerprints import digest_vectors, sketch_of
+from .._data.fingerprints import digest_vectors, fingerprint, sketch_of
 from .._data.schema import Schema
+from .._data.validation import Repeats
 from .._model.bags import Origin, draw_seed
 from .._model.held_out import HeldOut
 from .._model.model import Model, Part
 from .._model.readouts import FREQUENCY
 from .._model.tree import Tree
+from .._threads import local_threads
+from .._types import Array
 from .._warnings import warn
 from .calibrating import FORWARD_SHARES, calibrated_forward, calibration_for
 from .examples import Examples
@@ -71,6 +74,14 @@ def plan_for(recipe: Recipe, examples: Examples) -> Plan:
     if recipe.oob_score or recipe.estimation_set == "out_of_bag":
         raise ValueError(f"Out-of-bag results need bootstrap=True or the like, but {why}.")
     return plan
+
+
+def marks_of(recipe: Recipe, examples: Examples) -> tuple[int, Repeats, Array | None]:
+    """What a model keeps of its rows, if it has no plan: their digest, repeats and sketch."""
+    table, target, _ = examples
+    digest, hashes = fingerprint(table.rows.X, target.y, local_threads(recipe.n_jobs))
+    sketch = sketch_of(hashes, target.weights) if recipe.keeps_sketch else None
+    return digest, examples.repeats(hashes), sketch
 
 
 def with_progress(items: Iterable[Any], title: str | None, total: int, unit: str) -> Iterable[Any]:

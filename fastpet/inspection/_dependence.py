@@ -23,7 +23,7 @@ class PartialDependence:
     features : list of str
     grids : list of ndarray
         Each feature's values, as the table had them: numbers, levels or dates.
-    individual : ndarray of shape (n_rows, *grid sizes, n_classes)
+    individual : ndarray of shape (n_rows, one axis for each grid, n_classes)
         Each row's own curve. Without classes there is no last axis.
     classes : ndarray or None
     is_categorical : list of bool

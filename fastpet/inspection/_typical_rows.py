@@ -15,7 +15,7 @@ def _thresholds(model: Model) -> tuple[Floats, Floats]:
     splits = [tree.splits for tree in model.forest.trees[:N_GUIDES]]
     columns = np.concatenate([x.features[~x.is_leaf] for x in splits])
     values = np.concatenate([x.thresholds[~x.is_leaf] for x in splits])
-    kinds = np.append(model.schema.kinds, NUMERIC + 1).take(columns, mode="clip")
+    kinds = np.append(model.schema.kinds, np.uint8(NUMERIC + 1)).take(columns, mode="clip")
     (kept,) = np.nonzero((kinds == NUMERIC) & np.isfinite(values))
     kept = kept[np.lexsort((values[kept], columns[kept]))]
     return columns[kept], values[kept]

@@ -7,7 +7,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._data.features import Features
-from ..._data.fingerprints import fingerprint, sketch_of
 from ..._engine.draws import uniforms
 from ..._model.bags import draw_seed
 from ..._model.held_out import HeldOut
@@ -18,7 +17,7 @@ from ..._threads import local_threads
 from ..._types import Array, Floats
 from ..blending import blend_classes, blend_numbers
 from ..examples import Examples
-from ..fit import with_progress
+from ..fit import marks_of, with_progress
 from ..recipe import Recipe
 from .bags import Bag, Bagged, Ground, bags_of
 from .deadline import Deadline
@@ -183,9 +182,7 @@ def _fit_in_time(
 
 
 def fit_auto(recipe: Recipe, examples: Examples, wishes: Wishes) -> Model:
-    (_, rows), target, _ = examples
-    digest, hashes = fingerprint(rows.X, target.y, local_threads(recipe.n_jobs))
-    sketch = sketch_of(hashes, target.weights) if recipe.keeps_sketch else None
-    repeats, fit = examples.repeats(hashes), _fit if wishes.deadline == Deadline() else _fit_in_time
+    digest, repeats, sketch = marks_of(recipe, examples)
+    fit = _fit if wishes.deadline == Deadline() else _fit_in_time
     model = fit(recipe, examples, wishes, draw_seed(recipe.random_state) >> 12, digest)
     return replace(model, repeats=repeats, sketch=sketch)

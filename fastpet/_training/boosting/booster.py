@@ -65,8 +65,10 @@ class Booster:
         rules = rules._replace(min_curvature=rules.min_curvature * min(weights.max(), 1))
         self.table, self.rules, self.loss, self.y, self.seed = table, rules, loss, y, seed
         self.weights, self.is_trained = weights, weights > 0
-        self.trained = np.flatnonzero(self.is_trained)
-        self.known = np.where(self.is_trained, y, y[self.trained[0]])  # others must set no scale
+        self.trained = np.flatnonzero(self.is_trained).astype(np.int32)
+        self.known = y
+        if len(self.trained) < len(y):  # the other rows' targets must not even set a scale
+            self.known = np.where(self.is_trained, y, y[self.trained[0]])
         self.start = loss.start(self.known, weights)
         self.scores = np.repeat(self.start[:, np.newaxis], len(y), axis=1)
         self.rounds: list[list[Array]] = []  # each has a tree's records for each score

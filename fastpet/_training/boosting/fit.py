@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ..._data.fingerprints import fingerprint, sketch_of
 from ..._engine import NUMERIC
 from ..._model.model import Later, Model, Part, Trace
 from ..._tasks.losses import Loss
 from ..._threads import local_threads
 from ..._types import Array, Floats
 from ..examples import Examples
-from ..fit import check_more_trees, with_progress
+from ..fit import check_more_trees, marks_of, with_progress
 from ..recipe import Recipe
 from .bins import MAX_BINS, BinnedTable, bin_columns, order_levels
 from .booster import Booster, BoostingRules, forest_of_steps
@@ -67,12 +66,12 @@ def fit_booster(
     recipe: Recipe, how: Boosting, examples: Examples, earlier: Model | None = None
 ) -> Model:
     """The recipe's trees are rounds here."""
-    (schema, rows), target, validation = examples
+    (schema, _), target, validation = examples
     stopping, weights = how.stopping, target.weights
     if stopping and stopping.is_held_out is not None:
         weights = weights * ~stopping.is_held_out
+    digest, repeats, sketch = marks_of(recipe, examples)
     booster = _start(recipe, how, examples, weights)
-    digest, hashes = fingerprint(rows.X, target.y, local_threads(recipe.n_jobs))
     trees, trace = [], Trace(np.empty(0), np.empty(0))
     if earlier:
         trees, trace = _go_on_from(earlier, booster, recipe, examples), earlier.trace
@@ -87,8 +86,7 @@ def fit_booster(
         return len(trees) // len(booster.start) - booster.n_earlier
 
     trace = _grow(booster, recipe, stopping, examples, trace, model_so_far)
-    sketch = sketch_of(hashes, target.weights) if recipe.keeps_sketch else None
-    model = replace(model_so_far(), trace=trace, sketch=sketch, repeats=examples.repeats(hashes))
+    model = replace(model_so_far(), trace=trace, sketch=sketch, repeats=repeats)
     if stopping and validation.clock:
         return _stopped_forward(model, recipe, how, examples)
     return model
