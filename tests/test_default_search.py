@@ -3,6 +3,8 @@
 bench/searches.py makes the second comparison at full size.
 """
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -40,6 +42,28 @@ def large_problems(draw):
     X[random.random(X.shape) < draw(st.sampled_from([0, 0.001, 0.2]))] = np.nan
     weights = [np.ones(n_rows), random.poisson(1, n_rows), random.lognormal(0, 2, n_rows)]
     return np.c_[X, levels], y, draw(st.sampled_from(weights))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+@settings(max_examples=settings().max_examples // 4)
+@given(
+    problem=large_problems(),
+    dtype=st.sampled_from([np.float32, np.float64]),
+    offset=st.sampled_from([0, 0.1, 1.7e9]),
+)
+def test_extra_trees_are_the_same_by_codes_as_by_values(
+    kernel_path, criterion, problem, dtype, offset
+):
+    X, y, weights = problem
+    X[:, :-1] += offset
+    X = np.c_[np.full(len(X), np.nan), X].astype(dtype)
+    forest = forest_for(
+        criterion, "ExtraTrees", n_estimators=2, categorical_features=[X.shape[1] - 1]
+    )
+    by_values = clone(forest).fit(X, y, weights)
+    with mock.patch("fastpet._training.table._is_better_decoded", return_value=True) as choice:
+        assert same_trees(by_values, forest.fit(X, y, weights))
+    choice.assert_called()
 
 
 @pytest.mark.parametrize("kind", ["RandomForest", "ExtraTrees"])

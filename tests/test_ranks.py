@@ -78,3 +78,12 @@ def test_a_column_may_have_more_levels_than_there_are_codes():
     levels = np.r_[np.arange(70_000), np.full(300, 69_001)]
     X, y = pd.DataFrame({"id": pd.Categorical(levels)}), levels == 69_001
     assert fastpet.DecisionTreeClassifier(max_depth=2).fit(X, y).score(X, y) == 1
+
+
+@pytest.mark.parametrize(
+    ("n_columns", "n_values", "is_decoded"), [(600, 3, True), (600, 10**6, False), (20, 3, False)]
+)
+def test_only_a_wide_table_of_few_values_is_read_by_its_codes(n_columns, n_values, is_decoded):
+    X = np.random.default_rng(0).integers(n_values, size=(100, n_columns)).astype(float)
+    ranked = rank_table(learn_table(X, None), np.ones(len(X), bool), 1).with_singles()
+    assert (ranked.code_singles is not None, ranked.singles is None) == (is_decoded, is_decoded)

@@ -17,6 +17,7 @@ LINE = 64  # bytes in a cache line
 SPARE_BYTES = 128  # after the codes, which the grower's vectors may read
 BLOCK_CELLS, BLOCK_COLUMNS = 1 << 20, 16  # a thread's task has up to whichever is more
 CELLS_PER_STORED, SMALL_CELLS = 16, 1 << 16  # up to either, a sparse table is made dense
+LONG_ROW_COLUMNS, CELLS_PER_VALUE = 512, 16  # past both, drawn thresholds go by the codes
 
 
 class ManyLevels(NamedTuple):
@@ -49,7 +50,8 @@ class RankedTable:
     values: Array  # of the codes
     zero_code: int = 0  # of a sparse table's zeros
     directions: Array | None = None  # of the columns' monotonic constraints
-    singles: Array | None = None  # X rounded up to float32, for drawn thresholds
+    singles: Array | None = None  # X rounded up to float32, for drawn thresholds,
+    code_singles: Array | None = None  # or else NaN and then `values`, likewise
     levels: tuple[ManyLevels, ...] = ()
     centres: Floats | None = None  # each feature's mean and deviation, for oblique splits
     scales: Floats | None = None
@@ -65,13 +67,12 @@ class RankedTable:
         return int(self.X.nbytes + self.codes.rows.nbytes + self.codes.columns.nbytes)
 
     def with_singles(self) -> "RankedTable":
-        """A value is above a float32 threshold just where it is when rounded up."""
-        if sp.issparse(self.X) or self.X.dtype == np.float32:
-            return replace(self, singles=self.X)
-        with np.errstate(over="ignore"):
-            singles = self.X.astype(np.float32)
-            np.nextafter(singles, np.inf, out=singles, where=singles < self.X)
-        return replace(self, singles=singles)
+        """Add what drawn thresholds are compared with. Either form grows the same trees."""
+        if sp.issparse(self.X):
+            return self
+        if _is_better_decoded(self):
+            return replace(self, code_singles=_rounded_up(np.insert(self.values, 0, np.nan)))
+        return replace(self, singles=_rounded_up(self.X))
 
     def standardised(self, counted: Array) -> "RankedTable":
         """Add the means and deviations of the `counted` rows."""
@@ -93,6 +94,25 @@ class RankedTable:
             squares = (np.where(missing, 0, X - centres) ** 2).sum(axis=0)
         scales = np.sqrt(squares / np.maximum(n_present, 1))
         return replace(self, centres=centres, scales=np.where(scales > 1e-150, scales, 1))
+
+
+def _rounded_up(values: Array) -> Array:
+    """A value is above a float32 threshold just where it is when rounded up to float32."""
+    if values.dtype == np.float32:
+        return values
+    with np.errstate(over="ignore"):
+        singles = values.astype(np.float32)
+        np.nextafter(singles, np.inf, out=singles, where=singles < values)
+    return singles
+
+
+def _is_better_decoded(table: RankedTable) -> bool:
+    """Looking up a code's value pays where long rows miss the cache, and values are few."""
+    return bool(
+        table.X.shape[1] > LONG_ROW_COLUMNS
+        and len(table.values) <= min(table.X.size // CELLS_PER_VALUE, 1 << 30)
+        and not table.codes.fields["is_coarse"].any()
+    )
 
 
 def _is_better_dense(X: Any) -> bool:

@@ -103,6 +103,29 @@ cdef inline void compare_singles(Search* search, int feature, float threshold) n
     pad_keys(keys, size, sides)
 
 
+cdef inline int32_t last_code_up_to(const Table* table, int feature, float limit) noexcept nogil:
+    """Bisect for the last code whose value is at most `limit`, or 0 if there is none."""
+    cdef const float* values = table.code_singles + table.fields[feature].values
+    cdef int32_t half, code = 0, count = table.fields[feature].greatest + 1
+    while count > 1:
+        half = count // 2
+        code += half * (values[code + half] <= limit)
+        count -= half
+    return code
+
+
+cdef inline void compare_codes(Search* search, int feature, float threshold) noexcept nogil:
+    cdef int32_t* keys = load_keys(search, feature)
+    cdef Ints key, last_left = spread_int(last_code_up_to(&search.table, feature, threshold))
+    cdef Py_ssize_t i
+    cdef Ints sides = spread_int(0)
+    for i in range(parts(search.node.size, LANES)):
+        key = load_ints(keys + i * LANES)
+        sides = spread_int(0) - ints_above(key, spread_int(0)) - ints_above(key, last_left)
+        store(keys + i * LANES, sides)
+    pad_keys(keys, search.node.size, sides)
+
+
 cdef int32_t* load_sides(Search* search, const Split* split) noexcept nogil:
     """Make the keys 1 for left of a drawn threshold, 2 for right of it, and 0 for missing."""
     cdef int32_t* keys = search.parting.keys
@@ -111,6 +134,8 @@ cdef int32_t* load_sides(Search* search, const Split* split) noexcept nogil:
     cdef bint is_single = is_column(search, split.feature) and <float> split.value == split.value
     if search.table.singles and is_single:
         compare_singles(search, split.feature, split.value)
+    elif search.table.code_singles and is_single:
+        compare_codes(search, split.feature, split.value)
     else:
         load_keys(search, split.feature)
         for i in range(search.node.size):

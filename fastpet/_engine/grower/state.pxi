@@ -44,7 +44,8 @@ cdef struct Table:
     Py_ssize_t plain_bytes        # of a row; each of the next holds four codes of two bits
     Py_ssize_t shared_bytes
     const uint8_t* columns        # and again column by column
-    const float* singles          # for drawn thresholds: the values rounded up to float32
+    const float* singles          # for drawn thresholds: the values rounded up to float32,
+    const float* code_singles     # or else NaN and then the codes' values, likewise
 
     const int32_t* column_starts  # sparse; NULL if dense
     const int32_t* column_rows

@@ -50,7 +50,9 @@ cdef class Grower:
         table.has_categories = np.any(source.kinds != NUMERIC)
         table.values = matrix_of(source.values[np.newaxis])
         if table.matrix.row_starts == NULL:
-            self.read_dense_codes(source.codes, source.singles)
+            self.read_dense_codes(source.codes)
+            if self.search.rules.random_thresholds:
+                self.read_singles(source)
             return
         codes = source.codes
         table.column_codes = <int32_t*> data_of(codes.data, cnp.NPY_INT32, source.X.nnz)
@@ -58,7 +60,7 @@ cdef class Grower:
         table.column_starts = <int32_t*> data_of(codes.indptr, cnp.NPY_INT32, n_features + 1)
         table.zero_code = source.zero_code
 
-    cdef read_dense_codes(self, codes, singles):
+    cdef read_dense_codes(self, codes):
         cdef Table* table = &self.search.table
         cdef Py_ssize_t n_rows = table.matrix.n_rows, n_features = table.matrix.n_features
         if codes.fields.dtype != FIELD:
@@ -72,8 +74,15 @@ cdef class Grower:
         table.columns = <uint8_t*> data_of(
             codes.columns, cnp.NPY_UINT8, 2 * n_rows * n_features + SPARE_BYTES
         )
-        if self.search.rules.random_thresholds:
-            table.singles = <float*> data_of(singles, cnp.NPY_FLOAT32, n_rows * n_features)
+
+    cdef read_singles(self, source):
+        cdef Table* table = &self.search.table
+        if source.code_singles is None:
+            table.singles = <float*> data_of(source.singles, cnp.NPY_FLOAT32, source.X.size)
+        else:
+            table.code_singles = <float*> data_of(
+                source.code_singles, cnp.NPY_FLOAT32, len(source.values) + 1
+            )
 
     cdef read_target(self, source):
         cdef Target* target = &self.search.target

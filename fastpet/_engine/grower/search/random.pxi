@@ -40,13 +40,35 @@ cdef inline void fetch_values(
     least[0], greatest[0] = low, high
 
 
+cdef inline void decode_values(Search* search, Floats* least, Floats* greatest) noexcept nogil:
+    """The same by way of the codes, for a table in which those take far fewer cache lines."""
+    cdef int32_t of_lane[LANES]
+    cdef int32_t* places = <int32_t*> search.batch.values  # each is replaced by its value
+    cdef Py_ssize_t i
+    for i in range(LANES):
+        of_lane[i] = search.table.fields[search.batch.features[i]].values
+    cdef Ints codes, starts = load_ints(of_lane)
+    cdef Floats x, low = spread_float(INFINITY), high = spread_float(-INFINITY)
+    gather_columns(search, search.batch.features)
+    for i in range(search.node.size):
+        codes = load_row(search.batch.codes + i * LANES)
+        store(places + i * LANES, unless(ints_equal(codes, spread_int(0)), starts + codes))
+    for i in range(search.node.size):  # apart, so that more of these loads are under way at once
+        x = fetch_floats(search.table.code_singles, places + i * LANES, 1)
+        store(search.batch.values + i * LANES, x)
+        low, high = min_floats(x, low), max_floats(x, high)
+    least[0], greatest[0] = low, high
+
+
 cdef inline Floats fetch_and_draw(Search* search) noexcept nogil:
     """Draw a threshold in [least, greatest) for each lane. A range that is too narrow for float32
     to draw from evenly gets NaN."""
     cdef Py_ssize_t width = search.table.matrix.n_features
     cdef Floats x, low, high
-    if not SHUFFLES_QUICKLY or not LANES <= width <= 4 * LANES:  # each call has its own constant
-        fetch_values(search, 0, &low, &high)
+    if search.table.code_singles:
+        decode_values(search, &low, &high)
+    elif not SHUFFLES_QUICKLY or not LANES <= width <= 4 * LANES:
+        fetch_values(search, 0, &low, &high)  # each call has its own constant
     elif width <= 2 * LANES:
         fetch_values(search, 2, &low, &high)
     elif width <= 3 * LANES:
@@ -70,7 +92,8 @@ cdef void try_random_thresholds(Search* search, const int32_t* drawn, int count)
     cdef Scan scan
     cdef Bins bins
     start_batch(search, drawn, count)
-    search.batch.size = 0  # it holds no codes
+    if not search.table.code_singles:
+        search.batch.size = 0  # it will hold no codes
     cdef Floats thresholds = fetch_and_draw(search)
     cdef int wide_lanes = lanes_set(floats_equal(thresholds, thresholds)) & first_lanes(count)
     store(of_lane, thresholds)
