@@ -75,25 +75,27 @@ cdef void search_group(Booster* booster, int index, int thread) noexcept nogil:
     cdef Node* remainder = booster.remainder
     cdef Split own = built.split, other = remainder.split if remainder else built.split
     cdef const Feature* feature
+    cdef Pair unkept[MAX_CODES]
+    cdef Pair* cells
+    cdef Pair* others
     cdef int number, cell
     cdef double* rivals = booster.rivals + 8 * thread
     own.rival, other.rival = rivals[0], rivals[1]
     add_group(booster, group, code_cells)
     for number in range(group.first_feature, group.stop_feature):
         feature = &booster.table.features[number]
-        peel_feature(
-            feature, code_cells + (feature.byte - group.first_byte) * CODE_CELLS,
-            built.cells + feature.first_cell,
-        )
+        cells = built.cells + feature.first_cell if built.cells else &unkept[0]
+        peel_feature(feature, code_cells + (feature.byte - group.first_byte) * CODE_CELLS, cells)
         if remainder:  # while the other is searched
             for cell in range(feature.n_bins // 4):
                 prefetch(remainder.cells + feature.first_cell + 4 * cell)
         if booster.is_allowed[number]:
-            search_feature(booster, built, number, &own)
+            search_feature(booster, built, number, cells, &own)
         if remainder:
-            for cell in range(feature.first_cell, feature.first_cell + feature.n_bins):
-                take_from(remainder.cells + cell, hold(built.cells + cell))
+            others = remainder.cells + feature.first_cell
+            for cell in range(feature.n_bins):
+                take_from(others + cell, hold(cells + cell))
             if booster.is_allowed[booster.table.n_features + number]:
-                search_feature(booster, remainder, number, &other)
+                search_feature(booster, remainder, number, others, &other)
     rivals[0], rivals[1] = max(own.score, own.rival), max(other.score, other.rival)
     booster.found[index], booster.found[booster.table.n_groups + index] = own, other

@@ -138,10 +138,9 @@ cdef inline bint is_mostly_right(
 
 
 cdef void search_numbers(
-    const Booster* booster, const Node* node, int number, Split* best
+    const Booster* booster, const Node* node, int number, const Pair* cells, Split* best
 ) noexcept nogil:
     cdef const Feature* feature = &booster.table.features[number]
-    cdef const Pair* cells = node.cells + feature.first_cell
     cdef int n_present = feature.n_bins - feature.has_missing
     cdef Pair missing = cells[n_present] if feature.has_missing else Pair(0, 0)
     cdef int last = sweep(booster, node, number, cells, n_present, Pair(0, 0), best)
@@ -155,12 +154,11 @@ cdef void search_numbers(
 
 
 cdef void search_levels(
-    const Booster* booster, const Node* node, int number, Split* best
+    const Booster* booster, const Node* node, int number, const Pair* cells, Split* best
 ) noexcept nogil:
     """Put the levels in the order of their values, and part that from either end (Fisher, 1958).
     Levels that are too rare to be placed stay on the right."""
     cdef const Feature* feature = &booster.table.features[number]
-    cdef const Pair* cells = node.cells + feature.first_cell
     cdef pair[double, int] order[MAX_CODES]
     cdef Pair in_order[MAX_CODES]
     cdef double smoothing = LEVEL_SMOOTHING * booster.curvature_scale
@@ -189,9 +187,9 @@ cdef void search_levels(
 
 
 cdef inline void search_feature(
-    const Booster* booster, const Node* node, int number, Split* best
+    const Booster* booster, const Node* node, int number, const Pair* cells, Split* best
 ) noexcept nogil:
     if booster.table.features[number].is_categorical:
-        search_levels(booster, node, number, best)
+        search_levels(booster, node, number, cells, best)
     else:
-        search_numbers(booster, node, number, best)
+        search_numbers(booster, node, number, cells, best)

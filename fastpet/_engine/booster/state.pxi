@@ -8,6 +8,7 @@ cdef enum:
     SHARD_ROWS = 4096  # at least
     MAX_SHARDS = 16
     TEAM_WORK = 1500   # rows or cells, below which a step is quicker in one thread
+    KEPT_WORK = 3      # additions for each cell, below which a histogram is not kept
 
 # `rest` is the curvature, shifted left, plus the number of rows.
 cdef extern from "pairs.h" nogil:
@@ -44,6 +45,7 @@ cdef struct Table:
     const Feature* features
     int n_features
     int n_cells
+    int n_bytes
     const uint8_t** columns  # each byte, for all rows
     Group* groups
     int n_groups

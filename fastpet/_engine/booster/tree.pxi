@@ -84,15 +84,22 @@ cdef void queue(Booster* booster, Node* node, const Split* of_groups) noexcept n
         push_heap(booster.heap, booster.heap + booster.n_waiting)
 
 
+cdef inline bint is_worth_keeping(const Booster* booster, const Node* node) noexcept nogil:
+    """A small node's children are built from their rows sooner than its histogram is stored."""
+    cdef int64_t n_additions = rows_in(booster, node.total) * booster.table.n_bytes
+    return may_split(booster, node) and n_additions > <int64_t> KEPT_WORK * booster.table.n_cells
+
+
 cdef void search_nodes(Booster* booster, Node* built, Node* remainder) noexcept nogil:
     """`remainder` has its parent's histogram, or is NULL."""
     cdef int64_t work = rows_in(booster, built.total) * booster.table.n_groups
     cdef int thread
     for thread in range(booster.team.size):
         booster.rivals[8 * thread] = booster.rivals[8 * thread + 1] = -INFINITY
-    booster.n_free -= 1
     booster.built, booster.remainder = built, remainder
-    built.cells = booster.free_cells[booster.n_free]
+    if is_worth_keeping(booster, built):
+        booster.n_free -= 1
+        built.cells = booster.free_cells[booster.n_free]
     allow_features(booster, built, booster.is_allowed)
     if remainder:
         allow_features(booster, remainder, booster.is_allowed + booster.table.n_features)
@@ -139,7 +146,8 @@ cdef void split_best(Booster* booster) noexcept nogil:
         node.cells = NULL
         search_nodes(booster, smaller, larger)
     else:
-        search_nodes(booster, smaller, NULL)
+        if may_split(booster, smaller):
+            search_nodes(booster, smaller, NULL)
         search_nodes(booster, larger, NULL)
 
 

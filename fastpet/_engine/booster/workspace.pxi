@@ -69,7 +69,7 @@ cdef class Kernel:
         _check_layout(source)
         table.n_rows, table.n_features = n_rows, len(source.features)
         table.features = <Feature*> cnp.PyArray_DATA(source.features)
-        table.n_cells = source.features["n_bins"].sum()
+        table.n_cells, table.n_bytes = source.features["n_bins"].sum(), len(source.columns)
         table.n_companies, table.n_columns = source.companies.shape
         table.companies = <uint8_t*> data_of(source.companies, cnp.NPY_BOOL, source.companies.size)
         table.columns = <const uint8_t**> self.scratch.take(len(source.columns), sizeof(void*))
