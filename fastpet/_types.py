@@ -1,7 +1,9 @@
-"""Names for the types that every layer uses."""
+"""The types that every layer uses."""
 
 from typing import Any, NamedTuple
 
+import numpy as np
+import scipy.sparse as sp
 from numpy.random import RandomState
 from numpy.typing import NDArray
 
@@ -14,6 +16,12 @@ Seed = int | RandomState | None
 State = dict[str, Any]
 
 
+def dense(X: Any) -> Array:
+    """Itself, unless it is sparse."""
+    cells: Array = X.toarray() if sp.issparse(X) else X
+    return cells
+
+
 class Rows(NamedTuple):
     """A table as the kernels take it: no infinities, NaN if missing, levels as their numbers."""
 
@@ -23,6 +31,9 @@ class Rows(NamedTuple):
     @property
     def size(self) -> int:
         return int(self.X.shape[0])
+
+    def column(self, index: int) -> Floats:
+        return dense(self.X[:, [index]])[:, 0].astype(np.float64)
 
     def take(self, chosen: Array | slice) -> "Rows":
         return Rows(self.X[chosen], self.has_missing)

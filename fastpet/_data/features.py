@@ -8,9 +8,8 @@ from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy.sparse as sp
 
-from .._types import Array, Data, Floats, Rows, State
+from .._types import Array, Data, Floats, Rows, State, dense
 from .cells import CATEGORY, NUMBER
 from .columns import Column
 from .schema import Schema
@@ -256,8 +255,7 @@ class Features:
         return replace(self.schema, n_features=len(names), names=names, special=special)
 
     def _with_room(self, X: Array) -> Array:
-        X = X.toarray() if sp.issparse(X) else X  # type: ignore[attr-defined]
-        return np.pad(X, [(0, 0), (0, self.wide.n_features - X.shape[1])])
+        return np.pad(dense(X), [(0, 0), (0, self.wide.n_features - X.shape[1])])
 
     def encode(self, X: Data, owner: str) -> Rows:
         """The columns. Text that is no level has no number, so its words are read here."""

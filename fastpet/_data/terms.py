@@ -1,7 +1,6 @@
 """Columns as the terms of a line."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._types import Floats
 from .schema import Table
@@ -14,8 +13,7 @@ def terms_of(table: Table, columns: list[int]) -> dict[str, Floats]:
     (schema, rows), terms = table, {"intercept": np.ones(table.rows.size)}
     names = schema.feature_names()
     for index in columns:
-        values = rows.X[:, [index]]
-        values = (values.toarray() if sp.issparse(values) else values)[:, 0].astype(np.float64)
+        values = rows.column(index)
         name, is_missing = names[index] + " (column)" * (names[index] in terms), np.isnan(values)
         if index in schema.categories:
             present, levels = np.unique(values[~is_missing]), schema.column(index).levels

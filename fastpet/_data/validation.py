@@ -33,7 +33,7 @@ class Clock(NamedTuple):
 
     def horizons(self, rows: Rows) -> Floats:
         """How far each row lies past the end."""
-        return _column_of(rows, self.column) - self.end
+        return rows.column(self.column) - self.end
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class Validation:
         column = _find_time_column(table.schema, rows, time_column)
         if column is None:
             return cls(weights, groups, copies)
-        times = np.where(weights > 0, _column_of(table.rows, column), np.nan)
+        times = np.where(weights > 0, table.rows.column(column), np.nan)
         return cls(weights, groups, copies, Clock(column, float(np.nanmax(times))), times)
 
     @cached_property
@@ -118,10 +118,9 @@ class Validation:
         has_weight = np.bincount(units, is_counted) > 0
         order = np.flatnonzero(has_weight)
         order = order[np.argsort(uniforms(seed, len(order)))]
-        if labels is not None:  # a unit goes by the rarest class that it has
-            rarity = np.argsort(np.argsort(np.bincount(labels[is_counted]))).astype(np.int16)
-            strata = np.full(len(has_weight), len(rarity), np.int16)
-            np.minimum.at(strata, units[is_counted], rarity[labels[is_counted]])
+        if labels is not None:
+            labels = labels[is_counted]
+            strata = rarest_classes(units[is_counted], len(has_weight), labels, np.bincount(labels))
             order = order[np.argsort(strata[order], kind="stable")]
         turns = np.zeros(len(has_weight), np.intp)
         turns[order] = np.arange(len(order))
@@ -153,9 +152,12 @@ class Validation:
             yield np.flatnonzero(is_known), tested, times[tested] - now
 
 
-def _column_of(rows: Rows, column: int) -> Floats:
-    values = rows.X[:, [column]].toarray()[:, 0] if sp.issparse(rows.X) else rows.X[:, column]
-    return np.asarray(values, np.float64)
+def rarest_classes(units: Array, n_units: int, labels: Array, sizes: Array) -> Array:
+    """For each unit, the rarest class among its rows, as a rank in the classes' `sizes`."""
+    rarity = np.argsort(np.argsort(sizes)).astype(np.min_scalar_type(len(sizes)))
+    rarest = np.full(n_units, len(sizes), rarity.dtype)
+    np.minimum.at(rarest, units, rarity[labels])
+    return rarest
 
 
 def _order_of(times: Floats) -> float:
@@ -183,14 +185,14 @@ def _find_time_column(schema: Schema, rows: Rows, time_column: Any) -> int | Non
         return None
     if time_column == "auto":
         dates = [index for index, x in schema.special.items() if x.kind in (DATE, INSTANT)]
-        times = {index: _column_of(rows, index) for index in dates}
+        times = {index: rows.column(index) for index in dates}
         orders = {index: _order_of(x) for index, x in times.items() if _has_enough(x)}
         best = max(orders, key=orders.__getitem__, default=None)
         return best if best is not None and orders[best] >= MIN_ORDER else None
     column = schema.index_of(time_column, "time_column")
     if schema.kinds[column]:
         raise ValueError(f"time_column is {time_column!r}, whose categories have no order.")
-    if not _has_enough(_column_of(rows, column)):
+    if not _has_enough(rows.column(column)):
         raise ValueError(
             f"time_column is {time_column!r}, but validating forward in time needs at least "
             f"{MIN_TIMED_ROWS} rows at {MIN_TIMES} different times. Pass time_column=None."

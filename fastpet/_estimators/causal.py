@@ -13,10 +13,11 @@ from .._data import vectors
 from .._data.learning import learn_table
 from .._data.schema import Table
 from .._data.terms import terms_of
+from .._model.intervals import check_coverage
 from .._model.model import Model
 from .._model.task import Task
-from .._tasks.effects import Effects, effects_and_errors
-from .._tasks.inference import Estimate, Projection, Study, check_coverage, estimate_of
+from .._tasks.effects import NO_TREATMENT, Effects, effects_and_errors
+from .._tasks.inference import Estimate, Projection, Study, estimate_of
 from .._tasks.regression import Regression
 from .._training.centring import study_of
 from .._training.examples import Examples
@@ -157,7 +158,7 @@ class CausalForest(Predictor):
 
     def _fit_examples(self, examples: Examples) -> Model:
         if not isinstance(examples.target.task, Effects):
-            raise ValueError("This tool has no place for the treatment that a CausalForest needs.")
+            raise ValueError(NO_TREATMENT)
         return super()._fit_examples(examples)
 
     def _rules(self, examples: Examples) -> Rules:

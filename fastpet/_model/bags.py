@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import check_random_state
 
+from .._data.validation import rarest_classes
 from .._engine.draws import count_draws, uniforms
 from .._types import Array, Floats
 from .task import Target
@@ -54,11 +55,8 @@ class Bagging:
         """A unit goes by the rarest class that it has. By default, each class gets as many draws as
         the smallest has units, and a float `max_samples` is a share of those."""
         units = self.unit_of_rows()
-        rarity = np.argsort(
-            np.argsort(np.bincount(labels[units < self.n_units], None, labels.max() + 1))
-        )
-        strata = np.full(self.n_units + 1, len(rarity))
-        np.minimum.at(strata, units, rarity[labels])
+        sizes = np.bincount(labels[units < self.n_units], None, labels.max() + 1)
+        strata = rarest_classes(units, self.n_units + 1, labels, sizes)
         _, strata, sizes = np.unique(strata[:-1], return_inverse=True, return_counts=True)
         n_draws = self.n_draws
         if not isinstance(max_samples, int | np.integer):
@@ -160,6 +158,12 @@ def tree_seeds(forest_seed: int, n_trees: int) -> list[int]:
 
 def draw_subspace(seed: int, n_features: int, size: int) -> Array:
     return np.sort(np.argsort(uniforms(seed + 1, n_features))[:size]).astype(np.int32)
+
+
+def draw_about(size: int, items: Array, seed: int = 0) -> Array:
+    """About so many of the items, in their order; or all, if there are no more."""
+    drawn: Array = items[uniforms(seed, len(items)) * len(items) < size]
+    return drawn
 
 
 def resample(seed: int, shares: Floats, n_draws: int) -> Floats:

@@ -17,6 +17,11 @@ NEIGHBOURS = 0.4  # the share of the forward errors, nearest in horizon, that sp
 N_HORIZONS = 16
 
 
+def check_coverage(coverage: float) -> None:
+    if not 0 < coverage < 1:
+        raise ValueError(f"coverage must be between 0 and 1, not {coverage!r}.")
+
+
 class Intervals(NamedTuple):
     depths: Floats  # ascending
     weights: Floats
@@ -39,8 +44,7 @@ class Intervals(NamedTuple):
 
     def depth_for(self, coverage: float) -> float:
         """With the new row counted as one more, as in conformal prediction."""
-        if not 0 < coverage < 1:
-            raise ValueError(f"coverage must be between 0 and 1, not {coverage!r}.")
+        check_coverage(coverage)
         total, n_rows = self.weights.sum(), self.n_distinct
         own = total / max(n_rows, 1)
         allowed = (1 - coverage) * (total + own) - own

@@ -22,6 +22,7 @@ from .._types import Array, Data, Floats, Rows, State
 from .inference import Study
 
 EMPTY_WEIGHT = 1e-9  # of a leaf that no counted row reaches, as a share of a row's
+NO_TREATMENT = "This tool has no place for the treatment that a CausalForest needs."
 
 
 def common_effect(y: Floats, weights: Floats) -> float:
@@ -47,7 +48,7 @@ class Effects(Task):
         return ["treatment * outcome", "treatment squared"]
 
     def read(self, y: Data, n_rows: int) -> Array:
-        raise ValueError("This tool has no place for the treatment that a CausalForest needs.")
+        raise ValueError(NO_TREATMENT)
 
     def target(self, y: Array, sample_weights: Floats) -> Target:
         deviations = y[:, sample_weights > 0].std(axis=1, keepdims=True)

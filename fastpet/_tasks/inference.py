@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import stdtr, stdtrit
 
+from .._model.intervals import check_coverage
 from .._model.state.arrays import read_indices, read_reals, require
 from .._printing import as_frame, format_table
 from .._types import Array, Floats, State
@@ -15,11 +16,6 @@ from .._types import Array, Floats, State
 MOST_INFLATION, MAX_SHARE_WITHOUT_OVERLAP = 20, 0.05
 MIN_UNITS = 10
 TARGETS = ("all", "treated", "control", "overlap")
-
-
-def check_coverage(coverage: float) -> None:
-    if not 0 < coverage < 1:
-        raise ValueError(f"coverage must be between 0 and 1, not {coverage!r}.")
 
 
 @dataclass(frozen=True)

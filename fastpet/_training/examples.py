@@ -10,7 +10,7 @@ from .._data.fingerprints import hash_rows
 from .._data.schema import Table
 from .._data.validation import Repeats, Validation
 from .._model.task import Target
-from .._types import Array, Floats, Rows
+from .._types import Array, Floats, Rows, dense
 
 
 class Examples(NamedTuple):
@@ -34,7 +34,7 @@ class Examples(NamedTuple):
         if sp.issparse(own.X):
             X = sp.vstack([own.X, sp.csr_array(rows.X)], "csr")
         else:
-            X = np.vstack([own.X, rows.X.toarray() if sp.issparse(rows.X) else rows.X])
+            X = np.vstack([own.X, dense(rows.X)])
         weights = np.r_[target.sample_weights, weights]
         table = Table(schema, Rows(X, own.has_missing or rows.has_missing))
         return Examples(table, target.task.target(np.c_[target.y, y], weights), Validation(weights))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.fingerprints import digest_table
-from .._engine.draws import uniforms
+from .._model.bags import draw_about
 from .._model.intervals import Intervals
 from .._model.model import Model
 from .._tasks.quantiles import depths_of
@@ -22,8 +22,7 @@ def with_intervals(model: Model, recipe: Recipe, examples: Examples) -> Model:
     table, target, validation = examples
     (chosen,) = np.nonzero(target.weights)
     y, share_distinct = target.y[0, chosen], 1 - validation.n_copies / len(chosen)
-    if len(chosen) > MAX_CHECKED_ROWS:
-        chosen = chosen[uniforms(0, len(chosen)) * len(chosen) < MAX_CHECKED_ROWS]
+    chosen = draw_about(MAX_CHECKED_ROWS, chosen)
     depths = depths_of(model, table.rows, target, chosen)
     intervals = Intervals.of(depths, validation.evidence()[chosen], share_distinct, y)
     model = replace(model, intervals=intervals._replace(table=digest_table(table.rows.X)))

@@ -11,7 +11,7 @@ from .._data.cells import CATEGORY, NUMBER
 from .._data.columns import Column
 from .._estimators.access import model_of
 from .._printing import as_frame
-from .._types import Array, Data, Floats
+from .._types import Array, Data, Floats, dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def partial_dependence(
     if grid_size < 2 or not table.shape[0] or (max_rows is not None and max_rows < 1):
         raise ValueError("partial_dependence needs a row, and a grid_size of at least 2.")
     columns = [schema.column(index) for index in chosen]
-    values = table[:, chosen].toarray() if sp.issparse(table) else table[:, chosen]
+    values = dense(table[:, chosen])
     grids = [_grid(column, x, grid_size) for column, x in zip(columns, values.T, strict=True)]
 
     rows = table[:: -(-table.shape[0] // (max_rows or table.shape[0]))]

@@ -9,12 +9,11 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-import scipy.sparse as sp
 
-from ..._engine.draws import uniforms
+from ..._model.bags import draw_about
 from ..._model.held_out import HeldOut
 from ..._model.model import Later, Model
-from ..._types import Array, Floats
+from ..._types import Array, Floats, dense
 from ..forward import with_forward_errors
 from .bags import Bag, Bagged, Ground, Kind, bags_of
 from .deadline import Deadline
@@ -37,9 +36,7 @@ def _clocks(ground: Ground) -> Array:
     (timed,) = np.nonzero(~np.isnan(validation.times))
     timed = timed[np.argsort(validation.times[timed], kind="stable")]
     cells = rows.take(timed[:: len(timed) // N_CLOCK_ROWS + 1]).X
-    steps = np.sign(
-        np.nan_to_num(np.diff(cells.toarray() if sp.issparse(cells) else cells, axis=0))
-    )
+    steps = np.sign(np.nan_to_num(np.diff(dense(cells), axis=0)))
     runs_on = np.abs(steps.sum(axis=0)) > np.maximum(0.9 * np.abs(steps).sum(axis=0), 1)
     return np.append(np.flatnonzero(runs_on & (schema.kinds == 0)), validation.clock.column)
 
@@ -110,7 +107,7 @@ def with_errors_ahead(
 ) -> Model:
     """For intervals, from quick boosters that lean on the time as the model does for later rows."""
     (counted,) = np.nonzero(ground.weights)
-    sample = counted[uniforms(0, len(counted)) * len(counted) < MAX_TRIAL_ROWS]
+    sample = draw_about(MAX_TRIAL_ROWS, counted)
     clock, some = ground.examples.validation.clock, ground.examples.take(sample, keeps_clock=True)
     ground = replace(ground, examples=some) if some.validation.clock else ground
     assert clock is not None

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from ..._data.cells import DATE, INSTANT, NUMBER
 from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Pair, Words, tokens_of
 from ..._data.schema import Table
-from ..._engine.draws import uniforms
+from ..._model.bags import draw_about
 from ..._types import Array, Floats
 from .bags import Bag, Bagged, Ground, Kind
 from .deadline import Deadline
@@ -62,7 +62,7 @@ def _words(ground: Ground, column: int) -> list[Feature]:
     levels = schema.column(column).levels
     numbers = np.nan_to_num(rows.X[:, column], nan=len(levels)).astype(np.intp)
     (present,) = np.nonzero(np.bincount(numbers, weights)[: len(levels)])
-    chosen = present[uniforms(0, len(present)) * len(present) < MAX_TEXTS]
+    chosen = draw_about(MAX_TEXTS, present)
     texts = [levels[number] for number in chosen]
     has_runs = sum(len(str(text).split()) for text in texts) < MAX_RUN_WORDS * len(texts)
     of_texts = [tokens_of(text, has_runs) for text in texts]
@@ -108,7 +108,7 @@ def features_on_sight(ground: Ground, is_free: Array, reads_text: bool) -> list[
 def lines_for(ground: Ground, columns: tuple[int, ...], is_trained: Array) -> list[Line]:
     """A ridge regression for each response."""
     (rows,) = np.nonzero(is_trained & (ground.weights > 0))
-    rows = rows[uniforms(0, len(rows)) * len(rows) < MAX_TRIAL_ROWS]
+    rows = draw_about(MAX_TRIAL_ROWS, rows)
     cells = ground.examples.table.rows.X[np.ix_(rows, np.array(columns))].astype(np.float64)
     weights, is_present = ground.weights[rows], ~np.isnan(cells)
     with np.errstate(all="ignore"):
@@ -165,7 +165,7 @@ def features_on_trial(
     """Grow a quick booster without the candidates, and one with them. If held-out rows favour the
     second, return those that it used most; and the columns of a line, if that is one of them."""
     (counted,) = np.nonzero(whole.weights)
-    sample = counted[uniforms(whole.seed, len(counted)) * len(counted) < MAX_TRIAL_ROWS]
+    sample = draw_about(MAX_TRIAL_ROWS, counted, whole.seed)
     ground = replace(whole, examples=whole.examples.take(sample))
     (schema, _), _, validation = ground.examples
     if validation.n_units < MIN_TRIAL_UNITS:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._engine.draws import uniforms
+from ..._model.bags import draw_about
 from ..._model.intervals import Intervals
 from ..._model.model import Model
 from ..._tasks.losses import Poisson
@@ -22,7 +22,7 @@ def with_intervals(model: Model, ground: Ground, predictions: Floats, deadline: 
     _, target, validation = ground.examples
     counted = target.y[0, target.weights > 0]
     (rows,) = np.nonzero((target.weights > 0) & ~np.isnan(predictions))
-    rows = rows[uniforms(0, len(rows)) * len(rows) < MAX_ROWS]
+    rows = draw_about(MAX_ROWS, rows)
     errors, spread = np.abs(target.y[0, rows] - predictions[rows]), None
     if errors.any() and (examples := ground.examples.take(rows)).validation.n_units >= MIN_UNITS:
         sizes = target.task.target(

@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from ..._data.schema import Table
 from ..._engine import NUMERIC, levels, ranks
 from ..._engine.booster.kernel import FEATURE, MAX_GROUP_BYTES, find_bins
-from ..._engine.draws import uniforms
+from ..._model.bags import draw_about
 from ..._threads import Cancel, map_in_threads, ranges
-from ..._types import Array, Floats
+from ..._types import Array, Floats, dense
 from ..examples import Examples
 
 MAX_BINS = 255  # and one more for missing values
@@ -62,10 +62,6 @@ def edges_of(values: Array, weights: Floats | None, max_bins: int) -> Floats:
     return edges
 
 
-def _dense(X: Array) -> Array:
-    return X.toarray() if sp.issparse(X) else X  # type: ignore[attr-defined]
-
-
 def bin_columns(
     table: Table, columns: Array, weights: Floats, max_bins: int, n_threads: int
 ) -> list[Binned]:
@@ -77,17 +73,17 @@ def bin_columns(
             f"and the limit is {MAX_CELLS:,}. A random forest can take a sparse table as it is."
         )
     (counted,) = np.nonzero(weights)
-    sample = counted[uniforms(0, len(counted)) * len(counted) < SAMPLE_ROWS]
+    sample = draw_about(SAMPLE_ROWS, counted)
     masses = weights[sample] if np.ptp(weights[sample]) else None
     sampled = X[sample].tocsc() if sp.issparse(X) else X[sample].T
 
     def edges_for(column: int, _: Cancel | None) -> Floats:
         if schema.kinds[column] != NUMERIC:
             return np.arange(schema.n_levels[column] - 1) + 0.5
-        values = _dense(sampled[:, [column]])[:, 0] if sp.issparse(X) else sampled[column]
+        values = dense(sampled[:, [column]])[:, 0] if sp.issparse(X) else sampled[column]
         edges = edges_of(values, masses, max_bins)
         if len(edges) < 2 and len(sample) < len(counted):  # the sample may have missed a rare flag
-            edges = edges_of(_dense(X[:, [column]])[counted, 0], None, max_bins)
+            edges = edges_of(dense(X[:, [column]])[counted, 0], None, max_bins)
         return edges
 
     all_edges = map_in_threads(
@@ -99,7 +95,7 @@ def bin_columns(
     bins = np.empty((len(columns), X.shape[0]), np.uint8)
 
     def fill(block: tuple[int, int], _: Cancel | None) -> None:
-        find_bins(_dense(X[slice(*block)]), columns.astype(np.int32), padded, bins, block[0])
+        find_bins(dense(X[slice(*block)]), columns.astype(np.int32), padded, bins, block[0])
 
     map_in_threads(fill, ranges(X.shape[0], n_threads, BLOCK_CELLS // X.shape[1]), n_threads)
     features = [

@@ -139,12 +139,10 @@ class Booster:
         self.scores[0] += values[leaves]
         return records
 
-    def losses(self, rows: Array) -> Floats:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return self.loss.of_rows(self.y[rows], self.scores[:, rows])
-
     def total_loss(self, rows: Array, weights: Floats) -> float:
-        return float(np.einsum("i,i", self.losses(rows), weights))
+        with np.errstate(over="ignore", invalid="ignore"):
+            losses = self.loss.of_rows(self.y[rows], self.scores[:, rows])
+        return float(np.einsum("i,i", losses, weights))
 
     def trees(self, schema: Schema, rows_digest: int, rounds: slice = slice(None)) -> list[Tree]:
         writer = TreeWriter(self.table, schema, rows_digest)
