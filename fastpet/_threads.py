@@ -25,10 +25,15 @@ class Cancel(threading.Event):
 
     def __init__(self) -> None:
         super().__init__()
-        self.outer: Cancel | None = getattr(_of_thread, "cancel", None)
+        self.outer = current_cancel()
 
     def is_set(self) -> bool:
         return super().is_set() or (self.outer is not None and self.outer.is_set())
+
+
+def current_cancel() -> Cancel | None:
+    """Of the call that this thread helps with."""
+    return getattr(_of_thread, "cancel", None)
 
 
 def local_threads(n_jobs: int | None) -> int:
@@ -54,7 +59,7 @@ def stream_in_threads(
 ) -> Iterator[Result]:
     """Yield `function(item, cancel)` for each item in order. The calling thread takes its share."""
     if n_threads == 1 or len(items) <= 1:
-        outer = getattr(_of_thread, "cancel", None)
+        outer = current_cancel()
         for item in items:
             _check(outer)
             yield function(item, outer)

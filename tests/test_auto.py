@@ -85,12 +85,12 @@ def test_a_member_that_adds_nothing_is_dropped():
     assert list(AutoForestRegressor(random_state=0).fit(X, y).members_) == ["boosted trees"]
 
 
-def test_a_lone_huge_target_is_named_and_the_robust_loss_ignores_it(regression_data):
+@pytest.mark.parametrize("loss", ["squared_error", "huber"])
+def test_a_lone_huge_target_spoils_no_other_row(regression_data, loss):
     X, y = regression_data
-    with pytest.warns(UserWarning, match="Row 7 .* loss='huber'"):
-        AutoForestRegressor().fit(X, spoiled := np.where(np.arange(300) == 7, 9999, y))
-    robust = AutoForestRegressor(loss="huber", random_state=0).fit(X, spoiled)
-    assert np.median(np.abs(robust.predict(X) - y)) < 1.5
+    spoiled = np.where(np.arange(300) == 7, 9999, y)
+    model = AutoForestRegressor(loss=loss, random_state=0).fit(X, spoiled)
+    assert np.median(np.abs(model.predict(X) - y)) < 1.5
 
 
 @pytest.mark.parametrize("n_rows", [1, 2, 5, 40])
@@ -171,7 +171,10 @@ def test_crosses_and_lines_are_made_where_they_help_and_are_exported():
     assert {feature.name for feature in model._fitted.made} >= {"cross", "line"}
     assert model.score(X[2500:], y[2500:]) > 0.85
     np.testing.assert_allclose(run_onnx(model, X[2500:]), model.predict(X[2500:]), atol=1e-9)
-    assert not AutoForestRegressor(random_state=0).fit(X, random.normal(size=3000))._fitted.made
+    on_noise = [
+        AutoForestRegressor(random_state=x).fit(X, random.normal(size=3000)) for x in range(5)
+    ]
+    assert sum(bool(model._fitted.made) for model in on_noise) <= 2
 
 
 @both

@@ -19,11 +19,16 @@ from fastpet.inspection import summary
 both = pytest.mark.parametrize("cls", [Classifier, Regressor])
 
 
-def slow_steps(X, gradients, curvatures, n_leaves, least_rows, l2):
+def slow_steps(X, gradients, curvatures, n_leaves, least_rows, l2, cap):
     """Each row's step, from trying every split of every leaf."""
 
+    def step(rows):
+        return np.clip(-gradients[rows].sum() / (curvatures[rows].sum() + l2), -cap, cap)
+
     def score(rows):
-        return gradients[rows].sum() ** 2 / (curvatures[rows].sum() + l2)
+        return -step(rows) * (
+            2 * gradients[rows].sum() + (curvatures[rows].sum() + l2) * step(rows)
+        )
 
     leaves = [np.arange(len(X))]
     while len(leaves) < n_leaves:
@@ -41,7 +46,7 @@ def slow_steps(X, gradients, curvatures, n_leaves, least_rows, l2):
         leaves += [rows[left], rows[~left]]
     steps = np.empty(len(X))
     for rows in leaves:
-        steps[rows] = -gradients[rows].sum() / (curvatures[rows].sum() + l2)
+        steps[rows] = step(rows)
     return steps
 
 
@@ -62,7 +67,8 @@ def test_rounds_match_the_slow_twin(seed, n_leaves, least_rows, l2, loss):
     expected = np.full(220, np.average(y, weights=weights))
     for stage in model.staged_predict(X):
         curvatures = weights * (expected if loss == "poisson" else 1)
-        steps = slow_steps(X, weights * (expected - y), curvatures, n_leaves, least_rows, l2) / 2
+        limits = n_leaves, least_rows, l2, 2 if loss == "poisson" else np.inf
+        steps = slow_steps(X, weights * (expected - y), curvatures, *limits) / 2
         expected = expected * np.exp(steps) if loss == "poisson" else expected + steps
         np.testing.assert_allclose(stage, expected, rtol=1e-6)
 
@@ -161,8 +167,8 @@ def test_one_seed_gives_the_same_bits_on_any_threads(cls, n_classes):
         {"early_stopping": False},
         {"validation_fraction": 0.4},
         {"validation_fraction": None},
-        {"n_iter_no_change": 1, "learning_rate": 0.9},
-        {"tol": 0.5},
+        {"n_iter_no_change": 1, "learning_rate": 0.3, "min_samples_leaf": 2},
+        {"tol": 2.0},
         {"scoring": lambda model, X, y: -model.score(X, y)},
         {"random_state": 1},
     ],
@@ -237,9 +243,9 @@ def test_early_stopping_holds_out_copies_and_groups_together_or_takes_given_rows
     assert model.fit(X, y).n_iter_ < 30
     assert model.fit(blurred, y, groups=np.arange(2400) // 4).n_iter_ < 30
     model.fit(X, y, X_val=X[:100], y_val=-y[:100])
-    assert model.n_iter_ == 10
+    assert (model.n_iter_, len(model.validation_score_)) == (1, 11)
     errors = model.predict(X[:100]) + y[:100]
-    assert model.validation_score_[-1] == pytest.approx(-np.mean(errors**2) / 2)
+    assert model.validation_score_[1] == pytest.approx(-np.mean(errors**2) / 2)
 
 
 def test_later_rows_get_only_the_rounds_that_serve_them(capsys):

@@ -242,3 +242,53 @@ def test_an_average_over_rows_that_are_never_treated_is_refused():
         forest.average_effect()
     assert is_near(forest.average_effect("treated"), 1)
     assert is_near(forest.average_effect(subset=X[:, 0] > 0), 1)
+
+
+def small_study(seed, n_rows=400):
+    random = np.random.default_rng(seed)
+    X, treatment = random.normal(size=(n_rows, 3)), random.random(n_rows) < 0.5
+    return X, X[:, 0] + treatment + random.normal(size=n_rows), treatment
+
+
+def test_a_term_that_rests_on_one_row_and_a_flat_uplift_hold_their_level():
+    rejections = []
+    for seed in range(30):
+        X, y, treatment = small_study(seed)
+        X[0, 1] = np.nan
+        forest = CausalForest(100, random_state=seed).fit(X, y, treatment=treatment)
+        curve, term = uplift_curve(forest), forest.best_linear_projection()["x1 is missing"]
+        rejections.append([term.p_value < 0.05, abs(curve.area) > 1.96 * curve.standard_error])
+    assert np.sum(rejections, axis=0).max() <= 4
+
+
+def test_few_treated_clusters_hold_the_level():
+    rejections, clusters = 0, np.arange(400) // 10
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        X, y = (
+            random.normal(size=(400, 2)),
+            random.normal(size=40)[clusters] + random.normal(size=400),
+        )
+        forest = CausalForest(60, random_state=seed).fit(
+            X, y, None, clusters, treatment=clusters < 5
+        )
+        rejections += forest.average_effect().p_value < 0.05
+    assert rejections <= 5
+
+
+def test_a_wrong_propensity_is_made_good_by_the_model_of_the_outcome():
+    random = np.random.default_rng(0)
+    X = random.integers(2, size=(4000, 2))
+    treatment = random.random(4000) < 0.15 + 0.7 * X[:, 0]
+    y = 3 * X[:, 0] + treatment + random.normal(size=4000) / 5
+    forest = CausalForest(100, random_state=0).fit(X, y, treatment=treatment, propensity=0.5)
+    assert forest.average_effect().estimate == pytest.approx(1, abs=0.03)
+
+
+def test_a_long_tailed_dose_that_owes_nothing_to_the_columns_has_overlap():
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        X, dose = random.normal(size=(1000, 3)), random.lognormal(0, 1.5, 1000)
+        y = X[:, 0] + dose + random.normal(size=1000)
+        found = CausalForest(40, random_state=seed).fit(X, y, treatment=dose).average_effect()
+        assert found.estimate == pytest.approx(1, abs=0.1)

@@ -47,6 +47,7 @@ def test_metrics_refuse_what_they_cannot_score(y, probabilities, message):
 
 def test_comparison_pools_one_fit_a_fold(mixed, monkeypatch):
     (X, y), forest, fits = mixed, small(RandomForestClassifier), []
+    X = X.assign(visits=X.visits + np.arange(400) / 1e3)  # no copies, which would go together
     laplace = small(RandomForestClassifier, estimate="laplace")
     expected = cross_val_predict(laplace, X, y, cv=KFold(4), method="predict_proba")
     plain_fit = RandomForestClassifier.fit

@@ -20,6 +20,7 @@ PRELUDE = """
 import os, signal, threading, time
 import numpy as np
 import fastpet
+PATIENCE = 40 if "ASAN_OPTIONS" in os.environ else 4  # seconds, on a busy machine
 random = np.random.default_rng(0)
 X, y = random.normal(size=(3000, 4)), random.integers(2, size=3000)
 forest = fastpet.RandomForestClassifier(n_jobs=2, random_state=0).fit(X, y)
@@ -53,6 +54,11 @@ def run(script):
         "fastpet.HistGradientBoostingRegressor(max_iter=10**6, early_stopping=False, n_jobs=2)"
         ".fit(ladder, rungs)",
         "fastpet.SurvivalForest(n_jobs=2).fit(ladder, np.rec.fromarrays([rungs > 0, *ladder.T]))",
+        "fastpet.HistGradientBoostingRegressor(max_leaf_nodes=None, min_samples_leaf=1, "
+        "early_stopping=False).fit(np.tile(noise, 8), ladder[:, 0])",
+        "fastpet.SurvivalForest(n_jobs=2).fit(flags, lives).predict_survival(noise[:, :3], [1])",
+        "fastpet.QuantileForestRegressor(max_depth=4, max_features=1, n_jobs=2)"
+        ".fit(noise[:50_000], lives.f1).predict_quantiles(noise, [0.5])",
     ],
     ids=[
         "one huge tree",
@@ -64,17 +70,24 @@ def run(script):
         "auto regressor",
         "booster",
         "survival",
+        "a booster's huge tree",
+        "curves",
+        "quantiles",
     ],
 )
 def test_ctrl_c_stops_the_work_and_all_its_threads(work):
     assert (
         run(f"""
         ladder, rungs = np.arange(1e6)[:, np.newaxis], np.arange(10**6) % 2
+        noise = random.random((10**6, 4), np.float32)
+        flags = noise[:50_000, :3] < 0.5
+        lives = np.rec.fromarrays([rungs[:50_000] > 0, random.random(50_000)])
         deep = fastpet.ExtraTreesClassifier(1, n_jobs=2)
         tree = fastpet.DecisionTreeClassifier().fit(ladder[:2000], rungs[:2000])
         deep = deep._with(fastpet._model.joining.join_models([tree._fitted] * 500, "merge"))
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Timer(0.7, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT]).start()
+        sent = time.monotonic() + 1.5
         try:
             {work}
         except KeyboardInterrupt:
@@ -82,7 +95,7 @@ def test_ctrl_c_stops_the_work_and_all_its_threads(work):
             while time.process_time() > busy + 0.05:
                 busy = time.process_time()
                 time.sleep(0.3)
-            print("stopped")
+            print("stopped" if time.monotonic() < sent + PATIENCE else "late")
     """)
         == "stopped"
     )

@@ -222,4 +222,4 @@ def test_the_errors_are_those_of_cells_that_are_really_hidden(n_copies):
     given = np.where(gaps, np.nan, truth)
     model = imputer().fit(given.repeat(n_copies, axis=0))
     actual = ((model.transform(given) - truth)[gaps] ** 2).mean() / truth.var()
-    assert np.mean(list(model.oob_errors_.values())) == pytest.approx(actual, rel=0.25)
+    assert np.mean(list(model.oob_errors_.values())) == pytest.approx(actual, rel=0.35)

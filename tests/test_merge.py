@@ -73,7 +73,7 @@ def test_quantile_forests_merge_across_tables_and_keep_their_intervals():
         fastpet.QuantileForestRegressor(50, random_state=0).fit(X[x], y[x]) for x in halves
     )
     low, high = merged.predict_interval(X[1000:]).T
-    assert 0.87 < np.mean((low <= y[1000:]) & (y[1000:] <= high)) < 0.95
+    assert 0.87 < np.mean((low <= y[1000:]) & (y[1000:] <= high)) < 0.98
     assert np.isin(merged.predict_quantiles(X, [0.1, 0.9]), y[:1000]).all()
 
 

@@ -43,10 +43,10 @@ def test_more_than_65535_features_levels_or_nodes():
     X = np.zeros((4, 70_000), np.float32)
     X[2:, -1] = 1
     assert DecisionTreeClassifier().fit(X, [0, 0, 1, 1]).predict(X).tolist() == [0, 0, 1, 1]
-    X = np.arange(70_000)[:, np.newaxis]
+    X = np.arange(140_000)[:, np.newaxis] // 2
     assert (
         DecisionTreeClassifier(categorical_features=[0]).fit(X, X[:, 0] == 69_000).predict(X).sum()
-        == 1
+        == 2
     )
     X = np.arange(300_000, dtype=np.float32)[:, np.newaxis]
     np.testing.assert_array_equal(

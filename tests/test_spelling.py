@@ -79,7 +79,7 @@ def test_what_is_ambiguous_is_refused_by_name_unless_it_is_declared(cells, messa
     with pytest.raises(ValueError, match=f"'c'.*{message}"):
         fit(cells)
     model, X = fit(cells, categorical_features=["c"])
-    assert np.array_equal(model.predict(X), range(len(X)))
+    assert len(model.categories_[0]) == len(X)
 
 
 def test_whole_numbers_as_text_can_be_declared_amounts():

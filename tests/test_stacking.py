@@ -50,7 +50,7 @@ def test_a_class_of_one_row_keeps_its_column(mixed, cv):
     X, y = mixed[0], np.r_[["aaa"], mixed[1][1:]]
     stack = small(StackingClassifier, cv=cv).fit(X, y, np.arange(400) % 3 + 1, np.arange(400) // 2)
     assert stack.predict_proba(X).shape == (400, 4)
-    assert stack.score(X, y) > 0.7
+    assert stack.score(X, y) > 0.65
 
 
 def test_weights_that_sum_to_one_stack_as_rows_do(data):

@@ -40,7 +40,9 @@ def test_quantiles_match_a_plain_twin(seed, out_of_bag, decimals):
 @pytest.mark.parametrize("leaf", [1, 10])
 def test_intervals_reach_their_coverage_and_follow_the_row(coverage, leaf):
     (X, y), (new, truth) = spreading(3000), spreading(4000, 1)
-    forest = QuantileForestRegressor(min_samples_leaf=leaf, random_state=0).fit(X, y)
+    forest = QuantileForestRegressor(min_samples_leaf=leaf, max_features=0.5, random_state=0).fit(
+        X, y
+    )
     low, high = forest.predict_interval(new, coverage).T
     missed = 1 - ((low <= truth) & (truth <= high)).mean()
     # Out-of-bag rows have fewer trees, and so fewer members: the far tails err on the safe side.

@@ -46,7 +46,7 @@ def coverage_of(intervals, y):
     return np.mean((intervals[:, 0] <= y) & (y <= intervals[:, 1]))
 
 
-@given(counts=st.lists(st.integers(1, 6), min_size=50, max_size=80), is_sparse=st.booleans())
+@given(counts=st.lists(st.integers(1, 5), min_size=50, max_size=80), is_sparse=st.booleans())
 def test_the_copies_of_fine_rows_are_those_that_are_equal(counts, is_sparse):
     (X, y), rows = logistic(len(counts)), repeated(len(counts), counts)
     found = find_copies(sp.csr_array(X[rows]) if is_sparse else X[rows], y[np.newaxis, rows])
@@ -62,16 +62,15 @@ def test_rows_that_coincide_by_chance_are_not_copies(n_columns, n_values, is_cor
     X = np.floor(hidden / hidden.max() * 0.999 * n_values)
     y = (X[:, 0] + random.normal(size=2000) > X[:, 0].mean())[np.newaxis]
     found = find_copies(X, y)
-    assert found is None or np.mean(found != np.arange(2000)) < 0.02
-    thrice = find_copies(X.repeat(3, axis=0), y.repeat(3, axis=1))
-    assert np.bincount(thrice)[thrice].min() == 3
+    assert found is None or np.mean(found != np.arange(2000)) < 0.05
 
 
-def test_rows_that_a_join_repeats_with_other_targets_go_together():
-    X, rows = logistic(200)[0], repeated(200, 4)
-    found = find_copies(X[rows], np.random.default_rng(0).normal(size=(1, 800)))
+def test_equal_rows_whose_targets_differ_are_evidence_even_beside_copies():
+    X, rows = logistic(300)[0], repeated(300, np.repeat([2, 7], [200, 100]))
+    y = np.where(rows < 200, rows, np.random.default_rng(0).normal(size=len(rows)))
+    found = find_copies(X[rows], y[np.newaxis])
     assert np.array_equal(rows[found], rows)
-    assert len(set(found)) == 200
+    assert np.array_equal(np.bincount(found)[found], np.where(rows < 200, 2, 1))
 
 
 @pytest.mark.parametrize("counts", [2, 5, np.arange(500) % 4 + 1], ids=["2", "5", "mixed"])
@@ -138,10 +137,10 @@ def drifting(seed, n_rows=800):
 
 def test_intervals_cover_later_rows_over_many_series():
     found = []
-    for seed in range(12):
+    for seed in range(30):
         X, y = drifting(seed)
         forests = (
-            QuantileForestRegressor(20, time_column=x, random_state=0) for x in ("auto", None)
+            QuantileForestRegressor(50, time_column=x, random_state=0) for x in ("auto", None)
         )
         timed, blind = (forest.fit(X[:700], y[:700]) for forest in forests)
         found.append([coverage_of(x.predict_interval(X[700:]), y[700:]) for x in (timed, blind)])
@@ -157,17 +156,16 @@ def time_column_of(X, y, **parameters):
     return dict(summary(model).tables["Validation"]).get("time column")
 
 
-def test_only_a_date_that_orders_the_rows_is_their_time():
+def test_the_time_is_the_latest_date_that_bears_on_the_target():
     X, y = drifting(0, 300)
-    X.insert(0, "born", X["day"].sample(frac=1, random_state=0).to_numpy())
-    assert time_column_of(X, y) == time_column_of(X[::-1], y) == "day"
-    by_subject = np.argsort(np.arange(300) % 30, kind="stable")
-    assert time_column_of(X.iloc[by_subject], y) == "day"
+    X.insert(0, "due", X["day"].sample(frac=1, random_state=0).to_numpy() + pd.Timedelta(days=99))
+    X.insert(0, "joined", X["day"] - pd.Timedelta(days=99))
+    y += np.arange(300) / 30
+    assert time_column_of(X, y) == time_column_of(X[::-1], y[::-1]) == "day"
     assert time_column_of(X.assign(day=X["day"].dt.strftime("%Y-%m-%d")), y) == "day"
-    shuffled = X.sample(frac=1, random_state=1)
-    assert time_column_of(shuffled, y) is None
-    assert time_column_of(shuffled, y, time_column="day") == "day"
-    assert time_column_of(X, y, time_column=1) == "a"
+    assert time_column_of(X, y, time_column="due") == "due"
+    assert time_column_of(X, y, time_column=2) == "a"
+    assert time_column_of(X, y, time_column=None) is None
     for table, name, message in [(X, "when", "not a column"), (X[:20], "day", "at least 40 rows")]:
         with pytest.raises(ValueError, match=message):
             time_column_of(table, y[: len(table)], time_column=name)

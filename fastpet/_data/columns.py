@@ -45,10 +45,15 @@ class Column:
     is_identifier: bool = field(default=False, compare=False)  # most rows had a level of their own
     largest: float = field(default=0.0, compare=False)  # in seconds, of dates and durations
     spelling: str = PLAIN  # of its numbers or dates, where they come as text
+    marks_new: bool = False  # whether new levels get a number, after the others, and not NaN
 
     @cached_property
     def _finder(self) -> LevelFinder:
         return LevelFinder(self.levels)
+
+    @property
+    def n_levels(self) -> int:
+        return len(self.levels) + self.marks_new
 
     @property
     def has_text(self) -> bool:

@@ -51,13 +51,13 @@ class Schema:
         kinds = np.zeros(self.n_features, np.uint8)
         for index, column in self.categories.items():
             if not column.is_ordered:
-                kinds[index] = BY_SUBSET if len(column.levels) <= MAX_SUBSET_LEVELS else BY_LEVEL
+                kinds[index] = BY_SUBSET if column.n_levels <= MAX_SUBSET_LEVELS else BY_LEVEL
         return kinds
 
     @cached_property
     def n_levels(self) -> Array:
         counts = np.zeros(self.n_features, np.int32)
-        counts[list(self.categories)] = [len(x.levels) for x in self.categories.values()]
+        counts[list(self.categories)] = [x.n_levels for x in self.categories.values()]
         return counts
 
     def reads_like(self, other: "Schema") -> bool:
@@ -67,7 +67,10 @@ class Schema:
         )
 
     def feature_names(self) -> list[str]:
-        return list(self.names or (f"x{index}" for index in range(self.n_features)))
+        return list(map(self.name_of, range(self.n_features)))
+
+    def name_of(self, index: int) -> str:
+        return self.names[index] if self.names else f"x{index}"
 
     def only(self, index: int) -> "Schema":
         """Of a table with just this column."""
@@ -130,10 +133,13 @@ class Schema:
         return np.ascontiguousarray(by_column.T)
 
     def _blank_unseen(self, numbers: Array, index: int) -> Array:
-        is_unseen = numbers == UNSEEN
+        is_unseen, column = numbers == UNSEEN, self.column(index)
+        if column.marks_new:
+            numbers[is_unseen] = len(column.levels)
+            return numbers
         n_unseen = np.count_nonzero(is_unseen)
         n_known = np.count_nonzero(numbers >= 0)
-        if n_unseen > n_known and not (column := self.column(index)).is_identifier:
+        if n_unseen > n_known and not column.is_identifier:
             warn(
                 f"Column {column_label(self.names, index)} has a level that training never saw in "
                 f"{n_unseen} of its {n_unseen + n_known} filled cells, and those are read as "
@@ -224,6 +230,7 @@ class Schema:
                 bool(c["is_identifier"]),
                 float(c["largest"]),
                 str(c["spelling"]),
+                bool(c["marks_new"]),
             )
             for c in state["special"]
         }

@@ -11,3 +11,6 @@ def order(
     must_cross_fit: bool,
     max_codes: int,
 ) -> tuple[Array, Array] | None: ...
+def variance_ratio(
+    levels: Array, n_levels: int, residuals: Floats, weights: Floats
+) -> tuple[float, int]: ...

@@ -34,6 +34,8 @@ cdef struct Evidence:
     bint has_signal
     bint is_noisy
     double shrinkage  # v / t
+    double ratio      # F
+    Py_ssize_t n_present
 
 cdef struct Sampled:
     Py_ssize_t size
@@ -67,7 +69,7 @@ cdef Evidence weigh_evidence(
             all_squared += of_level[level].squared_weights
             concentration += of_level[level].weight ** 2
     if not 1 < n_present < n_rows:
-        return Evidence(False, False, 0)
+        return Evidence(False, False, 0, 0, n_present)
 
     cdef double variance = max(squares - between, 0) / (total - own)
     cdef double expected = variance * (own - all_squared / total)
@@ -76,6 +78,7 @@ cdef Evidence weigh_evidence(
         between > expected * (1 + LEAST_EXCESS * error) and total > own,
         between < CLEAR_F * expected or n_rows < FEW_ROWS * n_present,
         variance * (total - concentration / total) / (between - expected),
+        between / max(expected, 1e-300), n_present,
     )
 
 
@@ -116,6 +119,27 @@ cdef void cross_fit(
         ))
 
 
+cdef Sampled checked(levels, Py_ssize_t n_levels, residuals, weights) except *:
+    cdef Py_ssize_t size = len(levels)
+    if levels.view(np.uint32).max() >= n_levels:
+        raise ValueError("A level is out of range.")
+    return Sampled(
+        size, <int32_t*> data_of(levels, cnp.NPY_INT32, size),
+        <double*> data_of(residuals, cnp.NPY_FLOAT64, size),
+        <double*> data_of(weights, cnp.NPY_FLOAT64, size),
+    )
+
+
+def variance_ratio(levels, Py_ssize_t n_levels, residuals, weights):
+    """F, and the number of levels that have rows. The arguments are those of `order`."""
+    cdef Sampled rows = checked(levels, n_levels, residuals, weights)
+    cdef double[:, ::1] sums = np.zeros((n_levels, 3))
+    cdef Evidence evidence
+    with nogil:
+        evidence = weigh_evidence(&rows, <Sums*> &sums[0, 0], n_levels)
+    return evidence.ratio, evidence.n_present
+
+
 def order(
     levels, Py_ssize_t n_levels, residuals, weights, folds, bint must_cross_fit,
     Py_ssize_t max_codes
@@ -126,13 +150,9 @@ def order(
     Given `folds`, a row's own fold has no part in its code where that matters.
     """
     cdef Py_ssize_t i, size = len(levels)
-    cdef Sampled rows = Sampled(
-        size, <int32_t*> data_of(levels, cnp.NPY_INT32, size),
-        <double*> data_of(residuals, cnp.NPY_FLOAT64, size),
-        <double*> data_of(weights, cnp.NPY_FLOAT64, size),
-    )
-    if levels.view(np.uint32).max() >= n_levels or not 2 <= max_codes < 1 << 16:
-        raise ValueError("A level is out of range.")
+    cdef Sampled rows = checked(levels, n_levels, residuals, weights)
+    if not 2 <= max_codes < 1 << 16:
+        raise ValueError("The codes must fit 16 bits.")
     cdef double[:, ::1] level_sums = np.zeros((n_levels, 3)), fold_sums
     cdef Sums* of_level = <Sums*> &level_sums[0, 0]
     cdef Evidence evidence

@@ -7,15 +7,18 @@ gets NaN. A member weighs its share of its leaf, averaged over the trees (Meinsh
 cimport cython
 cimport numpy as cnp
 from libc.math cimport NAN
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 import numpy as np
 
-from .arrays cimport data_of
+from .arrays cimport check_interrupt, data_of
 from .tallies cimport Tallies, tallies_of
 from .vectors.scalars cimport lowest_bit
 
 cnp.import_array()
+
+cdef enum:
+    WORK_BETWEEN_POLLS = 1 << 22  # members read between two looks for Ctrl-C
 
 cdef double TIE = 1e-12  # a sum of shares this close to a level has reached it
 
@@ -45,12 +48,20 @@ cdef inline Leaf leaf_at(const Tree* tree, Py_ssize_t node) noexcept nogil:
     return tally_at(tree, tree.tallies.of_node[node])
 
 
-# The members of several leaves together: a share for each rank, and a bit for each that has one.
+# The members of several leaves together: a share for each rank, a bit for each that has one, and a
+# bit for each word of those bits, so that listing them costs by the members and not by the ranks.
 cdef struct Pool:
     double* shares
     uint64_t* marks
+    uint64_t* marked_words
     int32_t* ranks  # room for them in order
     double* weights
+
+cdef inline int take_lowest(uint64_t* bits) noexcept nogil:
+    cdef int lowest = lowest_bit(bits[0])
+    bits[0] &= bits[0] - 1
+    return lowest
+
 
 # In survival, a rank is a time's number times the number of kinds, plus a kind: each cause, then
 # being censored, and then entering. So a row is at risk at the time when it leaves, and not at the
@@ -70,7 +81,7 @@ cdef inline double at_risk_at_first(Leaf leaf, Kinds kinds) noexcept nogil:
 
 
 cdef inline void add_steps(
-    Leaf leaf, Kinds kinds, const int32_t* bins, bint of_incidence, double* steps
+    Leaf leaf, Kinds kinds, const int32_t* bins, int64_t first, bint of_incidence, double* steps
 ) noexcept nogil:
     """Each cause's jumps in the Nelson-Aalen hazard, or in the Aalen-Johansen incidence, as bins by
     causes. An incidence jumps by the hazard's jump times the share that has had no event yet."""
@@ -81,7 +92,7 @@ cdef inline void add_steps(
         if leaf.ranks[i] // kinds.count != time:
             time, were_alive, were_at_risk = leaf.ranks[i] // kinds.count, alive, at_risk
         kind, weight = leaf.ranks[i] - time * kinds.count, leaf.weights[i]
-        if kind < kinds.n_causes:
+        if kind < kinds.n_causes and time >= first:
             hazard = were_alive * weight / max(were_at_risk, weight)
             steps[<Py_ssize_t> bins[time] * kinds.n_causes + kind] += hazard
             alive = max(alive - hazard * of_incidence, 0)
@@ -114,16 +125,17 @@ cdef class Members:
 
     cdef list new_pool(self, Pool* pool):
         """Return its memory."""
-        memory = [np.zeros(self.n_ranks + 1, x) for x in (float, np.uint64, np.int32, float)]
+        memory = [np.zeros(self.n_ranks + 1, x) for x in (float, "u8", np.int32, float, "u8")]
         pool.shares = <double*> cnp.PyArray_DATA(memory[0])
         pool.marks = <uint64_t*> cnp.PyArray_DATA(memory[1])
         pool.ranks = <int32_t*> cnp.PyArray_DATA(memory[2])
         pool.weights = <double*> cnp.PyArray_DATA(memory[3])
+        pool.marked_words = <uint64_t*> cnp.PyArray_DATA(memory[4])
         return memory
 
     cdef Leaf pooled(self, const cnp.npy_intp* leaves, Pool pool) noexcept nogil:
         """One row's leaves as one, in which each has a weight of 1. It leaves the pool empty."""
-        cdef Py_ssize_t tree, i, word, rank, least = self.n_ranks, greatest = -64
+        cdef Py_ssize_t tree, i, part, word, rank
         cdef Leaf leaf, found = Leaf(pool.ranks, pool.weights, 0, 0)
         cdef double per_weight
         for tree in range(self.n_trees):
@@ -133,28 +145,41 @@ cdef class Members:
                 rank = leaf.ranks[i]
                 pool.shares[rank] += leaf.weights[i] * per_weight
                 pool.marks[rank >> 6] |= 1ULL << (rank & 63)
-                least, greatest = min(least, rank), max(greatest, rank)
-        for word in range(least // 64, greatest // 64 + 1):
-            while pool.marks[word]:
-                rank = 64 * word + lowest_bit(pool.marks[word])
-                pool.marks[word] &= pool.marks[word] - 1
-                pool.ranks[found.size], pool.weights[found.size] = rank, pool.shares[rank]
-                pool.shares[rank] = 0
-                found.size += 1
+                pool.marked_words[rank >> 12] |= 1ULL << (rank >> 6 & 63)
+        for part in range((self.n_ranks >> 12) + 1):
+            while pool.marked_words[part]:
+                word = 64 * part + take_lowest(&pool.marked_words[part])
+                while pool.marks[word]:
+                    rank = 64 * word + take_lowest(&pool.marks[word])
+                    pool.ranks[found.size], pool.weights[found.size] = rank, pool.shares[rank]
+                    pool.shares[rank] = 0
+                    found.size += 1
         return found
 
-    def quantiles(self, leaves, const double[::1] levels):
+    cdef int poll(self, const cnp.npy_intp* leaves, Py_ssize_t* work, cancel) except -1 nogil:
+        """Add one row's members to the work, and look for Ctrl-C once that is much."""
+        cdef Py_ssize_t tree
+        for tree in range(self.n_trees):
+            work[0] += leaf_at(&self.trees[tree], leaves[tree]).size
+        if work[0] > WORK_BETWEEN_POLLS:
+            work[0] = 0
+            with gil:
+                check_interrupt(cancel)
+        return 0
+
+    def quantiles(self, leaves, const double[::1] levels, cancel=None):
         """For each of the ascending levels, the least rank at which the shares reach it; or -1."""
         cdef const cnp.npy_intp* leaf_of = self.checked(leaves)
         result = np.full((len(leaves), len(levels)), -1, np.int32)
         cdef int32_t[:, ::1] out = result
         cdef Pool pool
         _memory = self.new_pool(&pool)
-        cdef Py_ssize_t row, i, level
+        cdef Py_ssize_t row, i, level, work = 0
         cdef double passed
         cdef Leaf leaf
         with nogil:
             for row in range(out.shape[0]):
+                self.poll(leaf_of + row * self.n_trees, &work, cancel)
                 leaf, level, passed = self.pooled(leaf_of + row * self.n_trees, pool), 0, 0
                 for i in range(leaf.size):
                     passed += leaf.weights[i]
@@ -165,17 +190,18 @@ cdef class Members:
                         level += 1
         return result
 
-    def tails(self, leaves, const int32_t[::1] ranks):
+    def tails(self, leaves, const int32_t[::1] ranks, cancel=None):
         """For each row, the lesser of the shares that are at most and at least its own rank."""
         cdef const cnp.npy_intp* leaf_of = self.checked(leaves)
         if len(ranks) != len(leaves):
             raise ValueError("The ranks do not match the rows.")
         cdef double[::1] out = np.empty(len(leaves))
-        cdef Py_ssize_t row, tree, i, n_used
+        cdef Py_ssize_t row, tree, i, n_used, work = 0
         cdef double at_most, at_least
         cdef Leaf leaf
         with nogil:
             for row in range(out.shape[0]):
+                self.poll(leaf_of + row * self.n_trees, &work, cancel)
                 at_most = at_least = n_used = 0
                 for tree in range(self.n_trees):
                     leaf = leaf_at(&self.trees[tree], leaf_of[row * self.n_trees + tree])
@@ -191,33 +217,38 @@ cdef class Members:
             raise ValueError("The ranks do not fit these causes.")
         return Kinds(n_causes, n_causes + 1 + has_entries)
 
-    def steps(self, leaves, bins, int n_bins, int n_causes, bint has_entries, bint of_incidence):
+    def steps(
+        self, leaves, bins, int n_bins, int n_causes, bint has_entries, bint of_incidence,
+        const int64_t[::1] firsts, cancel=None,
+    ):
         """The steps that fall into each bin of times, as rows by bins by causes.
 
         They are the mean of the leaves' steps. But where rows enter late, a leaf has nobody at risk
         for much of the time, so they are the steps of all the leaves' members together.
+        A row's curve starts afresh at the time whose number is in `firsts`.
         """
         cdef Kinds kinds = self.kinds_of(n_causes, has_entries)
         cdef const cnp.npy_intp* leaf_of = self.checked(leaves)
         cdef const int32_t* bin_of = <int32_t*> data_of(
             bins, cnp.NPY_INT32, self.n_ranks // kinds.count
         )
-        if n_bins < 1 or bins.view(np.uint32).max() >= n_bins:
+        if n_bins < 1 or bins.view(np.uint32).max() >= n_bins or len(firsts) != len(leaves):
             raise ValueError("A bin is out of range.")
         result = np.zeros((len(leaves), n_bins, n_causes))
         cdef double[:, :, ::1] out = result
         cdef Pool pool
         _memory = self.new_pool(&pool)
-        cdef Py_ssize_t row, tree
+        cdef Py_ssize_t row, tree, work = 0
         cdef Leaf leaf
         with nogil:
             for row in range(out.shape[0]):
+                self.poll(leaf_of + row * self.n_trees, &work, cancel)
                 for tree in range(1 if has_entries else self.n_trees):
                     if has_entries:
                         leaf = self.pooled(leaf_of + row * self.n_trees, pool)
                     else:
                         leaf = leaf_at(&self.trees[tree], leaf_of[row * self.n_trees + tree])
-                    add_steps(leaf, kinds, bin_of, of_incidence, &out[row, 0, 0])
+                    add_steps(leaf, kinds, bin_of, firsts[row], of_incidence, &out[row, 0, 0])
         return result if has_entries else result / self.n_trees
 
     def risks(self, worths, int n_causes):

@@ -5,31 +5,17 @@ from typing import Any
 import numpy as np
 
 from .._model.model import Model
-from .._model.task import Target, Task
-from .._tasks.losses import Loss, SquaredError, log_loss_for
+from .._model.task import Task
+from .._tasks.losses import Loss, log_loss_for
 from .._training.auto.deadline import Deadline
 from .._training.auto.fit import Wishes, fit_auto
 from .._training.examples import Examples
 from .._types import Data, Floats, Seed
-from .._warnings import warn
 from .classifier import Classifier
 from .losses import RegressionLoss
 from .parameters import REGRESSION_BOOSTING_PARAMETERS
 from .regressor import Regressor
 from .tree_model import TreeModel
-
-OUTLIER_ROWS, OUTLIER_SHARE = 100, 0.9
-
-
-def _warn_of_an_outlier(target: Target) -> None:
-    """It may be a slip or a true claim, and only the user knows which."""
-    (y,), is_counted = target.y, target.weights > 0
-    squares = (y - np.median(y[is_counted])) ** 2 * is_counted
-    if is_counted.sum() >= OUTLIER_ROWS and squares.max() > OUTLIER_SHARE * squares.sum():
-        warn(
-            f"Row {squares.argmax()} has the target {y[squares.argmax()]:g}, which outweighs all "
-            "the others in the squared error. If it is a mistake, correct it, or use loss='huber'."
-        )
 
 
 class _Auto(TreeModel):
@@ -49,8 +35,6 @@ class _Auto(TreeModel):
     def _fit_examples(self, examples: Examples, deadline: Deadline | None = None) -> Model:
         loss = self._loss_for(examples.target.task)
         loss.check(examples.target.y[0], examples.target.weights)
-        if isinstance(loss, SquaredError):
-            _warn_of_an_outlier(examples.target)
         wishes = Wishes(
             loss,
             deadline or Deadline.after(self.time_limit),
@@ -127,8 +111,8 @@ class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
         alone.
     time_column : 'auto', a column's name or index, or None, default='auto'
         The column that orders the rows in time. What held-out rows teach is then learned again
-        forward in time, for rows later than all of training's. 'auto' takes a date column by which
-        the rows are sorted, and None says that there is none.
+        forward in time, for rows later than all of training's. 'auto' takes the table's date,
+        and None says that there is none.
     monotonic_cst, categorical_features, n_jobs, verbose, random_state
         As for `RandomForestRegressor`.
 
@@ -180,6 +164,6 @@ class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
         if model.intervals is None:
             raise ValueError("This model was saved without intervals. Fit it again to have them.")
         rows, sides = model.encode(X), model.intervals.depth_for(coverage) * np.array([1.0, -1.0])
-        if model.spread is not None:
-            sides = sides * np.exp(model.spread.predict(model.features.extend(rows), model.n_jobs))
-        return model.finish_intervals(model.predict(rows) + sides, rows, coverage)
+        scales = model.scales(model.features.extend(rows))
+        ends = model.predict(rows) + np.outer(scales, sides)
+        return model.finish_intervals(ends, scales, rows, coverage)

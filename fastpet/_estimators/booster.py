@@ -11,6 +11,7 @@ from sklearn.metrics import check_scoring
 
 from .._data.schema import Schema
 from .._data.sources import take_rows
+from .._data.validation import Validation
 from .._data.vectors import read_weights
 from .._model.bags import draw_seed
 from .._model.model import Model
@@ -100,15 +101,22 @@ class Booster(TreeModel):
         earlier = self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
         seed = earlier.forest.trees[0].seed if earlier else draw_seed(self.random_state) >> 11
         stopping, n_rows = None, examples.table.rows.size
-        is_long = n_rows > AUTO_STOPPING_ROWS
+        is_long = np.count_nonzero(target.weights) > AUTO_STOPPING_ROWS
         stops_early = is_long if self.early_stopping == "auto" else self.early_stopping
         if n_given or stops_early:
             is_held_out = np.arange(n_rows) >= n_rows - n_given if n_given else None
             if not n_given and self.validation_fraction is not None:
                 examples = examples.validated(self.time_column)
                 is_held_out = self._hold_out(examples, seed)
-            scorer = None if self.scoring == "loss" else self._scorer(examples, loss, rows_of)
-            stopping = Stopping(self.n_iter_no_change, self.tol, is_held_out, scorer)
+            weights = examples.evidence()
+            if n_given:  # as in scikit-learn, class_weight is not for rows that the user kept back
+                weights[-n_given:] = Validation(target.sample_weights[-n_given:]).evidence()
+            scorer = (
+                None if self.scoring == "loss" else self._scorer(examples, weights, loss, rows_of)
+            )
+            stopping = Stopping(self.n_iter_no_change, self.tol, is_held_out, weights, scorer)
+        checks = self.early_stopping == "auto" and not (stopping or self.warm_start)
+        examples = examples.validated(None) if checks else examples
         how = Boosting(
             self._boosting_rules(schema),
             loss,
@@ -116,6 +124,7 @@ class Booster(TreeModel):
             self._companies(schema),
             self.max_bins,
             stopping,
+            checks,
         )
         recipe: Recipe = replace(self._recipe(examples), n_trees=self.max_iter)
         return fit_booster(recipe, how, examples, earlier)
@@ -133,13 +142,13 @@ class Booster(TreeModel):
             )
         return is_held_out
 
-    def _scorer(self, examples: Examples, loss: Loss, rows_of: Any) -> Scorer:
+    def _scorer(self, examples: Examples, weights: Floats, loss: Loss, rows_of: Any) -> Scorer:
         (schema, _), target, _ = examples
         task, rate = target.task, check_scoring(self, self.scoring)
         truth = target.y[0] if task.classes is None else task.classes[target.y[0]]
 
         def score(rows: Array, scores: Floats, model_so_far: Callable[[], Model]) -> float:
-            extra = {} if target.is_unweighted else {"sample_weight": target.weights[rows]}
+            extra = {} if target.is_unweighted else {"sample_weight": weights[rows]}
             if callable(self.scoring) and rows_of:
                 return float(rate(self._with(model_so_far()), rows_of(rows), truth[rows], **extra))
             # A named scorer only predicts the rows that it is given, so their scores can stand in.

@@ -149,7 +149,7 @@ class CausalForest(Predictor):
         both = np.vstack([examples.target.y, _read_numbers(treatment, n_rows, "treatment")])
         examples = examples._replace(target=Regression(2).target(both, weights)).validated(None)
         study = study_of(self._recipe(examples), examples, propensity)
-        centred = Effects(study).target(np.array([study.outcomes, study.surprises]), weights)
+        centred = Effects(study).target(study.centred, weights)
         self._learned = self._fit_examples(examples._replace(target=centred))
         return self
 
@@ -259,10 +259,9 @@ class CausalForest(Predictor):
         else:
             columns = [columns] if np.isscalar(columns) else columns
             terms = terms_of(table, [table.schema.index_of(x, "columns") for x in columns])
-        scores, _ = study.scores(effects, study.weights)
-        found, errors, degrees = study.regress(scores, np.column_stack(list(terms.values())))
-        rows = zip(terms, found, errors, strict=True)
-        return Projection({name: estimate_of(x, error, degrees) for name, x, error in rows})
+        scores, _, noise = study.scores(effects, study.weights)
+        found = study.regress(scores, np.column_stack(list(terms.values())), noise)
+        return Projection({name: estimate_of(*x) for name, x in zip(terms, found, strict=True)})
 
     def test_heterogeneity(self) -> Estimate:
         """Test whether the out-of-bag effects vary as the true ones do.

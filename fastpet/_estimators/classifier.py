@@ -50,6 +50,7 @@ class Classifier(ClassifierMixin, TreeModel):
     class_weight: Any = None
 
     _task_class = Classification
+    _balances_by_rows = False  # scikit-learn's trees and boosters do, and its forests by weight
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -66,6 +67,8 @@ class Classifier(ClassifierMixin, TreeModel):
         n_outputs = None if self._takes_several_outputs else 1
         task, labels = Classification.learn(y, weights, self.class_weight, n_outputs)
         task.check_threshold(self.threshold)
+        if self._balances_by_rows and self.class_weight == "balanced":
+            task = task.rebalanced(labels, np.ones(len(weights)))
         return task, labels
 
     def _recipe(self, examples: Examples) -> Recipe:

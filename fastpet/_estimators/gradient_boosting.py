@@ -48,7 +48,8 @@ class HistGradientBoostingClassifier(Classifier, Booster):
     warm_start : bool, default=False
         Keep the fitted rounds and add to them, on the same rows.
     early_stopping : bool or 'auto', default='auto'
-        Stop when the score has stopped rising. 'auto' does so above 10,000 rows, or given `X_val`.
+        Stop when the score has stopped rising, and keep the best round. 'auto' does so above
+        10,000 rows, or given `X_val`, and otherwise stops only a fit that clearly overfits.
     scoring : 'loss', a scorer or its name, or None, default='loss'
         What early stopping goes by. None takes `score`.
     validation_fraction : int >= 1, float in (0, 1) or None, default=0.1
@@ -56,7 +57,7 @@ class HistGradientBoostingClassifier(Classifier, Booster):
     n_iter_no_change : int from 1 to 1,000,000, default=10
         Stop after so many rounds that gain no more than `tol`.
     tol : float >= 0, default=1e-07
-        The least rise in the score that counts.
+        The least rise in the score that counts, as a share of all that has been gained.
     class_weight : dict, 'balanced' or None, default=None
         A factor on the weight of each class's rows.
     n_jobs : non-zero int or None, default=-1
@@ -73,6 +74,7 @@ class HistGradientBoostingClassifier(Classifier, Booster):
     """
 
     _accepted = BOOSTING_PARAMETERS
+    _balances_by_rows = True
 
     def __init__(
         self,

@@ -125,8 +125,8 @@ PARAMETERS = {
         "'auto', a column's name or index, or None",
         (lambda x: isinstance(x, str), _whole(-math.inf), _none),
         "The column that orders the rows in time. What held-out rows teach is then learned again "
-        "forward in time, for rows later than all of training's. 'auto' takes a date column by "
-        "which the rows are sorted, and None says that there is none.",
+        "forward in time, for rows later than all of training's. 'auto' takes the table's date, "
+        "and None says that there is none.",
     ),
     "time_limit": Parameter(
         "float > 0 or None",
@@ -347,8 +347,8 @@ BOOSTING_PARAMETERS = PARAMETERS | {
     "early_stopping": Parameter(
         "bool or 'auto'",
         (_flag, _among("auto")),
-        "Stop when the score has stopped rising. 'auto' does so above 10,000 rows, or given "
-        "`X_val`.",
+        "Stop when the score has stopped rising, and keep the best round. 'auto' does so above "
+        "10,000 rows, or given `X_val`, and otherwise stops only a fit that clearly overfits.",
     ),
     "scoring": Parameter(
         "'loss', a scorer or its name, or None",
@@ -362,7 +362,11 @@ BOOSTING_PARAMETERS = PARAMETERS | {
         "rows.",
     ),
     "n_iter_no_change": _count("Stop after so many rounds that gain no more than `tol`."),
-    "tol": Parameter("float >= 0", (_real(0),), "The least rise in the score that counts."),
+    "tol": Parameter(
+        "float >= 0",
+        (_real(0),),
+        "The least rise in the score that counts, as a share of all that has been gained.",
+    ),
     "class_weight": Parameter(
         "dict, 'balanced' or None",
         (_mapping, _among("balanced"), _none),

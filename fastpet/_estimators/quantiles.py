@@ -27,16 +27,13 @@ class QuantileForestRegressor(Regressor, Ensemble):
     ----------
     min_samples_leaf : int >= 1 or float in (0, 1], default=3
         The fewest distinct rows that a split may leave on a side; a float is a share.
-    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=0.5
-        How many features are drawn; a float is a share, and None is all. A node counts only those
-        that vary in it.
     time_column : 'auto', a column's name or index, or None, default='auto'
         The column that orders the rows in time. What held-out rows teach is then learned again
-        forward in time, for rows later than all of training's. 'auto' takes a date column by which
-        the rows are sorted, and None says that there is none.
-    n_estimators, max_depth, min_samples_split, min_weight_fraction_leaf, max_leaf_nodes, \
-            categorical_features, max_samples, oob_score, warm_start, exact, n_jobs, verbose, \
-            random_state
+        forward in time, for rows later than all of training's. 'auto' takes the table's date,
+        and None says that there is none.
+    n_estimators, max_depth, min_samples_split, min_weight_fraction_leaf, max_features, \
+            max_leaf_nodes, categorical_features, max_samples, oob_score, warm_start, exact, \
+            n_jobs, verbose, random_state
         As for `RandomForestRegressor`.
     """
 
@@ -53,7 +50,7 @@ class QuantileForestRegressor(Regressor, Ensemble):
         min_samples_split: float = 2,
         min_samples_leaf: float = 3,
         min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 0.5,
+        max_features: float | str | None = 1.0,
         max_leaf_nodes: int | None = None,
         categorical_features: Any = "from_dtype",
         max_samples: float | None = None,

@@ -72,8 +72,8 @@ class RandomForestClassifier(EnsembleClassifier):
         grew on, or the rows that it never drew.
     time_column : 'auto', a column's name or index, or None, default='auto'
         The column that orders the rows in time. What held-out rows teach is then learned again
-        forward in time, for rows later than all of training's. 'auto' takes a date column by which
-        the rows are sorted, and None says that there is none.
+        forward in time, for rows later than all of training's. 'auto' takes the table's date,
+        and None says that there is none.
     warm_start : bool, default=False
         Keep the fitted trees and add to them, on the same rows.
     exact : bool, default=False

@@ -65,7 +65,8 @@ class RandomSubspaceClassifier(EnsembleClassifier):
 class RandomSplitClassifier(EnsembleClassifier):
     """Random split selection (Dietterich and Kong, 1995): each node draws one of its best splits.
 
-    Every tree takes all rows, and several of the best splits may be on one feature. The
+    Every tree takes all rows, and several of the best splits may be on one feature. Each node
+    sorts all its values, and trees deepen with the rows, so time grows faster than they do. The
     attributes are those of `RandomForestClassifier`, without the out-of-bag ones.
 
     Parameters

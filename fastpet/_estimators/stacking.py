@@ -13,7 +13,7 @@ from .._data.schema import Schema
 from .._data.sources import open_source
 from .._model.bags import draw_seed, tree_seeds
 from .._threads import Cancel, local_threads, map_in_threads
-from .._training.calibrating import FORWARD_SHARES
+from .._training.forward import THRICE, clock_for_later_answers, forward
 from .._types import Array, Data, Floats, Seed, State
 from .access import leaves_rows_out
 from .base import Estimator
@@ -157,12 +157,16 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
     def _fit_later(
         self, members: list[Any], table: LabelledTable, schema: Schema | None, seed: int
     ) -> LaterFinal | None:
-        clock = table.validation.clock
+        clock = clock_for_later_answers(table.validation, None)
         if clock is None or schema is None:
             return None
+
+        def predict(known: Array, following: Array) -> Floats:
+            return np.hstack([table.predict(member, known, following) for member in members])
+
+        trials = forward(table.validation, THRICE, predict)
         inputs = np.full((table.n_rows, len(members) * len(table.classes)), np.nan)
-        for known, following, _ in table.validation.forward(FORWARD_SHARES):
-            inputs[following] = np.hstack([table.predict(x, known, following) for x in members])
+        inputs[trials.rows] = np.vstack(trials.results)
         final = self._fit_final(inputs, table, seed)
         return LaterFinal(final, clock.column, schema.only(clock.column), clock.end)
 

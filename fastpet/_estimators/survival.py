@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .._data.vectors import read_weights
+from .._data.outcomes import read_times
+from .._data.vectors import read_vector, read_weights
 from .._model.task import Task
 from .._tasks.survival import Survival
+from .._threads import Cancel
 from .._types import Array, Data, Floats, Seed
 from .ensemble import Ensemble
 from .regressor import Predictor
@@ -102,7 +104,7 @@ class SurvivalForest(Predictor, Ensemble):
         weights = read_weights(sample_weight, len(risks))
         return task.metrics["concordance"].score(task.read(y, len(risks)), risks, weights)
 
-    def predict_survival(self, X: Data, times: Data) -> Floats:
+    def predict_survival(self, X: Data, times: Data, given: Data = None) -> Floats:
         """Predict the probability that each row has had no event up to and at each time.
 
         Parameters
@@ -110,19 +112,21 @@ class SurvivalForest(Predictor, Ensemble):
         X : table of shape (n_rows, n_features)
         times : float or array-like of floats
             In any order. Past the last training time, a curve stays level.
+        given : float or array-like of shape (n_rows,), optional
+            A time that the row is known to have reached with no event, such as its entry.
 
         Returns
         -------
         ndarray of shape (n_rows, n_times)
         """
-        return _survival(self.predict_incidence(X, times))
+        return self._curves(X, times, given, True, _survival)
 
-    def predict_incidence(self, X: Data, times: Data) -> Floats:
+    def predict_incidence(self, X: Data, times: Data, given: Data = None) -> Floats:
         """Predict the probability that each row has had an event of each cause by each time.
 
         Parameters
         ----------
-        X, times
+        X, times, given
             As for `predict_survival`, with which the incidences add up to one.
 
         Returns
@@ -130,25 +134,44 @@ class SurvivalForest(Predictor, Ensemble):
         ndarray of shape (n_rows, n_causes, n_times)
             Cause 1 comes first.
         """
-        return self._curves(X, times, of_incidence=True)
+        return self._curves(X, times, given, True, np.asarray)
 
     def predict_cumulative_hazard(self, X: Data, times: Data) -> Floats:
         """Predict the cumulative hazard of any event, shaped as `predict_survival` is."""
-        return self._curves(X, times, of_incidence=False).sum(axis=1)
+        return self._curves(X, times, None, False, partial(np.sum, axis=1))
 
     def predict_survival_function(self, X: Data) -> list[Callable[[Data], Floats]]:
         """Each row's survival as a function of time, which scikit-survival's scorers ask for."""
         curves = partial(self._task.curves, self._fitted.forest, True)
 
         def of_row(leaves: Array, times: Data) -> Floats:
-            return _survival(curves(times, leaves[np.newaxis])).reshape(np.shape(times))
+            asked = read_times(np.ravel(times), "times")
+            found = curves(asked, leaves[np.newaxis], np.array([-np.inf]))
+            return _survival(found).reshape(np.shape(times))
 
         return [partial(of_row, x) for x in self.apply(X)]
 
-    def _curves(self, X: Data, times: Data, of_incidence: bool) -> Floats:
-        forest = self._fitted.forest
-        curves = partial(self._task.curves, forest, of_incidence, times)
-        return forest.leaves(self._encode(X), self.n_jobs, curves)
+    def _curves(
+        self,
+        X: Data,
+        times: Data,
+        given: Data,
+        of_incidence: bool,
+        then: Callable[[Floats], Floats],
+    ) -> Floats:
+        """`then` takes a block's curves by cause, so that only its results are held whole."""
+        forest, rows, task = self._fitted.forest, self._encode(X), self._task
+        asked, starts = read_times(np.ravel(times), "times"), np.full(rows.size, -np.inf)
+        if given is not None:
+            given = np.full(rows.size, given) if np.ndim(given) == 0 else given
+            starts = read_times(read_vector(given, rows.size, "given"), "given")
+
+        def of_block(start: int, end: int, _: Cancel | None) -> Floats:
+            leaves = forest.leaves(rows.take(slice(start, end)), 1)
+            return then(task.curves(forest, of_incidence, asked, leaves, starts[start:end]))
+
+        width = len(forest.trees) + len(asked) * task.n_causes
+        return forest.in_blocks(of_block, rows.size, width, self.n_jobs)
 
     @property
     def unique_times_(self) -> Floats:

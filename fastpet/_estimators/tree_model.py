@@ -141,6 +141,8 @@ class TreeModel(Estimator[Model]):
     def _read(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Examples:
         self._check_parameters()
         table = learn_table(X, self.categorical_features)
+        if self.time_column not in ("auto", None):
+            table.schema.index_of(self.time_column, "time_column")
         weights = vectors.read_weights(sample_weight, table.rows.size)
         task, numbers = self._learn_task(y, weights)
         target = task.target(numbers, weights)

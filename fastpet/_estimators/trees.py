@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any, ClassVar, NoReturn, Self
 
-import numpy as np
 import scipy.sparse as sp
 import sklearn.tree
 from sklearn.base import clone
@@ -13,7 +12,6 @@ from sklearn.utils.metadata_routing import UNUSED
 from .._model.pruning import pruning_path
 from .._model.sklearn_trees import OWN_TOOLS, NoSuchTreeError, sklearn_tree
 from .._model.task import Task
-from .._tasks.classification import Classification
 from .._training.examples import Examples
 from .._training.recipe import Recipe
 from .._types import Array, Data, Floats, Seed
@@ -145,6 +143,8 @@ class DecisionTreeClassifier(CountingClassifier, SingleTree):
     feature_importances_, max_features_, n_outputs_
     """
 
+    _balances_by_rows = True
+
     def __init__(
         self,
         *,
@@ -167,12 +167,6 @@ class DecisionTreeClassifier(CountingClassifier, SingleTree):
         random_state: Seed = None,
     ) -> None:
         self._keep(locals())
-
-    def _learn_task(self, y: Data, weights: Floats) -> tuple[Classification, Array]:
-        task, labels = super()._learn_task(y, weights)
-        if self.class_weight == "balanced":  # scikit-learn's trees, unlike its forests, count rows
-            task = task.rebalanced(labels, np.ones(len(weights)))
-        return task, labels
 
     def predict(
         self,

@@ -16,9 +16,10 @@ from .._model.bags import draw_seed, resample
 from .._model.links import IDENTITY
 from .._model.model import Model, Trace
 from .._model.task import Task
-from .._tasks.isolation import Isolation
+from .._tasks.isolation import Isolation, expected_depth
 from .._tasks.regression import Regression
 from .._training.examples import Examples
+from .._training.novelty import marking_new_levels, with_novelty
 from .._training.recipe import Recipe
 from .._types import Array, Data, Floats, Seed
 from .._warnings import warn
@@ -120,13 +121,15 @@ class IsolationForest(OutlierMixin, _RandomSplits):
 
     def _fit_examples(self, examples: Examples) -> Model:
         table, weights = examples.table, examples.target.weights
+        examples = examples._replace(table=table._replace(schema=marking_new_levels(table.schema)))
         task = Isolation(self._count_drawn(int(np.count_nonzero(weights))))
         pool = self._pool(weights, task.n_drawn)
         target = task.target(task.read(None, len(pool)), np.ones(len(pool)))
         model = super()._fit_examples(examples.take(pool)._replace(target=target))
+        rows = table.rows if weights.all() else table.rows.take(weights > 0)
         if not isinstance(self.contamination, str):
-            scores = model.predict(table.rows.take(weights > 0))[:, 0]
-            task = replace(task, cut=_percentile(scores, weights[weights > 0], self.contamination))
+            task = replace(task, cut=float(np.quantile(model.predict(rows), self.contamination)))
+        model = with_novelty(model, rows, float(expected_depth(task.n_drawn)) or 1.0)
         return replace(model, task=task, trace=Trace(rows=pool), repeats=None)
 
     def _recipe(self, examples: Examples) -> Recipe:
@@ -175,14 +178,6 @@ class IsolationForest(OutlierMixin, _RandomSplits):
     def estimators_features_(self) -> list[Array]:
         """Every tree takes all columns, even if it was offered only some of them to split."""
         return [np.arange(self.n_features_in_)] * len(self)
-
-
-def _percentile(scores: Floats, weights: Floats, share: float) -> float:
-    if not np.ptp(weights):
-        return float(np.quantile(scores, share))
-    order = np.argsort(scores)
-    middles = np.cumsum(weights[order]) - weights[order] / 2
-    return float(np.interp(share * weights.sum(), middles, scores[order]))
 
 
 class RandomTreesEmbedding(TransformerMixin, _RandomSplits):

@@ -38,8 +38,11 @@ class Curve(NamedTuple):
 
     slopes: Floats  # a, c, d and e
     offsets: Floats  # b
+    is_used: bool = True  # unless the frequencies did as well without it
 
     def apply(self, frequencies: Floats, pooled: Floats) -> Floats:
+        if not self.is_used:
+            return frequencies
         inputs = _inputs(frequencies, pooled)
         inputs *= self.slopes[:, np.newaxis, np.newaxis]
         scores = inputs.sum(axis=0)
@@ -64,7 +67,11 @@ class Calibration(NamedTuple):
     @classmethod
     def from_state(cls, state: State, widths: Sequence[int]) -> "Calibration":
         curves = tuple(
-            Curve(read_reals(x, "slopes", (len(SLOPE_PENALTIES),)), read_reals(x, "offsets", (y,)))
+            Curve(
+                read_reals(x, "slopes", (len(SLOPE_PENALTIES),)),
+                read_reals(x, "offsets", (y,)),
+                bool(x["is_used"]),
+            )
             for x, y in zip(state["outputs"], widths, strict=True)
         )
         if state["stakes"] is None:
@@ -180,4 +187,8 @@ def learn_curve(
     point = _minimise(blocks, penalties, neutral, point, n_threads)
     if keeps_order:
         point[0], point[others] = max(point[0], 0), 0
-    return Curve(*np.split(point, [len(SLOPE_PENALTIES)]))
+    loss = sum(x[0] for x in stream_in_threads(partial(_log_loss, point), blocks, n_threads))
+    with np.errstate(divide="ignore"):
+        plain_loss = -np.log(frequencies[rows, labels[rows]]) @ weights[rows]
+    slopes, offsets = np.split(point, [len(SLOPE_PENALTIES)])
+    return Curve(slopes, offsets, bool(loss < plain_loss))

@@ -159,7 +159,11 @@ class Forest:
         return router_class()([tree.splits for tree in self.trees], self.kinds, values)
 
     def leaves(
-        self, rows: Rows, n_jobs: int | None, then: Callable[[Array], Array] = np.asarray
+        self,
+        rows: Rows,
+        n_jobs: int | None,
+        then: Callable[[Array], Array] = np.asarray,
+        width: int = 0,
     ) -> Array:
         """Each row's leaf in each tree. `then` takes them block by block."""
         router = self._leaf_finder

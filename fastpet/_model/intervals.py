@@ -15,11 +15,73 @@ from .state.arrays import read_reals, require
 
 NEIGHBOURS = 0.4  # the share of the forward errors, nearest in horizon, that speak for a later row
 N_HORIZONS = 16
+POWERS = np.linspace(0, 2, 41)
+LEAST_SCALE = 0.01  # as a share of the mean one
 
 
 def check_coverage(coverage: float) -> None:
     if not 0 < coverage < 1:
         raise ValueError(f"coverage must be between 0 and 1, not {coverage!r}.")
+
+
+class Drift(NamedTuple):
+    """The errors of rows that were predicted forward in time.
+
+    A large series strays further than a small one, so each error is divided by a power of its
+    row's scale, which is how uncertain the model takes that row to be within training's span.
+    """
+
+    horizons: Floats  # how far ahead, ascending
+    errors: Floats
+    power: float = 0.0
+    unit: float = 1.0  # of the scales
+
+    @classmethod
+    def of(cls, horizons: Floats, errors: Floats, scales: Floats) -> "Drift":
+        """With the power under which the errors are likeliest, were they exponential."""
+
+        def deviance(drift: Drift) -> float:
+            factors = drift._factors(scales)
+            return float(np.mean(errors / factors) * np.exp(np.log(factors).mean()))
+
+        unit = float(scales.mean()) or 1.0
+        best = min((cls(horizons, errors, x, unit) for x in POWERS.tolist()), key=deviance)
+        return best._replace(errors=errors / best._factors(scales))
+
+    def _factors(self, scales: Floats) -> Floats:
+        return (scales / self.unit + LEAST_SCALE) ** self.power
+
+    def reach(self, horizons: Floats, scales: Floats, coverage: float) -> Floats:
+        """How far targets fall from their predictions, so long after the end of training."""
+        size = math.ceil(NEIGHBOURS * len(self.errors))
+        level = min(coverage * (size + 1) / size, 1)
+        starts = np.linspace(0, len(self.errors) - size, N_HORIZONS).astype(np.intp)
+        reaches = np.maximum.accumulate(
+            [np.quantile(self.errors[x : x + size], level, method="higher") for x in starts]
+        )
+        # Each stretch speaks for its middle. Past the last, errors grow as a steady trend would.
+        middles = self.horizons[starts + size // 2]
+        rise = (reaches[-1] - reaches[0]) / (middles[-1] - middles[0] or np.inf)
+        beyond = np.maximum(horizons - middles[-1], 0)
+        growth = np.interp(horizons, middles, reaches) + rise * beyond - reaches[0]
+        # Few stretches so long fit into the past, so the drift that they showed may be a mild one.
+        reach = reaches[0] + growth * (1 + np.minimum(horizons / middles[-1], 1))
+        return reach * self._factors(scales)
+
+    def joined(self, others: Sequence["Drift"]) -> "Drift":
+        """Each part's errors are taken at this one's unit."""
+        parts, unit = [self, *others], np.array(self.unit)
+        horizons = np.concatenate([x.horizons for x in parts])
+        errors = np.concatenate([x.errors * x._factors(unit) for x in parts]) / self._factors(unit)
+        order = np.argsort(horizons, kind="stable")
+        return self._replace(horizons=horizons[order], errors=errors[order])
+
+    @classmethod
+    def from_state(cls, state: State) -> "Drift":
+        errors = read_reals(state, "errors", (max(len(state["errors"]), 1),), low=0)
+        power, unit = float(state["power"]), float(state["unit"])
+        require(0 <= power <= POWERS[-1] and 0 < unit < np.inf, "intervals")
+        return cls(read_reals(state, "horizons", errors.shape), errors, power, unit)
 
 
 class Intervals(NamedTuple):
@@ -30,9 +92,7 @@ class Intervals(NamedTuple):
     limits: Floats  # that the target cannot pass, by all signs
     table: Array | None = None  # a checksum of the training table
 
-    # Rows that were predicted forward in time: how far ahead, ascending, and their absolute errors.
-    horizons: Floats | None = None
-    errors: Floats | None = None
+    drift: Drift | None = None
 
     @classmethod
     def of(cls, depths: Floats, weights: Floats, share_distinct: float, y: Floats) -> "Intervals":
@@ -61,24 +121,6 @@ class Intervals(NamedTuple):
         """The span, unless new targets leave it often enough to matter."""
         return self.span if 2 / (self.n_distinct + 1) < (1 - coverage) / 10 else self.limits
 
-    def reach(self, horizons: Floats, coverage: float) -> Floats:
-        """How far targets fall from their predictions, so long after the end of training."""
-        assert self.horizons is not None
-        assert self.errors is not None
-        size = math.ceil(NEIGHBOURS * len(self.errors))
-        level = min(coverage * (size + 1) / size, 1)
-        starts = np.linspace(0, len(self.errors) - size, N_HORIZONS).astype(np.intp)
-        reaches = np.maximum.accumulate(
-            [np.quantile(self.errors[x : x + size], level, method="higher") for x in starts]
-        )
-        # Each stretch speaks for its middle. Past the last, errors grow as a steady trend would.
-        middles = self.horizons[starts + size // 2]
-        rise = (reaches[-1] - reaches[0]) / (middles[-1] - middles[0] or np.inf)
-        beyond = np.maximum(horizons - middles[-1], 0)
-        growth = np.interp(horizons, middles, reaches) + rise * beyond - reaches[0]
-        # Few stretches so long fit into the past, so the drift that they showed may be a mild one.
-        return reaches[0] + growth * (1 + np.minimum(horizons / middles[-1], 1))
-
     def joined(self, others: Sequence["Intervals"]) -> "Intervals":
         """For forests that grew apart. Their mean varies less than each, so this errs wide."""
         parts = [self, *others]
@@ -89,12 +131,11 @@ class Intervals(NamedTuple):
         n_distinct = sum({str(x.table): x.n_distinct for x in parts}.values())
         order = np.argsort(depths, kind="stable")
         found = Intervals(depths[order], weights[order], n_distinct, span, limits)
-        timed = [np.array([x.horizons, x.errors]) for x in parts if x.errors is not None]
-        if not timed:
-            return found
-        horizons, errors = np.hstack(timed)
-        order = np.argsort(horizons, kind="stable")
-        return found._replace(horizons=horizons[order], errors=errors[order])
+        drifts = [x.drift for x in parts if x.drift]
+        return found._replace(drift=drifts[0].joined(drifts[1:])) if drifts else found
+
+    def to_state(self) -> State:
+        return self._asdict() | {"drift": self.drift and self.drift._asdict()}
 
     @classmethod
     def from_state(cls, state: State) -> "Intervals":
@@ -104,10 +145,7 @@ class Intervals(NamedTuple):
         require(state["n_distinct"] in range(len(depths) + 1), "intervals")
         weights = read_reals(state, "weights", depths.shape, low=0)
         found = cls(depths, weights, int(state["n_distinct"]), span, limits, state["table"])
-        if state["errors"] is None:
-            return found
-        errors = read_reals(state, "errors", (max(len(state["errors"]), 1),), low=0)
-        return found._replace(horizons=read_reals(state, "horizons", errors.shape), errors=errors)
+        return found._replace(drift=state["drift"] and Drift.from_state(state["drift"]))
 
 
 def _hull(ranges: list[Floats]) -> Floats:

@@ -113,7 +113,7 @@ class Halving(Link):
     name = "halving"
 
     def __call__(self, scores: Floats) -> Floats:
-        return -np.exp2(-scores / self.unit)
+        return -np.exp2(-np.maximum(scores, 0) / self.unit)
 
 
 IDENTITY = Identity()

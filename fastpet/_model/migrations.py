@@ -9,7 +9,7 @@ from .._types import State
 from .state.arrays import narrowest
 from .state.forest import forest_from_state, forest_to_state
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def check_version(version: object) -> None:
@@ -22,7 +22,7 @@ def check_version(version: object) -> None:
 
 def upgrade(fitted: State, version: int) -> State:
     """A fitted state of any version, as the present one would have it."""
-    for migrate in (_from_version_1, _from_version_2)[version - 1 :]:
+    for migrate in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
         fitted = migrate(fitted)
     return fitted
 
@@ -157,7 +157,7 @@ def _auto_classifier(pool: State) -> State:
 def _auto_regressor_parts(model: State, history: State) -> list[State]:
     """Its members were one forest, in which each member's trees had a weight of their own."""
     (part,) = model["parts"]
-    whole = forest_from_state(part["forest"], Schema.from_state(model["schema"]))
+    whole = forest_from_state(part["forest"], Schema.from_state(_schema_from_3(model["schema"])))
     places = np.arange(len(whole.trees))
     runs = np.split(places, np.flatnonzero(np.diff(whole.tree_weights)) + 1)
     if len(runs) != len(history["members"]):  # they weigh the same
@@ -173,3 +173,34 @@ def _auto_regressor_parts(model: State, history: State) -> list[State]:
         parts.append(part | {"forest": forest_to_state(forest), "weight": float(weight)})
         parts[-1]["name"] = str(name)
     return parts
+
+
+def _schema_from_3(schema: State) -> State:
+    return schema | {"special": [x | {"marks_new": False} for x in schema["special"]]}
+
+
+def _from_version_3(fitted: State) -> State:
+    fitted = fitted | {"schema": _schema_from_3(fitted["schema"])}
+    if "final" in fitted:  # a stack
+        later = fitted["later"]
+        return fitted | {"later": later and later | {"schema": _schema_from_3(later["schema"])}}
+    if "steps" in fitted:  # an imputer
+        return fitted | {"steps": list(map(_model_from_3, fitted["steps"]))}
+    return _model_from_3(fitted)
+
+
+def _model_from_3(model: State) -> State:
+    def with_curves(ending: State) -> State:
+        if not (calibration := ending["calibration"]):
+            return ending
+        curves = [curve | {"is_used": True} for curve in calibration["outputs"]]
+        return ending | {"calibration": calibration | {"outputs": curves}}
+
+    task, intervals, later = model["task"], model["intervals"], model["later"]
+    if task["name"] == "effects":
+        task = task | {"centres": task["expected"]}
+    if intervals:
+        drift = {key: intervals[key] for key in ("horizons", "errors")} | {"power": 0, "unit": 1}
+        intervals = intervals | {"drift": None if drift["errors"] is None else drift}
+    later = later and with_curves(later)
+    return with_curves(model) | {"task": task, "intervals": intervals, "later": later}

@@ -14,7 +14,8 @@ import numpy as np
 from .._data.features import Feature, Features
 from .._data.fingerprints import fingerprint
 from .._data.schema import Schema
-from .._data.validation import Clock, Repeats
+from .._data.timeline import Clock
+from .._data.validation import Repeats
 from .._types import Array, Data, Floats, Rows
 from .bags import Origin
 from .calibration import Calibration
@@ -216,17 +217,23 @@ class Model:
         """What the estimator's `predict` returns for them."""
         return self.task.answer(self.decide(predictions))
 
-    def finish_intervals(self, ends: Floats, rows: Rows, coverage: float) -> Floats:
+    def scales(self, rows: Rows) -> Floats:
+        """The likely size of each row's error, up to a factor. The rows have every feature."""
+        if self.spread is None:
+            return np.ones(rows.size)
+        return np.exp(self.spread.predict(rows, self.n_jobs)[:, 0])
+
+    def finish_intervals(self, ends: Floats, scales: Floats, rows: Rows, coverage: float) -> Floats:
         """Keep intervals within the target's bounds, and widen those of later rows."""
         intervals = self.intervals
         assert intervals is not None
         ends = np.clip(ends, *intervals.bounds_for(coverage))
-        if self.clock is None or intervals.errors is None:
+        if self.clock is None or intervals.drift is None:
             return ends
         horizons = self.clock.horizons(rows)
         if (is_later := horizons > 0).any():
             centres = self.predict(rows.take(is_later))[:, 0]
-            reach = intervals.reach(horizons[is_later], coverage)
+            reach = intervals.drift.reach(horizons[is_later], scales[is_later], coverage)
             ends[is_later, 0] = np.minimum(ends[is_later, 0], centres - reach)
             ends[is_later, 1] = np.maximum(ends[is_later, 1], centres + reach)
         return np.clip(ends, *intervals.limits)

@@ -59,6 +59,7 @@ class Task(ABC):
     number: ClassVar[str] = "mean"  # what a leaf's number is
     score_name: ClassVar[str] = "R squared"
     metrics: ClassVar[Mapping[str, Metric]] = OF_NUMBERS  # the first is the default
+    is_supervised: ClassVar[bool] = True
     leaves_class: ClassVar[type[Leaves]] = Vectors
 
     def __init_subclass__(cls) -> None:

@@ -15,6 +15,7 @@ from .._types import Array, Floats, State
 # A row lacks overlap if it would weigh so many times what it does in a randomised trial.
 MOST_INFLATION, MAX_SHARE_WITHOUT_OVERLAP = 20, 0.05
 MIN_UNITS = 10
+LONE_LEVERAGE = 0.9  # a unit with more has fitted its own residual away
 TARGETS = ("all", "treated", "control", "overlap")
 
 
@@ -28,7 +29,7 @@ class Estimate:
     p_value : float
         The chance of such an estimate if the truth were zero.
     degrees_of_freedom : int
-        The independent rows or groups, less the numbers that were estimated from them.
+        About how many independent rows or groups its error rests on.
     """
 
     estimate: float
@@ -73,12 +74,18 @@ class Study(NamedTuple):
     units: Array  # rows that share one are not independent
     outcomes: Floats  # less those expected
     treatments: Floats
-    expected: Floats  # treatments
+    centres: Floats  # the treatments that the expected outcomes allow for, as learned from X
+    expected: Floats  # the same, unless the design fixed them
     variances: Floats  # of the treatments about those
 
     @property
     def surprises(self) -> Floats:
         return self.treatments - self.expected
+
+    @property
+    def centred(self) -> Floats:
+        """What the trees grow on: the outcomes and the treatments, less what X says of each."""
+        return np.array([self.outcomes, self.treatments - self.centres])
 
     def _stakes(self, target: str) -> tuple[Floats, Floats]:
         """Each row's part in the target, and what is expected of that from its columns."""
@@ -96,9 +103,10 @@ class Study(NamedTuple):
 
     def scores(
         self, effects: Floats, weights: Floats, target: str = "all"
-    ) -> tuple[Floats, Floats]:
-        """Doubly robust scores (Robins and others, 1994), and the stakes. Their sums' ratio is the
-        average effect, if either the rows' `effects` or the expected treatments are right."""
+    ) -> tuple[Floats, Floats, Floats]:
+        """Doubly robust scores (Robins and others, 1994), the stakes, and the factor on each row's
+        noise. The ratio of the first two's sums is the average effect, if either the models of the
+        outcome or the expected treatments are right."""
         stakes, expected_stakes = self._stakes(target)
         if not (weights * stakes).any():
             raise ValueError(f"None of the chosen rows is among those of target={target!r}.")
@@ -112,27 +120,38 @@ class Study(NamedTuple):
                 "treatment, so no row shows what the other choice does to them. Average over the "
                 "rest, with average_effect(target='overlap') or a subset; see propensity_."
             )
-        errors = self.outcomes - effects * self.surprises
-        return stakes * effects + factors * self.surprises * errors, stakes
+        errors, pulls = self.outcomes - effects * self.centred[1], factors * self.surprises
+        return stakes * effects + pulls * errors, stakes, pulls
 
-    def errors_of(self, influences: Floats, weights: Floats) -> tuple[Floats, int]:
-        """From rows by estimates, to standard errors and their degrees of freedom."""
-        n_units = int(np.count_nonzero(np.bincount(self.units, weights)))
-        degrees = n_units - influences.shape[1]
-        if degrees < MIN_UNITS - 1:
+    def error_of(self, influences: Floats, pulls: Floats, weights: Floats) -> tuple[float, int]:
+        """An estimate's standard error, and its degrees of freedom (Bell and McCaffrey, 2002).
+
+        A unit's leverage is its share of the squared `pulls`, the factors on the rows' noise. It
+        draws the estimate towards itself by so much, which hides that share of its own error.
+        """
+        if (n_units := np.count_nonzero(np.bincount(self.units, weights))) < MIN_UNITS:
             raise ValueError(f"{n_units} independent rows or groups are too few for this estimate.")
-        sums = np.array([np.bincount(self.units, weights * x) for x in influences.T])
-        return np.sqrt((sums**2).sum(axis=1) * n_units / degrees), degrees
+        squares = np.bincount(self.units, weights * influences) ** 2
+        sizes = np.bincount(self.units, weights * np.abs(pulls)) ** 2
+        leverages = sizes / sizes.sum()
+        is_lone = leverages > LONE_LEVERAGE
+        variance = np.sum(squares[~is_lone] / (1 - leverages[~is_lone]))
+        if is_lone.any():  # it is taken to be as noisy as the others
+            variance /= leverages[~is_lone].sum() or np.nan
+        degrees = 1 / np.sum(leverages[~is_lone] ** 2) - 1
+        return float(np.nan_to_num(variance, nan=np.inf) ** 0.5), round(
+            np.clip(degrees, 1, n_units - 1)
+        )
 
     def average(self, effects: Floats, is_chosen: Array, target: str) -> Estimate:
         weights = self.weights * is_chosen
-        scores, stakes = self.scores(effects, weights, target)
+        scores, stakes, pulls = self.scores(effects, weights, target)
         mean = np.sum(weights * scores) / (total := np.sum(weights * stakes))
-        errors, degrees = self.errors_of((scores - mean * stakes)[:, np.newaxis] / total, weights)
-        return estimate_of(mean, errors[0], degrees)
+        return estimate_of(mean, *self.error_of((scores - mean * stakes) / total, pulls, weights))
 
-    def regress(self, y: Floats, inputs: Floats) -> tuple[Floats, Floats, int]:
-        """Least squares, with errors that allow for units and for uneven noise."""
+    def regress(self, y: Floats, inputs: Floats, noise: Any = 1) -> list[tuple[float, float, int]]:
+        """Least squares: each coefficient, its error and its degrees of freedom. `noise` is in
+        proportion to each row's, as far as that is known."""
         scales = np.sqrt(np.average(inputs**2, axis=0, weights=self.weights))
         inputs = inputs / np.where(scales > 0, scales, 1)
         squares = (inputs.T * self.weights) @ inputs
@@ -140,17 +159,19 @@ class Study(NamedTuple):
             raise ValueError("One of these columns is constant, or follows from the others.")
         pulls = inputs @ np.linalg.inv(squares)
         found = (self.weights * y) @ pulls
-        errors, degrees = self.errors_of(pulls * (y - inputs @ found)[:, np.newaxis], self.weights)
-        return found / scales, errors / scales, degrees
+        residuals = y - inputs @ found
+        errors = (self.error_of(x * residuals, x * noise, self.weights) for x in pulls.T)
+        return [
+            (x / s, error / s, n) for x, s, (error, n) in zip(found, scales, errors, strict=True)
+        ]
 
     def heterogeneity(self, effects: Floats) -> Estimate:
         """The calibration test of Chernozhukov and others (2018)."""
         varying = effects - np.average(effects, weights=self.weights)
         if not np.ptp(effects[self.weights > 0]):
             return estimate_of(0, np.inf, 1)
-        inputs = np.column_stack([self.surprises, self.surprises * varying])
-        found, errors, degrees = self.regress(self.outcomes, inputs)
-        return estimate_of(found[1], errors[1], degrees, is_one_sided=True)
+        inputs = np.column_stack([self.centred[1], self.centred[1] * varying])
+        return estimate_of(*self.regress(self.outcomes, inputs)[1], is_one_sided=True)
 
     def to_state(self) -> State:
         cells = sp.coo_array(self.X) if sp.issparse(self.X) else None
@@ -177,5 +198,8 @@ class Study(NamedTuple):
             weights=read_reals(state, "weights", shape[:1], low=0),
             units=read_indices(state, "units", shape[0], shape[0]).astype(np.intp),
             variances=read_reals(state, "variances", shape[:1], low=5e-324),
-            **{x: read_reals(state, x, shape[:1]) for x in ("outcomes", "treatments", "expected")},
+            **{
+                x: read_reals(state, x, shape[:1])
+                for x in ("outcomes", "treatments", "centres", "expected")
+            },
         )

@@ -36,6 +36,7 @@ class Isolation(Task):
 
     name = "isolation"
     number = "path length"
+    is_supervised = False
     metrics = {}  # noqa: RUF012
 
     @property

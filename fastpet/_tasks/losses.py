@@ -5,12 +5,17 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import xlogy
 
+from .._model.bags import draw_about
 from .._model.links import IDENTITY, Exp, Link, Sigmoid, Softmax
 from .._types import Array, Floats
 
 Slopes = tuple[Array, Array | None]  # gradients, and curvatures unless all are 1
 TINY = 1e-15
+# Under a logarithmic link, a row that the model thinks all but impossible has a large gradient and
+# next to no curvature, so Newton's step for its leaf overshoots without bound.
+MAX_LOG_STEP, MAX_ODDS_STEP = 2.0, 4.0
 HUBER_SHARE, HUBER_ROWS = 0.9, 10_000
 
 
@@ -31,6 +36,7 @@ class Loss(ABC):
     name: ClassVar[str]
     link: ClassVar[Link] = IDENTITY
     refits_leaves: ClassVar[bool] = False  # where it has no curvature to size a step by
+    max_step: ClassVar[float] = np.inf  # of a leaf, before the learning rate
 
     def check(self, y: Array, weights: Floats) -> None:  # noqa: B027
         """Refuse a target that is outside its range."""
@@ -38,6 +44,10 @@ class Loss(ABC):
     @abstractmethod
     def start(self, y: Array, weights: Floats) -> Floats:
         """The best constant scores."""
+
+    def usual_curvature(self, y: Array, weights: Floats) -> float:
+        """What limits on a leaf's curvature are measured in, so that y's unit changes nothing."""
+        return 1.0
 
     def for_round(self, y: Array, scores: Floats, trained: Array) -> "Loss":
         """With any parameter that follows the errors of the `trained` rows."""
@@ -80,7 +90,8 @@ class Quantile(Loss):
         )
 
     def slopes(self, y: Array, scores: Floats) -> Slopes:
-        return np.where(y < scores, 1 - self.level, -self.level), None
+        # Zero at a tie, or rows that sit on the prediction would look like those above it.
+        return (y < scores) * (1 - self.level) - (y > scores) * self.level, None
 
     def of_rows(self, y: Array, scores: Floats) -> Floats:
         return np.maximum(self.level * (y - scores[0]), (1 - self.level) * (scores[0] - y))
@@ -107,34 +118,38 @@ class Huber(AbsoluteError):
     delta: float | None = None
 
     name = "huber"
-    refits_leaves = False
+
+    def start(self, y: Array, weights: Floats) -> Floats:
+        return AbsoluteError().start(y, weights)
 
     def for_round(self, y: Array, scores: Floats, trained: Array) -> Loss:
-        some = trained[:: len(trained) // HUBER_ROWS + 1]
+        some = draw_about(HUBER_ROWS, trained)
         sizes = np.abs(scores[0, some] - y[some])
         return Huber(delta=self.delta or np.quantile(sizes, HUBER_SHARE) or sizes.mean() or 1.0)
 
     def slopes(self, y: Array, scores: Floats) -> Slopes:
         assert self.delta is not None
-        # With this curvature, a step is a mean in which far rows weigh less.
-        curvatures = self.delta / np.maximum(np.abs(scores - y), self.delta)
-        return (scores - y) * curvatures, curvatures
+        return np.clip(scores - y, -self.delta, self.delta), None
 
-    def of_rows(self, y: Array, scores: Floats) -> Floats:
-        sizes = super().of_rows(y, scores)
-        if self.delta is None:
-            return sizes
-        return np.where(sizes < self.delta, sizes**2 / 2, self.delta * (sizes - self.delta / 2))
+    def steps(self, residuals: Floats, weights: Floats, leaves: Array) -> Floats:
+        """One step towards the least loss (Friedman, 2001), from a leaf's median if that is far."""
+        assert self.delta is not None
+        medians = super().steps(residuals, weights, leaves)
+        starts = medians * (np.abs(medians) > self.delta)
+        rests = residuals - starts[leaves]
+        shares = weights * self.delta / np.maximum(np.abs(rests), self.delta)  # far rows weigh less
+        return starts + np.bincount(leaves, shares * rests) / np.bincount(leaves, shares)
 
 
 @dataclass(frozen=True)
 class Tweedie(Loss):
-    """Half the deviance of a target whose variance is its mean to this power, less a constant."""
+    """Half the deviance of a target whose variance is its mean to this power."""
 
     power: float
 
     name = "tweedie"
     link = Exp()
+    max_step = MAX_LOG_STEP
 
     def check(self, y: Array, weights: Floats) -> None:
         is_outside = (y <= 0 if self.power == 2 else y < 0) & (weights > 0)
@@ -149,6 +164,11 @@ class Tweedie(Loss):
     def start(self, y: Array, weights: Floats) -> Floats:
         return np.log([np.average(y, weights=weights) or TINY])
 
+    def usual_curvature(self, y: Array, weights: Floats) -> float:
+        """That of a row whose mean is a small target, since large ones may dwarf a whole series."""
+        positive = y[(y > 0) & (weights > 0)]
+        return float(np.quantile(positive, 0.25) ** (2 - self.power)) if len(positive) else 1.0
+
     def _terms(self, y: Array, scores: Floats) -> tuple[Floats, Floats]:
         """mean^(2 - power) and y mean^(1 - power)."""
         expected = np.exp((2 - self.power) * scores) if self.power < 2 else np.ones_like(scores)
@@ -160,8 +180,12 @@ class Tweedie(Loss):
 
     def of_rows(self, y: Array, scores: Floats) -> Floats:
         expected, observed = self._terms(y, scores[0])
-        first = expected / (2 - self.power) if self.power < 2 else scores[0]
-        return first + (observed / (self.power - 1) if self.power > 1 else -y * scores[0])
+        if self.power == 1:
+            return expected - y - y * scores[0] + xlogy(y, y)
+        if self.power == 2:
+            return observed - 1 - np.log(np.maximum(observed, 1e-300))
+        least = np.abs(y) ** (2 - self.power) / ((2 - self.power) * (self.power - 1))
+        return expected / (2 - self.power) + observed / (self.power - 1) - least
 
 
 @dataclass(frozen=True)
@@ -191,6 +215,7 @@ class BinaryLogLoss(Loss):
 
     name = "log_loss"
     link = Sigmoid()
+    max_step = MAX_ODDS_STEP
 
     def start(self, y: Array, weights: Floats) -> Floats:
         return np.diff(ClassLogLoss(2).start(y, weights))
@@ -219,6 +244,7 @@ class ClassLogLoss(Loss):
 
     name = "log_loss"
     link = Softmax()
+    max_step = MAX_ODDS_STEP
 
     def start(self, y: Array, weights: Floats) -> Floats:
         logs = np.log(np.maximum(np.bincount(y, weights, self.n_classes) / weights.sum(), TINY))

@@ -7,22 +7,26 @@ the distance to them, in units of their range (Chernozhukov and others, 2021).
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from .._data.fingerprints import digest_table
+from .._data.fingerprints import digest_table, hash_rows
 from .._data.vectors import finite_numbers, read_columns
+from .._engine.members import Members as MemberReader
 from .._model.leaves import Leaves, Members
 from .._model.model import Model
 from .._model.splits import Splits
 from .._model.state.arrays import read_ascending
 from .._model.tallies import Labels, count_leaves
 from .._model.task import Target, Task
+from .._threads import current_cancel
 from .._types import Array, Data, Floats, Rows, State
 from .regression import Regression
 
 ENDS = np.array([0.0, 1.0])
+SCALE_LEVELS = np.array([0.1, 0.9])  # the distance between these quantiles is a row's scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,13 +86,20 @@ def _left_out_leaves(model: Model, rows: Rows, chosen: Array | slice) -> Array:
     return leaves
 
 
+def _ranks_at(members: MemberReader, levels: Floats, leaves: Array) -> Array:
+    """Rows that share all their leaves are worked out once, as such leaves tend to be large."""
+    _, firsts, places = np.unique(hash_rows(leaves), return_index=True, return_inverse=True)
+    return members.quantiles(leaves[firsts], levels, current_cancel())[places]
+
+
 def quantiles(model: Model, rows: Rows, levels: Floats, out_of_bag: bool = False) -> Floats:
     ascending, places = np.unique(levels, return_inverse=True)
     members, checked = model.forest.members, model.intervals
     if not out_of_bag:
-        ranks = model.forest.leaves(rows, model.n_jobs, lambda x: members.quantiles(x, ascending))
+        read = partial(_ranks_at, members, ascending)
+        ranks = model.forest.leaves(rows, model.n_jobs, read)
     elif model.origin and checked and digest_table(rows.X) == checked.table:
-        ranks = members.quantiles(_left_out_leaves(model, rows, slice(None)), ascending)
+        ranks = _ranks_at(members, ascending, _left_out_leaves(model, rows, slice(None)))
     else:
         raise ValueError(
             "Out-of-bag quantiles need the training rows, in their order, and no merge."
@@ -105,7 +116,7 @@ def depths_of(model: Model, rows: Rows, target: Target, chosen: Array) -> Floats
     """Of some training rows, by the trees that never drew them; NaN where there are none."""
     values, members = _values(model), model.forest.members
     leaves = _left_out_leaves(model, rows, chosen)
-    depths = members.tails(leaves, target.classes[0].of_row[chosen])
+    depths = members.tails(leaves, target.classes[0].of_row[chosen], current_cancel())
     (outside,) = np.nonzero(depths == 0)
     ends, y = values[members.quantiles(leaves[outside], ENDS)], target.y[0, chosen[outside]]
     depths[outside] = np.minimum(y - ends[:, 0], ends[:, 1] - y) / _range_of(ends, values)
@@ -120,6 +131,7 @@ def interval(model: Model, rows: Rows, coverage: float) -> Floats:
         )
     depth = model.intervals.depth_for(coverage)
     level, beyond = min(max(depth, 0), 0.5), max(-depth, 0)
-    ends = quantiles(model, rows, np.array([level, min(1 - level + 1e-9, 1)], float))
+    levels = np.r_[level, min(1 - level + 1e-9, 1), SCALE_LEVELS]
+    ends, of_scales = np.hsplit(quantiles(model, rows, levels), 2)
     ends += np.outer(_range_of(ends, _values(model)), [-beyond, beyond])
-    return model.finish_intervals(ends, rows, coverage)
+    return model.finish_intervals(ends, np.ptp(of_scales, axis=1), rows, coverage)

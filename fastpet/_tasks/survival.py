@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._data.outcomes import MAX_CAUSES, as_records, read_outcomes, read_times, refuse_status_codes
+from .._data.outcomes import MAX_CAUSES, as_records, read_outcomes, refuse_status_codes
 from .._engine.members import Members as MemberReader
 from .._model.forest import Forest
 from .._model.leaves import Leaves, Members
@@ -21,6 +21,7 @@ from .._model.splits import Splits
 from .._model.state.arrays import read_ascending, read_indices, require
 from .._model.tallies import Labels, Tallies, count_leaves
 from .._model.task import Target, Task
+from .._threads import current_cancel
 from .._types import Array, Data, Floats, State
 
 
@@ -150,14 +151,17 @@ class Survival(Task):
     def fits(self, leaves: Leaves) -> bool:
         return isinstance(leaves, Members) and leaves.n_ranks == self.n_ranks
 
-    def curves(self, forest: Forest, of_incidence: bool, times: Data, leaves: Array) -> Floats:
-        """Aalen-Johansen incidences or Nelson-Aalen hazards, as rows by causes by times."""
-        asked = read_times(np.ravel(times), "times")
-        ascending, places = np.unique(asked, return_inverse=True)
+    def curves(
+        self, forest: Forest, of_incidence: bool, times: Floats, leaves: Array, given: Floats
+    ) -> Floats:
+        """Aalen-Johansen incidences or Nelson-Aalen hazards, as rows by causes by times, among
+        those who had no event up to and at each row's `given` time."""
+        ascending, places = np.unique(times, return_inverse=True)
         bins = np.searchsorted(ascending, self.times).astype(np.int32)
-        kinds = self.n_causes, self.has_entries
-        steps = forest.members.steps(leaves, bins, len(ascending) + 1, *kinds, of_incidence)
-        curves = np.cumsum(steps, axis=1)[:, places].transpose(0, 2, 1)
+        firsts = np.searchsorted(self.times, given, "right").astype(np.int64)
+        how = self.n_causes, self.has_entries, of_incidence, firsts, current_cancel()
+        steps = forest.members.steps(leaves, bins, len(ascending) + 1, *how)
+        curves = np.cumsum(steps, axis=1, out=steps)[:, places].transpose(0, 2, 1)
         return np.minimum(curves, 1) if of_incidence else curves
 
     def responses(self, target: Target, weights: Floats, most: int, seed: int) -> list[Floats]:

@@ -9,10 +9,9 @@ from .._model.calibration import Calibration, learn_curve, split_inputs
 from .._model.held_out import HeldOut
 from .._model.model import Later, Model
 from .._model.task import Target
-from .._types import Floats
+from .._types import Array, Floats
 from .examples import Examples
-
-FORWARD_SHARES = (0.55, 0.7, 0.85)  # of the rows, after which time is stopped
+from .forward import THRICE, clock_for_later_answers, forward
 
 
 def calibration_for(model: Model, raw: Floats, target: Target, weights: Floats) -> Calibration:
@@ -31,17 +30,15 @@ def calibration_for(model: Model, raw: Floats, target: Target, weights: Floats) 
 
 def calibrated_forward(model: Model, examples: Examples, fit: Callable[[Examples], Model]) -> Model:
     """Add a second calibration, for later rows. `fit` grows a smaller model with no calibration."""
-    clock, directions = examples.validation.clock, model.forest.directions
-    if clock is None or (directions is not None and directions[clock.column]):
-        return model  # two calibrations could not be monotonic in time
-    raw, tested = [], []
-    for known, following, _ in examples.validation.forward(FORWARD_SHARES):
-        raw.append(fit(examples.take(known)).predict(examples.table.rows.take(following)))
-        tested.append(following)
-    rows = np.concatenate(tested)
-    target = model.task.target(examples.target.y[:, rows], examples.target.sample_weights[rows])
-    # A row that was predicted from several times is still one observation.
-    weights = examples.validation.evidence()[rows] / np.bincount(rows)[rows]
-    calibration = calibration_for(model, np.vstack(raw), target, weights)
-    scores = HeldOut.of(target, calibration(np.vstack(raw))).scores
+    clock = clock_for_later_answers(examples.validation, model.forest.directions)
+    if clock is None:
+        return model
+
+    def predict(known: Array, following: Array) -> Floats:
+        return fit(examples.take(known)).predict(examples.table.rows.take(following))
+
+    trials = forward(examples.validation, THRICE, predict)
+    raw, target = np.vstack(trials.results), examples.take(trials.rows).target
+    calibration = calibration_for(model, raw, target, trials.weights)
+    scores = HeldOut.of(target, calibration(raw)).scores
     return replace(model, clock=clock, later=Later(np.ones(1), None, calibration, scores))

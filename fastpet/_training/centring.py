@@ -76,6 +76,7 @@ def study_of(recipe: Recipe, examples: Examples, propensity: Floats | None) -> S
             "variance), so there is no overlap: like rows never get unlike treatments. Leave out "
             "any column that repeats the treatment or follows from it."
         )
+    centres = expected
     if propensity is not None:
         if is_choice and not ((propensity > 0) & (propensity < 1))[weights > 0].all():
             raise ValueError("propensity must lie between 0 and 1, or some rows have no overlap.")
@@ -90,6 +91,7 @@ def study_of(recipe: Recipe, examples: Examples, propensity: Floats | None) -> S
         examples.validation.unit_of_rows,
         outcomes - predict(outcomes, SquaredError()),
         treatments,
+        centres,
         expected,
         np.maximum(variances, LEAST_VARIANCE * spread),
     )

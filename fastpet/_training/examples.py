@@ -24,6 +24,11 @@ class Examples(NamedTuple):
         found = Validation.of(table, target.y, target.sample_weights, groups, time_column)
         return self._replace(validation=found)
 
+    def evidence(self) -> Floats:
+        """`Validation.evidence`, times the factors of the rows' classes."""
+        given = self.target.sample_weights
+        return self.validation.evidence() * (self.target.weights / np.where(given > 0, given, 1))
+
     def repeats(self, row_hashes: Array) -> Repeats:
         hashes = row_hashes + np.uint64(3) * hash_rows(self.target.y.T)
         return Repeats(count_repeats(hashes[self.target.weights > 0]), self.validation.n_copies)
@@ -39,10 +44,10 @@ class Examples(NamedTuple):
         table = Table(schema, Rows(X, own.has_missing or rows.has_missing))
         return Examples(table, target.task.target(np.c_[target.y, y], weights), Validation(weights))
 
-    def take(self, rows: Array, keeps_clock: bool = False) -> "Examples":
+    def take(self, rows: Array, keeps_time: bool = False) -> "Examples":
         table, target = self.table, self.target
         return Examples(
             table._replace(rows=table.rows.take(rows)),
             target.task.target(target.y.take(rows, axis=1), target.sample_weights[rows]),
-            self.validation.take(rows, keeps_clock),
+            self.validation.take(rows, keeps_time),
         )

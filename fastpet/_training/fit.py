@@ -19,8 +19,9 @@ from .._model.tree import Tree
 from .._threads import local_threads
 from .._types import Array
 from .._warnings import warn
-from .calibrating import FORWARD_SHARES, calibrated_forward, calibration_for
+from .calibrating import calibrated_forward, calibration_for
 from .examples import Examples
+from .forward import THRICE
 from .growth import Grown, Plan, replay
 from .out_of_bag import OutOfBagSums
 from .parallel import grow_trees
@@ -40,7 +41,7 @@ def fit(recipe: Recipe, examples: Examples, earlier: Model | None = None) -> Mod
     seeds = plan.bagging.seeds(seed, recipe.n_trees)[len(trees) :]
     model = gather(grow_trees(plan, seeds), plan, examples, trees)
     if recipe.readout.pools:
-        trial = trial_of(recipe, seed, len(FORWARD_SHARES))
+        trial = trial_of(recipe, seed, len(THRICE))
         model = calibrated_forward(
             model, examples, lambda some: fit(trial, some).reading(recipe.readout)
         )

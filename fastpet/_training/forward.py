@@ -1,34 +1,81 @@
-"""How far a model's numbers miss on later rows, from smaller fits on earlier ones."""
+"""Trials forward in time: stop the clock, learn from the rows until then, and test on the next."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
 
 import numpy as np
 
+from .._data.timeline import Clock
+from .._data.validation import Validation
 from .._model.bags import resample
+from .._model.intervals import Drift
 from .._model.model import Model
 from .._types import Array, Floats
 from .examples import Examples
 
-# A drift shows itself just once from each point in time, so it takes several.
-FORWARD_SHARES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
-MAX_ERRORS = 5_000  # that are kept
+Result = TypeVar("Result")
+# The shares of the rows after which time is stopped. A drift shows itself just once from each
+# point in time, so its size takes the most.
+ONCE, THRICE, OFTEN = (0.75,), (0.55, 0.7, 0.85), (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+LOOK_AHEAD = 0.35  # the share of the rows that are tested from each point
+MAX_ERRORS = 5_000  # that a model keeps
 
 
-def with_forward_errors(
-    model: Model, examples: Examples, predict: Callable[[Array, Array], Floats]
+@dataclass(frozen=True)
+class Trials(Generic[Result]):
+    results: list[Result]  # one for each point in time
+    # Of all their tested rows, one trial after another.
+    rows: Array
+    horizons: Floats
+    weights: Floats  # a row that was tested from several points is still one observation
+
+
+def forward(
+    validation: Validation, shares: Sequence[float], attempt: Callable[[Array, Array], Result]
+) -> Trials[Result]:
+    """`attempt` takes the numbers of the known rows, and of those to test."""
+    assert validation.timeline is not None
+    times, units = validation.timeline.times, validation.unit_of_rows
+    last_but_one = np.unique(times[~np.isnan(times)])[-2]
+    results, tested, horizons = [], [], []
+    for share in shares:
+        now, stop = np.nanquantile(times, [share, min(share + LOOK_AHEAD, 1)], method="lower")
+        now = min(now, last_but_one)
+        is_known = ~(times > now) & (validation.weights > 0)
+        is_next = (times > now) & (times <= max(stop, times[times > now].min()))
+        # Where the same subjects go on through time, there are no new ones to test on.
+        is_new = is_next & (np.bincount(units, is_known)[units] == 0)
+        (following,) = np.nonzero(is_new if 2 * is_new.sum() > is_next.sum() else is_next)
+        results.append(attempt(np.flatnonzero(is_known), following))
+        tested.append(following)
+        horizons.append(times[following] - now)
+    rows = np.concatenate(tested)
+    weights = validation.evidence()[rows] / np.bincount(rows)[rows]
+    return Trials(results, rows, np.concatenate(horizons), weights)
+
+
+def clock_for_later_answers(validation: Validation, directions: Array | None) -> Clock | None:
+    """None if there is no time, or if the model is monotonic in it: two answers could not be."""
+    timeline = validation.timeline
+    if timeline is None or (directions is not None and directions[timeline.column]):
+        return None
+    return timeline.clock
+
+
+def with_drift(
+    model: Model, examples: Examples, predict: Callable[[Array, Array], tuple[Floats, Floats]]
 ) -> Model:
-    """`predict` learns from some rows, and gives a number for each of some others."""
+    """Let intervals widen for later rows. `predict` gives a trial's centres, and their scales."""
     _, target, validation = examples
-    if validation.clock is None or model.intervals is None:
+    if validation.timeline is None or model.intervals is None:
         return model
-    found, evidence = [], validation.evidence()
-    for known, following, horizons in validation.forward(FORWARD_SHARES):
-        errors = np.abs(target.y[0, following] - predict(known, following))
-        found.append([horizons, errors, evidence[following]])
-    horizons, errors, weights = np.hstack(found)
-    kept = np.argsort(horizons, kind="stable")
+    trials = forward(validation, OFTEN, predict)
+    centres, scales = np.hstack(trials.results)
+    errors, weights = np.abs(target.y[0, trials.rows] - centres), validation.evidence()[trials.rows]
+    kept = np.argsort(trials.horizons, kind="stable")
     if len(kept) > MAX_ERRORS or np.ptp(weights):
         kept = kept.repeat(resample(0, weights[kept], MAX_ERRORS).astype(np.intp))
-    intervals = model.intervals._replace(horizons=horizons[kept], errors=errors[kept])
-    return replace(model, clock=validation.clock, intervals=intervals)
+    drift = Drift.of(trials.horizons[kept], errors[kept], scales[kept])
+    intervals = model.intervals._replace(drift=drift)
+    return replace(model, clock=validation.timeline.clock, intervals=intervals)

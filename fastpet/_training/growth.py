@@ -19,7 +19,7 @@ from .._model.tree import Tree
 from .._threads import Cancel, local_threads
 from .._types import Array, Floats
 from .examples import Examples
-from .level_orders import order_levels
+from .level_orders import MAX_CODES, order_levels, useful_columns
 from .recipe import Recipe
 from .table import RankedTable, rank_table
 
@@ -37,6 +37,7 @@ class Plan:
     groups: Array | None
     rows_digest: int
     row_hashes: Array
+    columns: Array  # that are worth splitting
     reports_leaves: bool = False
 
     @classmethod
@@ -49,13 +50,18 @@ class Plan:
         if recipe.is_by_class:
             bagging = bagging.by_class(target.y[0], recipe.max_samples)
         n_threads, is_counted = local_threads(recipe.n_jobs), target.weights > 0
-        ranked = replace(rank_table(table, is_counted, n_threads), directions=recipe.directions)
+        ranked, columns = (
+            rank_table(table, is_counted, n_threads),
+            useful_columns(examples, target.weights),
+        )
+        levels = tuple(x for x in ranked.levels if x.column in columns)
+        ranked = replace(ranked, directions=recipe.directions, levels=levels)
         if recipe.rules.random_thresholds:
             ranked = ranked.with_singles()
         if recipe.rules.n_terms:
             ranked = ranked.standardised(is_counted)
         digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
-        return cls(recipe, ranked, target, bagging, validation.units, digest, hashes)
+        return cls(recipe, ranked, target, bagging, validation.units, digest, hashes, columns)
 
     def forest_of(self, trees: list[Tree], tree_weights: Floats | None = None) -> Forest:
         """Their weighted mean."""
@@ -104,11 +110,20 @@ class Grower:
     def split(self, seed: int, weights: Floats) -> tuple[Splits, Floats, Array]:
         """The splits, each column's decrease in impurity, and each row's leaf or -1."""
         plan, table, size = self.plan, self.plan.table, self.plan.recipe.subspace_size
-        features = draw_subspace(seed, len(table.kinds), size) if size else None
         orders = order_levels(
             table, plan.target, plan.groups, weights, seed, plan.recipe.is_one_tree
         )
-        nodes, terms, decreases, leaves = self.kernel.grow(weights, seed, features, orders)
+        features = plan.columns
+        if table.levels and plan.target.task.is_supervised:
+            # With no order, a tree would peel such a column's levels off one at a time.
+            crowded = [x.column for x in table.levels if x.size > MAX_CODES]
+            unordered = np.setdiff1d(crowded, orders.columns if orders else [])
+            features = features[~np.isin(features, unordered)]
+        if size:
+            features = features[draw_subspace(seed, len(features), size)]
+        nodes, terms, decreases, leaves = self.kernel.grow(
+            weights, seed, features if len(features) < len(table.kinds) else None, orders
+        )
         splits = Splits(nodes, terms)
         return orders.attach(splits, len(table.kinds)) if orders else splits, decreases, leaves
 

@@ -1,24 +1,73 @@
 """Each tree puts the levels of a many-level column in order, by the rows that it drew.
 
 One level against the rest cannot use a signal that is spread over many levels; a split of the
-levels in the order of their mean target can. A column whose levels make no clear difference, such
-as an identifier, gets no order. _engine/levels.pyx has the arithmetic.
+levels in the order of their mean target can. A column whose levels make no difference, such as an
+identifier, is left out. _engine/levels.pyx has the arithmetic.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import fdtrc
 
 from .._engine import NUMERIC, levels
 from .._engine.draws import uniforms
 from .._model.splits import Recoding, Splits
 from .._model.task import Target
 from .._types import Array, Floats
+from .examples import Examples
 from .table import RankedTable
 
 MAX_ORDERS = 32  # of one column; the grower has room for no more
 MAX_CODES = 255  # in an ensemble, whose other trees part the levels that share a code
 MAX_LONE_CODES = 2**16 - 1
+FEW_LEVELS = 32  # so many cost little, whether or not they matter
+MAX_PARTNERS = 64  # columns whose slopes may differ by level
+CHANCE = 0.002  # that a meaningless column is kept
+
+
+def _with_rare_pooled(of_row: Array, size: int) -> Array:
+    """A number for each level, which only the commonest have to themselves."""
+    ranks = np.argsort(np.argsort(-np.bincount(of_row, minlength=size), kind="stable"))
+    return np.minimum(ranks, FEW_LEVELS // 2).astype(np.int32)
+
+
+def _signs_of_meaning(examples: Examples, rows: Array, weights: Floats) -> Iterator[Floats]:
+    """Numbers whose means would differ between levels that matter: the responses, their distance
+    from their mean, and their products with other columns."""
+    (schema, table), target, _ = examples
+    responses = [x[rows] for x in target.task.responses(target, weights, MAX_ORDERS, 0)]
+    yield from responses
+    first = responses[0] - responses[0].mean()
+    yield np.abs(first)
+    for column in np.flatnonzero(schema.n_levels <= FEW_LEVELS)[:MAX_PARTNERS].tolist():
+        values = table.column(column)[rows]
+        yield np.where(values > np.median(np.nan_to_num(values[:1000])), first, -first)
+
+
+def useful_columns(examples: Examples, weights: Floats) -> Array:
+    """All but those of many levels in which an analysis of variance finds nothing."""
+    (schema, table), target, _ = examples
+    (rows,), is_useful = np.nonzero(weights), (schema.n_levels <= FEW_LEVELS) | (schema.kinds == 0)
+    if is_useful.all() or not target.task.is_supervised:
+        return np.arange(schema.n_features, dtype=np.int32)
+    shares, groupings = weights[rows] / weights.max(), []
+    for column in np.flatnonzero(~is_useful).tolist():
+        size = int(schema.n_levels[column]) + 1
+        of_row = np.nan_to_num(table.X[rows, column], nan=size - 1).astype(np.int32)
+        pooled = _with_rare_pooled(of_row, size)[of_row]
+        groupings += [(column, of_row, size), (column, pooled, FEW_LEVELS)]
+    # The nth test has a bar of its own, so that all their chances add up to about CHANCE.
+    for number, sign in enumerate(_signs_of_meaning(examples, rows, weights), 1):
+        residuals = sign - np.average(sign, weights=shares)
+        for column, of_row, size in groupings:
+            ratio, n_present = levels.variance_ratio(of_row, size, residuals, shares)
+            chance = fdtrc(max(n_present - 1, 1), max(len(rows) - n_present, 1), ratio)
+            is_useful[column] |= chance < CHANCE / number
+        if not (groupings := [x for x in groupings if not is_useful[x[0]]]):
+            break
+    return np.flatnonzero(is_useful).astype(np.int32)
 
 
 class Orders(NamedTuple):
@@ -70,9 +119,12 @@ def order_levels(
     found = []
     for column, of_row, size in table.levels:
         drawn = of_row[rows]
-        found += [
-            (column, *pair) for x in residuals if (pair := levels.order(drawn, size, x, *how))
-        ]
+        own = [pair for x in residuals if (pair := levels.order(drawn, size, x, *how))]
+        if not own and size > MAX_CODES:  # the rare levels' noise may hide a common one's effect
+            pooled = _with_rare_pooled(drawn, size)
+            pairs = (levels.order(pooled[drawn], FEW_LEVELS, x, *how) for x in residuals)
+            own = [(codes[pooled], of_rows) for codes, of_rows in filter(None, pairs)]
+        found += [(column, *pair) for pair in own]
     if not found:
         return None
     columns, tables, of_rows = zip(*found, strict=True)

@@ -8,11 +8,11 @@ from .._data.fingerprints import digest_table
 from .._model.bags import draw_about
 from .._model.intervals import Intervals
 from .._model.model import Model
-from .._tasks.quantiles import depths_of
+from .._tasks.quantiles import SCALE_LEVELS, depths_of, quantiles
 from .._types import Array, Floats
 from .examples import Examples
 from .fit import fit, trial_of
-from .forward import FORWARD_SHARES, with_forward_errors
+from .forward import OFTEN, with_drift
 from .recipe import Recipe
 
 MAX_CHECKED_ROWS = 20_000  # these fix a coverage of 90% to within half a point
@@ -27,9 +27,10 @@ def with_intervals(model: Model, recipe: Recipe, examples: Examples) -> Model:
     intervals = Intervals.of(depths, validation.evidence()[chosen], share_distinct, y)
     model = replace(model, intervals=intervals._replace(table=digest_table(table.rows.X)))
     assert model.origin is not None
-    trial = trial_of(recipe, model.origin.seed, len(FORWARD_SHARES))
+    trial = trial_of(recipe, model.origin.seed, len(OFTEN))
 
-    def predict(known: Array, following: Array) -> Floats:
-        return fit(trial, examples.take(known)).predict(table.rows.take(following))[:, 0]
+    def predict(known: Array, following: Array) -> tuple[Floats, Floats]:
+        fitted, rows = fit(trial, examples.take(known)), table.rows.take(following)
+        return fitted.predict(rows)[:, 0], np.ptp(quantiles(fitted, rows, SCALE_LEVELS), axis=1)
 
-    return with_forward_errors(model, examples, predict)
+    return with_drift(model, examples, predict)

@@ -7,9 +7,9 @@ import numpy as np
 from .._estimators.access import Learner, model_of
 from .._model.metrics import Metric
 from .._model.model import Model
-from .._training.calibrating import FORWARD_SHARES
 from .._training.examples import Examples
 from .._training.fit import follows
+from .._training.forward import THRICE, forward
 from .._training.growth import Plan, replay
 from .._training.out_of_bag import OutOfBagSums
 from .._types import Array, Floats
@@ -86,14 +86,14 @@ def held_out_predictions(
     """Some rows, and their predictions by models that saw neither them, their copies nor any later
     rows. `examples` are as the estimator itself reads them."""
     model, validation = fitted_on(learner, examples), validated.validation
-    if validation.clock is not None:
-        tested, found = [], []
-        for known, following, _ in validation.forward(FORWARD_SHARES):
-            trial = learner.fit(validated.take(known, keeps_clock=True))
-            found.append(trial.predict(validated.table.rows.take(following)))
-            tested.append(following)
-        return np.concatenate(tested), np.vstack(found)
 
+    def predict(known: Array, following: Array) -> Floats:
+        trial = learner.fit(validated.take(known, keeps_time=True))
+        return trial.predict(validated.table.rows.take(following))
+
+    if validation.timeline:
+        trials = forward(validation, THRICE, predict)
+        return trials.rows, np.vstack(trials.results)
     if validation.n_copies > examples.validation.n_copies:  # its own bags part them
         model = None
     model = model or learner.fit(validated)

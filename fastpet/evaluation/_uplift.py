@@ -4,15 +4,22 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
+from .._data.schema import Table
+from .._data.validation import Validation
 from .._data.vectors import finite_numbers, read_vector
-from .._estimators.access import model_of
+from .._estimators.access import Learner, model_of
 from .._estimators.causal import study_and_effects
+from .._model.model import Model
 from .._printing import as_frame
 from .._tasks.effects import Effects
+from .._tasks.inference import Study
+from .._training.examples import Examples
 from .._types import Data, Floats
 
 N_STEPS = 100
+N_FOLDS, MAX_TREES = 5, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +47,25 @@ class UpliftCurve:
         return as_frame({"share": self.shares, "gain": self.gains, "gain at random": at_random})
 
 
+def _ranked_in_turn(forest: Any, model: Model, study: Study) -> Floats:
+    """Each row's rank in its fold, as a share, or NaN. Out-of-bag effects would not do: two rows
+    would each move the other's priority, which the area's error cannot allow for."""
+    learner, seed = Learner(forest, "uplift_curve"), model.forest.trees[0].seed
+    n_trees = min(len(model.forest.trees), MAX_TREES)
+    learner = learner.changed(n_estimators=n_trees, random_state=seed % 2**32, verbose=0)
+    validation = Validation(study.weights, study.units)
+    table = Table(model.schema, model.schema.checked(study.X))
+    examples = Examples(table, model.task.target(study.centred, study.weights), validation)
+    folds, ranks = validation.folds(N_FOLDS, seed), np.full(len(study.weights), np.nan)
+    for fold in range(1, N_FOLDS):
+        known, ranked = (
+            np.flatnonzero(x & (study.weights > 0)) for x in (folds < fold, folds == fold)
+        )
+        effects = learner.fit(examples.take(known)).predict(table.rows.take(ranked))[:, 0]
+        ranks[ranked] = (rankdata(effects) - 0.5) / len(ranked)
+    return ranks
+
+
 def uplift_curve(forest: Any, priorities: Data = None) -> UpliftCurve:
     """Estimate the gain from treating first the training rows of highest priority.
 
@@ -48,8 +74,8 @@ def uplift_curve(forest: Any, priorities: Data = None) -> UpliftCurve:
     forest : fitted CausalForest
         Its doubly robust scores measure the gain (Yadlowsky and others, 2025).
     priorities : array-like of shape (n_rows,), optional
-        By default, its out-of-bag effects. Those share their rows with the scores, which makes the
-        error rough. For a strict test, pass the predictions of a model that other rows trained.
+        They must owe nothing to the training rows' outcomes. By default the rows are dealt into
+        five folds, and each but the first is ranked by a forest like this one on those before it.
 
     Returns
     -------
@@ -59,12 +85,15 @@ def uplift_curve(forest: Any, priorities: Data = None) -> UpliftCurve:
     if not isinstance(model.task, Effects):
         raise TypeError(f"uplift_curve needs a CausalForest, not {model.owner}.")
     study, effects = study_and_effects(model)
-    order = effects if priorities is None else read_vector(priorities, len(effects), "priorities")
-    _, turns = np.unique(-finite_numbers(order, "priorities"), return_inverse=True)
-    weights = study.weights / study.weights.sum()
-    scores, _ = study.scores(effects, weights)
+    if priorities is None:
+        order = _ranked_in_turn(forest, model, study)
+    else:
+        order = finite_numbers(read_vector(priorities, len(effects), "priorities"), "priorities")
+    _, turns = np.unique(-np.nan_to_num(order), return_inverse=True)
+    scores, _, noise = study.scores(effects, study.weights)
+    weights = study.weights * ~np.isnan(order)
+    weights /= weights.sum()
     mean = np.sum(weights * scores)
-
     # The curve's corners. Rows that tie share a straight piece.
     shares, gains = (
         np.r_[0, np.cumsum(np.bincount(turns, x))] for x in (weights, weights * scores)
@@ -74,6 +103,7 @@ def uplift_curve(forest: Any, priorities: Data = None) -> UpliftCurve:
     area = np.sum(weights * heights)
     # A row moves the area as one that is treated before others, and as one that others come before.
     influences = (0.5 - middles) * (scores - mean) + heights - 2 * area
-    errors, _ = study.errors_of(influences[:, np.newaxis], weights)
+    error, _ = study.error_of(influences, noise, weights)
     steps = np.linspace(0, 1, N_STEPS + 1)
-    return UpliftCurve(steps, np.interp(steps, shares, gains), float(area), float(errors[0]))
+    at_random = steps * np.average(scores, weights=study.weights)
+    return UpliftCurve(steps, at_random + np.interp(steps, shares, leads), float(area), error)

@@ -95,8 +95,8 @@ def _match_rounding(graph: Graph, cells: str, numbers: dict[Any, int]) -> str:
     return cells
 
 
-def _level_numbers(graph: Graph, cells: str, column: Column) -> str:
-    """Each cell's place among the levels, or their count if it is missing or new."""
+def _level_numbers(graph: Graph, cells: str, column: Column, missing: str) -> str:
+    """Each cell's place among the levels, or their count if it is missing."""
     if column.has_text:
         numbers = {str(level): number for number, level in enumerate(column.levels)}
         if len(numbers) < len(column.levels):
@@ -105,6 +105,9 @@ def _level_numbers(graph: Graph, cells: str, column: Column) -> str:
         cells = graph.cast(cells, column.dtype)
         numbers = {level: number for number, level in enumerate(column.levels)}  # type: ignore[misc]
         cells = _match_rounding(graph, cells, numbers)
+    if column.marks_new and column.dtype == "float64":
+        gaps: list[Any] = [missing, *GAPS_AS_TEXT] if column.has_text else [np.nan]
+        numbers = dict.fromkeys(gaps, column.n_levels) | numbers
     return graph.add(
         "LabelEncoder",
         cells,
@@ -115,7 +118,9 @@ def _level_numbers(graph: Graph, cells: str, column: Column) -> str:
     )
 
 
-def read_inputs(graph: Graph, schema: Schema, as_float: bool) -> tuple[str, dict[int, str]]:
+def read_inputs(
+    graph: Graph, schema: Schema, as_float: bool, missing: str
+) -> tuple[str, dict[int, str]]:
     """Declare the inputs. Return the table in float64, with NaN for missing and levels as their
     numbers; and for each categorical column, those numbers as indices."""
 
@@ -141,8 +146,8 @@ def read_inputs(graph: Graph, schema: Schema, as_float: bool) -> tuple[str, dict
                 graph.inputs, schema.names[index], _input_type(column, as_float), 1
             )
         if column.kind == CATEGORY and column.levels:
-            indices[index] = _level_numbers(graph, cells, column)
-            numbers = np.append(np.arange(len(column.levels)), np.nan)
+            indices[index] = _level_numbers(graph, cells, column, missing)
+            numbers = np.append(np.arange(column.n_levels), np.nan)
             columns.append(graph.add("Gather", numbers, indices[index]))
         else:
             columns.append(as_read(cells))

@@ -35,7 +35,9 @@ def _softmax(graph: Graph, x: str, _: Any = None) -> str:
 
 
 def _halving(graph: Graph, x: str, link: links.Halving) -> str:
-    return graph.add("Neg", graph.add("Pow", 2.0, graph.add("Div", x, -link.unit)))
+    return graph.add(
+        "Neg", graph.add("Pow", 2.0, graph.add("Div", graph.add("Max", x, 0.0), -link.unit))
+    )
 
 
 def _ratio(graph: Graph, x: str, _: Any) -> str:
@@ -64,9 +66,11 @@ def _linked(graph: Graph, scores: str, link: links.Link) -> str:
 
 def _calibrated(graph: Graph, raw: str, calibration: Calibration) -> str:
     """The formula of _model/calibration.py."""
-    ((slopes, offsets),) = calibration.curves
+    ((slopes, offsets, is_used),) = calibration.curves
     width = len(offsets)
     p = graph.columns(raw, 0, width)
+    if not is_used:
+        return p
     pooled = graph.columns(raw, width, 2 * width) if calibration.pools else p
     totals = graph.add("Max", graph.add("ReduceSum", pooled, [1]), np.finfo(float).tiny)
     q = graph.add("Div", pooled, totals)
@@ -179,7 +183,7 @@ def to_onnx(
     found.require_exportable("to_onnx")
     missing = spelling_of_missing(found.schema, missing_text)
     graph = Graph(found.schema.names or ())
-    graph.table, graph.level_indices = read_inputs(graph, found.schema, float_inputs)
+    graph.table, graph.level_indices = read_inputs(graph, found.schema, float_inputs, missing)
     extend_table(graph, found.features)
     ANSWERS.get(type(found.task), _give_numbers)(graph, found, _predict(graph, found))
     reserved = {"", *(output.name for output in graph.outputs)}

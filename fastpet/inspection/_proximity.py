@@ -39,6 +39,9 @@ def _keep_nearest(meetings: sp.csr_array, count: int, first_self: int | None) ->
 def proximity(forest: Any, X: Data, Y: Data = None, n_neighbors: int | None = None) -> sp.csr_array:
     """The share of the trees in which two rows reach the same leaf.
 
+    Its time follows the pairs that share a leaf. A booster's leaves are few and large, so there it
+    grows with the square of the rows.
+
     Parameters
     ----------
     forest : fitted fastpet tree or ensemble of trees

@@ -14,6 +14,7 @@ from .._model.model import Model
 from .._printing import as_frame, format_table, printable
 
 MAX_COLUMNS, MAX_FEATURES, MAX_CLASSES = 40, 10, 20  # that are shown
+MAX_LISTED = 10_000  # columns; a sparse table may have millions
 
 Lines = list[list[Any]]
 
@@ -31,6 +32,7 @@ class Summary:
 
     title: str
     tables: dict[str, Lines]
+    _n_columns: int
 
     def to_frame(self, table: str = "Columns") -> Any:
         """One of the tables, as a pandas frame."""
@@ -39,7 +41,7 @@ class Summary:
 
     def _shown(self) -> dict[str, Lines]:
         rows = self.tables["Columns"]
-        n_hidden = len(rows) - 1 - MAX_COLUMNS
+        n_hidden = self._n_columns - MAX_COLUMNS
         more = [[f"and {n_hidden:,} more", ""]] if n_hidden > 0 else []
         return self.tables | {"Columns": rows[: MAX_COLUMNS + 1] + more}
 
@@ -61,12 +63,12 @@ class Summary:
 
 def _columns(schema: Schema) -> Lines:
     rows: Lines = [["name", "read as"]]
-    for index, name in enumerate(schema.feature_names()):
+    for index in range(min(schema.n_features, MAX_LISTED)):
         column = schema.column(index)
         reading = DESCRIPTIONS[column.kind]
         if column.kind == CATEGORY:
             reading = f"{len(column.levels):,} {'ordered ' if column.is_ordered else ''}{reading}"
-        rows.append([name, reading])
+        rows.append([schema.name_of(index), reading])
     return rows
 
 
@@ -89,9 +91,8 @@ def _validation(model: Model) -> Lines:
         if model.repeats.n_copies:
             rows.append(["held out with their copies", f"{model.repeats.n_copies:,}"])
     if model.clock:
-        name, column = model.schema.feature_names(), model.schema.column(model.clock.column)
-        (end,) = column.decode(np.array([model.clock.end]))
-        rows.append(["time column", name[model.clock.column]])
+        (end,) = model.schema.column(model.clock.column).decode(np.array([model.clock.end]))
+        rows.append(["time column", model.schema.name_of(model.clock.column)])
         rows.append([f"rows up to {end}", "validated by rows held out at random"])
         rows.append(["later rows", "validated forward in time"])
     return rows
@@ -135,7 +136,8 @@ def summary(model: Any) -> Summary:
         weights = ([name, f"{weight:.3f}"] for name, weight in found.members.items())
         tables["Members"] = [["member", "weight"], *weights]
     tables["Columns"] = _columns(found.schema)
-    if made := found.features.wide.feature_names()[found.schema.n_features :]:
+    if found.made:
+        made = found.features.wide.feature_names()[found.schema.n_features :]
         tables["Features made from them"] = [["name"], *([name] for name in dict.fromkeys(made))]
     if len(validation := _validation(found)) > 1:
         tables["Validation"] = validation
@@ -146,10 +148,11 @@ def summary(model: Any) -> Summary:
         tables["Model"].append(["out-of-bag scores", "need oob_score=True"])
     if found.later:
         tables["Scores forward in time"] = _scores(found.later.scores)
-    shares, names = found.importances(), found.schema.feature_names()
-    leading = np.argsort(-shares, kind="stable")[:MAX_FEATURES]
+    shares = found.importances()
+    listed = np.flatnonzero(shares) if len(shares) > MAX_LISTED else np.arange(len(shares))
+    leading = listed[np.argsort(-shares[listed], kind="stable")[:MAX_FEATURES]]
     tables["Leading features"] = [
         ["name", "share of the decrease in impurity"],
-        *([names[i], f"{shares[i]:.1%}"] for i in leading),
+        *([found.schema.name_of(i), f"{shares[i]:.1%}"] for i in leading),
     ]
-    return Summary(found.owner, tables)
+    return Summary(found.owner, tables, found.schema.n_features)

@@ -51,7 +51,8 @@ class Describer:
             total = self._sum(splits.terms[combination])
             return [f"{total} {sign} {threshold:.6g}" for sign in ("<=", ">")]
         column, kind, table = self._recoding(feature)
-        name, levels = self.names[column], schema.column(column).levels
+        name, levels = self.names[column], list(schema.column(column).levels)
+        levels += ["(a new level)"] * schema.column(column).marks_new
         if feature == column and kind == NUMERIC:
             has_values = [threshold > -math.inf, threshold < math.inf]
             value = self._value(feature, threshold) if all(has_values) else ""
@@ -72,7 +73,7 @@ class Describer:
         return sides
 
     def _recoding(self, feature: int) -> Recoding:
-        n_levels = len(self.schema.column(feature).levels)
+        n_levels = self.schema.column(feature).n_levels
         return self.tree.splits.recoding_of(feature, self.schema.kinds, n_levels)
 
     def _value(self, feature: int, threshold: float) -> str:

@@ -13,6 +13,7 @@ The sums are whole numbers, and so the same in any order and on any number of th
 
 cimport cython
 cimport numpy as cnp
+from cpython.ref cimport PyObject
 from libc.math cimport INFINITY, fabs, isfinite
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
@@ -25,7 +26,9 @@ import mmap
 
 import numpy as np
 
-from ..arrays cimport Matrix, copy_of, data_of, matrix_of, on_a_line, output_of, value_t
+from ..arrays cimport (
+    Matrix, check_interrupt, copy_of, data_of, matrix_of, on_a_line, output_of, value_t
+)
 from ..floats cimport exponent_of, power_of_two
 from ..splitmix cimport random_below, scramble
 from ..vectors.scalars cimport highest_bit, prefetch

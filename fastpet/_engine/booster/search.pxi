@@ -7,7 +7,6 @@ cdef enum:
     LEVEL_ROWS = 10  # that a level needs, to be placed by its own gradients
 
 cdef double ROUNDING = 1e-13
-cdef double LEVEL_SMOOTHING = 10  # added to a level's curvature when it is placed
 
 
 cdef inline double ridge_of(const Booster* booster) noexcept nogil:
@@ -161,7 +160,7 @@ cdef void search_levels(
     cdef const Feature* feature = &booster.table.features[number]
     cdef pair[double, int] order[MAX_CODES]
     cdef Pair in_order[MAX_CODES]
-    cdef double smoothing = LEVEL_SMOOTHING * booster.curvature_scale
+    cdef double smoothing = booster.rules.level_l2 * booster.curvature_scale
     cdef int i, bin, last, is_reversed, n_placed = 0
     for bin in range(feature.n_bins):
         if rows_in(booster, cells[bin]) >= min(booster.rules.min_leaf_rows, <int> LEVEL_ROWS):
@@ -170,7 +169,7 @@ cdef void search_levels(
             )
             order[n_placed].second = bin
             n_placed += 1
-    sort(order, order + n_placed)
+    sort(&order[0], &order[0] + n_placed)
     for is_reversed in range(2):
         for i in range(n_placed):
             in_order[i] = cells[order[n_placed - 1 - i if is_reversed else i].second]

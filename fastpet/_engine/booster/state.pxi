@@ -8,6 +8,7 @@ cdef enum:
     SHARD_ROWS = 4096  # at least
     MAX_SHARDS = 16
     TEAM_WORK = 1500   # rows or cells, below which a step is quicker in one thread
+    WORK_BETWEEN_POLLS = 1 << 23
     KEPT_WORK = 3      # additions for each cell, below which a histogram is not kept
 
 # `rest` is the curvature, shifted left, plus the number of rows.
@@ -62,7 +63,9 @@ cdef struct Rules:
     bint random_thresholds
     double row_share  # that a tree grows on
     double l2
+    double level_l2   # added to a level's curvature when it is placed
     double min_curvature
+    double max_step   # of a leaf, before the rate
     double rate
 
 cdef struct Split:
@@ -105,7 +108,9 @@ cdef struct Booster:
     Table table
     Rules rules
     Team* team
-    bint is_constrained
+    bint is_constrained  # whether a value may be clipped
+    PyObject* cancel
+    int64_t work         # rows and cells read since the last look for Ctrl-C
     uint64_t seed
 
     # rows.pxi. The rows are cut into shards, each with two lists: the rows that the tree grows on,

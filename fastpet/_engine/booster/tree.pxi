@@ -103,6 +103,7 @@ cdef void search_nodes(Booster* booster, Node* built, Node* remainder) noexcept 
     allow_features(booster, built, booster.is_allowed)
     if remainder:
         allow_features(booster, remainder, booster.is_allowed + booster.table.n_features)
+    booster.work += rows_in(booster, built.total) * booster.table.n_bytes + booster.table.n_cells
     run(booster, search_group, booster.table.n_groups, work + booster.table.n_cells)
     queue(booster, built, booster.found)
     if remainder:
@@ -151,11 +152,17 @@ cdef void split_best(Booster* booster) noexcept nogil:
         search_nodes(booster, larger, NULL)
 
 
-cdef void grow_tree(Booster* booster) noexcept nogil:
+cdef int look_for_interrupt(Booster* booster) except -1 with gil:
+    booster.work = 0
+    return check_interrupt(<object> booster.cancel)
+
+
+cdef int grow_tree(Booster* booster) except -1 nogil:
     cdef Node* root = booster.nodes
     cdef int index
     run(booster, start_shard, booster.n_shards, booster.table.n_rows)
-    root.total, root.low, root.high = Pair(0, 0), -INFINITY, INFINITY
+    root.high = booster.rules.max_step * booster.gradient_scale / booster.curvature_scale
+    root.total, root.low = Pair(0, 0), -root.high
     root.left, root.depth = 0, 0
     root.cells = NULL
     for index in range(booster.n_shards):
@@ -165,11 +172,14 @@ cdef void grow_tree(Booster* booster) noexcept nogil:
         search_nodes(booster, root, NULL)
     while booster.n_waiting and booster.n_nodes // 2 + 1 < booster.rules.max_leaves:
         split_best(booster)
+        if booster.work > WORK_BETWEEN_POLLS:
+            look_for_interrupt(booster)
     for index in range(booster.n_nodes):
         release(booster, &booster.nodes[index])
         booster.nodes[index].weight = rows_in(booster, booster.nodes[index].total)
     if booster.weights:
         run(booster, weigh_node, booster.n_nodes, booster.table.n_rows)
+    return 0
 
 
 cdef void write_tree(Booster* booster, Record* records) noexcept nogil:

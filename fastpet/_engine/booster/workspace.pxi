@@ -84,7 +84,9 @@ cdef class Kernel:
                 <uint8_t*> data_of(rows, cnp.NPY_UINT8, n_rows * width), width, first, start, stop
             )
             first += width
-        self.booster.is_constrained = source.features["direction"].any()
+        self.booster.is_constrained = (
+            source.features["direction"].any() or self.booster.rules.max_step < INFINITY
+        )
 
     cdef allocate(self, n_threads):
         cdef Booster* booster = &self.booster
@@ -128,15 +130,17 @@ cdef class Kernel:
         """While this is set, helpers return."""
         self.team.is_dismissed.store(is_dismissed)
 
-    def grow(self, gradients, curvatures, uint64_t seed, out):
+    def grow(self, gradients, curvatures, uint64_t seed, out, cancel):
         """Return a record for each node. If `out` is of floats, each row's value is added to it;
-        otherwise it gets each row's leaf. `curvatures` is None if all are 1."""
+        otherwise it gets each row's leaf. `curvatures` is None if all are 1. A kernel that was
+        interrupted must not be used again."""
         cdef Booster* booster = &self.booster
         cdef Py_ssize_t n_rows = booster.table.n_rows
         booster.is_single, booster.seed = gradients.dtype == np.float32, seed
         cdef int dtype = cnp.NPY_FLOAT32 if booster.is_single else cnp.NPY_FLOAT64
         booster.gradients = data_of(gradients, dtype, n_rows)
         booster.curvatures = NULL if curvatures is None else data_of(curvatures, dtype, n_rows)
+        booster.cancel = <PyObject*> cancel
         booster.scores = NULL
         booster.leaves = NULL
         if out.dtype.kind == "f":

@@ -58,7 +58,7 @@ cdef int search_candidates(Search* search, Place* place) except -1 nogil:
 
 cdef inline int find_split(Search* search, Place* place) except -1 nogil:
     """Leave the best splits in `search.best`."""
-    cdef Py_ssize_t look = FIRST_LOOK
+    cdef Py_ssize_t look = first_look(&search.whole)
     cdef double evidence
     while may_sample(search, look):
         evidence = search_sample(search, place, look)

@@ -136,6 +136,7 @@ cdef struct Node:
     int32_t* class_ends      # classes.pxi: where each slot's rows end; NULL unless they lie in runs
     Channels packed          # packed_gini.pxi: the same sums in fewer cells; no addends if none
     double amount_range      # squared_error.pxi: no two rows differ by more, per unit of weight
+    double kurtosis          # the same: of the output that has the most
     double scale             # the same: amounts per unit of the target
     double* centres          # the same: each varying output's, times the scale
     int32_t* outputs         # the same: their numbers

@@ -8,7 +8,8 @@ import numpy as np
 from ..._data.features import Features
 from ..._data.schema import Schema
 from ..._data.sources import MAX_ROWS
-from ..._data.validation import Clock, Repeats
+from ..._data.timeline import Clock
+from ..._data.validation import Repeats
 from ..._types import State
 from ..bags import MAX_DRAWS, METHODS, Bagging, Origin
 from ..calibration import Calibration
@@ -45,7 +46,7 @@ def model_to_state(model: Model) -> State:
             {"name": readout.name, "mass": readout.mass, **result._asdict()}
             for readout, result in model.held_out.items()
         ],
-        "intervals": model.intervals and model.intervals._asdict(),
+        "intervals": model.intervals and model.intervals.to_state(),
         "spread": model.spread and forest_to_state(model.spread),
         "repeats": model.repeats and model.repeats._asdict(),
         "clock": model.clock and model.clock._asdict(),

@@ -15,6 +15,7 @@ from ..._types import Array, Floats
 from ..boosting.bins import MAX_BINS, Binned, BinnedTable, bin_columns, order_levels
 from ..boosting.booster import TEAM_ROWS, Booster, BoostingRules, forest_of_steps
 from ..examples import Examples
+from ..level_orders import useful_columns
 from .deadline import Deadline
 
 ROWS_A_BIN, MIN_BINS = 20, 64
@@ -37,7 +38,7 @@ class Kind(NamedTuple):
     random_thresholds: bool = False
     max_rounds: int = 1000
 
-    def rules(self, n_features: int) -> BoostingRules:
+    def rules(self, n_features: int, curvature: float) -> BoostingRules:
         """At least the square root of the features are drawn."""
         return BoostingRules(
             self.rate,
@@ -46,7 +47,7 @@ class Kind(NamedTuple):
             max(round(self.feature_share * n_features), int(n_features**0.5), 1),
             random_thresholds=self.random_thresholds,
             row_share=self.row_share,
-            l2=self.l2,
+            l2=self.l2 * curvature,
         )
 
 
@@ -54,6 +55,10 @@ class Bag(NamedTuple):
     is_trained: Array
     tested: Array  # the numbers of the rows that it holds out
     barred: Array = np.empty(0, np.intp)  # features that it may not use
+
+    @classmethod
+    def of(cls, trained: Array, tested: Array, n_rows: int) -> "Bag":
+        return cls(np.bincount(trained, minlength=n_rows) > 0, tested)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +73,8 @@ class Ground:
 
     @cached_property
     def weights(self) -> Floats:
-        """With a mean of 1, since the kinds' rules count in rows."""
-        weights = self.examples.target.weights
-        return weights / weights[weights > 0].mean()
+        """A usual row weighs about 1, since the kinds' rules count in rows."""
+        return self.examples.target.weights / self.evidence[self.evidence > 0].mean()
 
     @property
     def constraints(self) -> Array:
@@ -83,6 +87,11 @@ class Ground:
         return self.examples.validation.evidence()
 
     @cached_property
+    def _crowded(self) -> Array:
+        useful = useful_columns(self.examples, self.weights)
+        return useful[self.examples.table.schema.kinds[useful] == BY_LEVEL]
+
+    @cached_property
     def _binned(self) -> list[Binned]:
         table = self.examples.table
         columns = np.flatnonzero(table.schema.kinds != BY_LEVEL)
@@ -92,7 +101,7 @@ class Ground:
     def table_for(self, bag: Bag) -> BinnedTable:
         """Levels are put in order by the bag's own rows."""
         schema = self.examples.table.schema
-        crowded = np.setdiff1d(np.flatnonzero(schema.kinds == BY_LEVEL), bag.barred)
+        crowded = np.setdiff1d(self._crowded, bag.barred)
         features = [x for x in self._binned if x.column not in bag.barred]
         features += order_levels(self.examples, crowded, self.weights * bag.is_trained, self.seed)
         return BinnedTable.of(features, self.constraints, np.zeros((0, schema.n_features), bool), 1)
@@ -115,7 +124,7 @@ class Bagged:
         self.boosters = [
             Booster(
                 table,
-                kind.rules(len(table.features)),
+                kind.rules(len(table.features), ground.loss.usual_curvature(y, ground.evidence)),
                 ground.loss,
                 y,
                 ground.weights * bag.is_trained,

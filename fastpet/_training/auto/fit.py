@@ -22,8 +22,9 @@ from ..recipe import Recipe
 from .bags import Bag, Bagged, Ground, bags_of
 from .deadline import Deadline
 from .later import with_errors_ahead, with_later
-from .making import features_on_sight, features_on_trial, lines_for, widened
+from .making import features_on_sight, features_on_trial, lines_for, loss_for_means, widened
 from .members import FOREST_ROWS, Member, boosted_member, extra_trees, kinds_for, n_bags_for
+from .slips import without_slips
 from .spread import with_intervals
 
 MIN_BOOSTED_UNITS = 20
@@ -103,14 +104,14 @@ def _bags_for(ground: Ground) -> list[Bag]:
 
 def _fit(recipe: Recipe, examples: Examples, wishes: Wishes, seed: int, digest: int) -> Model:
     (schema, _), target, validation = examples
+    if isinstance(wishes.loss, SquaredError):
+        examples = without_slips(examples, seed, recipe.n_jobs)
     plain = Ground(examples, wishes.loss, recipe.directions, seed, local_threads(recipe.n_jobs))
+    if isinstance(wishes.loss, SquaredError):
+        plain = replace(plain, loss=loss_for_means(plain, wishes.deadline.share(0.1)))
     features, bags, lines = _make_features(plain, _bags_for(plain), wishes)
     ground, has_classes = widened(plain, features), target.task.classes is not None
-    clock = validation.clock if bags else None
-    if clock and recipe.directions is not None and recipe.directions[clock.column]:
-        clock = None  # two sets of weights could not be monotonic in time
-
-    deadline = wishes.deadline.share(0.45 if validation.clock else 0.9)
+    deadline = wishes.deadline.share(0.45 if validation.timeline else 0.9)
     n_rows = int(np.count_nonzero(target.weights))
     kinds = kinds_for(n_rows, has_classes) if bags else []
     tables, boosted, members = list(map(ground.table_for, bags)), [], []
@@ -137,12 +138,12 @@ def _fit(recipe: Recipe, examples: Examples, wishes: Wishes, seed: int, digest: 
         made=features.made,
         held_out={parts[0].forest.readout: HeldOut.of(target, predictions)},
     )
-    if clock:
+    if boosted:
         model = with_later(model, ground, boosted[0], lines, wishes.deadline.share(0.6))
     if has_classes:
         return model
     model = with_intervals(model, ground, predictions[:, 0], wishes.deadline.share(0.4))
-    if validation.clock and boosted:
+    if validation.timeline and boosted:
         return with_errors_ahead(model, ground, boosted[0], lines, wishes.deadline.share(0.9))
     return model
 
@@ -156,13 +157,14 @@ def _fit_in_time(
 
     def fit_share(share: float, recipe: Recipe, deadline: Deadline) -> Model:
         (rows,) = np.nonzero(validation.hold_out(share, seed, labels) & (target.weights > 0))
-        some = examples.take(rows, keeps_clock=True)
+        some = examples.take(rows, keeps_time=True)
         model = _fit(recipe, some, wishes._replace(deadline=deadline), seed, digest)
         ((readout, found),) = model.held_out.items()
         predictions = np.full((len(target.weights), found.predictions.shape[1]), np.nan)
         predictions[rows] = found.predictions
         held_out = {readout: found._replace(predictions=predictions)}
-        return replace(model, held_out=held_out, clock=model.clock and validation.clock)
+        clock = model.clock and validation.timeline and validation.timeline.clock
+        return replace(model, held_out=held_out, clock=clock)
 
     share = max(
         PILOT_ROWS / np.count_nonzero(target.weights), MIN_BOOSTED_UNITS / validation.n_units

@@ -12,7 +12,9 @@ from scipy.special import ndtri
 from ..._data.cells import DATE, INSTANT, NUMBER
 from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Pair, Words, tokens_of
 from ..._data.schema import Table
+from ..._data.timeline import without_strays
 from ..._model.bags import draw_about
+from ..._tasks.losses import Loss, Poisson
 from ..._types import Array, Floats
 from .bags import Bag, Bagged, Ground, Kind
 from .deadline import Deadline
@@ -26,6 +28,7 @@ N_NUMBERS, N_CATEGORIES = 5, 4  # of the leading columns, which are combined
 MAX_LINE_COLUMNS, MAX_RESPONSES = 200, 8
 MAX_KEPT, LEAST_SHARE = 8, 0.015  # of the gains
 LEAST_EVIDENCE = 0.5  # standard errors by which they must lower the held-out loss
+CLEAR_LEAD, TINY = 0.02, 1e-300
 TRIAL = Kind("trial", 0.3, 16, 10, feature_share=0.5, max_rounds=40)
 
 
@@ -47,7 +50,7 @@ def _responses(ground: Ground, weights: Floats) -> Floats:
 
 def _date_parts(column: int, seconds: Floats) -> list[Feature]:
     """Those that have come round more than once."""
-    seconds = seconds[~np.isnan(seconds)]
+    seconds = seconds[~np.isnan(without_strays(seconds))]
     if len(seconds) < 2:
         return []
     parts = [x for x, days in DatePart.PERIODS.items() if np.ptp(seconds) > 1.2 * days * DAY]
@@ -159,19 +162,52 @@ def _with_pairs(feature: Feature, ground: Ground) -> Feature | None:
     return replace(feature, pairs=repeated) if len(repeated) > 2 else None
 
 
+def _trial_on(whole: Ground) -> tuple[Ground, Bag] | None:
+    """A sample of the rows, some of which are held out. None if they are too few to tell."""
+    sample = draw_about(MAX_TRIAL_ROWS, np.flatnonzero(whole.weights), whole.seed)
+    ground = replace(whole, examples=whole.examples.take(sample))
+    if ground.examples.validation.n_units < MIN_TRIAL_UNITS:
+        return None
+    is_tested = ground.examples.validation.hold_out(TRIAL_SHARE, ground.seed + 1)
+    return ground, Bag(~is_tested, np.flatnonzero(is_tested))
+
+
+def loss_for_means(whole: Ground, deadline: Deadline) -> Loss:
+    """Poisson's loss estimates the same means as the squared error, but by factors. So it serves a
+    small series as well as a large one, and takes its place where held-out rows favour that."""
+    y = whole.examples.target.y[0, whole.weights > 0]
+    if (
+        y.min() < 0
+        or len(np.unique(y[:1000])) < 3
+        or not y.std() > y.mean() / 2
+        or (trial := _trial_on(whole)) is None
+    ):
+        return whole.loss
+    ground, bag = trial
+    y, tables = ground.examples.target.y[0, bag.tested], [ground.table_for(bag)]
+
+    def badness(loss: Loss) -> float:
+        """The squared error, times that of the square roots, in which small rows count too."""
+        found = Bagged(replace(ground, loss=loss), TRIAL, [bag], tables).grow(deadline.share(0.5))
+        means = np.maximum(loss.link(found.scores[0, bag.tested]), 0)
+        errors = (means - y) ** 2, (np.sqrt(means) - np.sqrt(y)) ** 2
+        return float(
+            np.log(np.average(errors, axis=1, weights=ground.evidence[bag.tested]) + TINY).sum()
+        )
+
+    return Poisson() if badness(Poisson()) < badness(whole.loss) - CLEAR_LEAD else whole.loss
+
+
 def features_on_trial(
     whole: Ground, made: list[Feature], is_free: Array, deadline: Deadline
 ) -> tuple[list[Feature], tuple[int, ...]]:
     """Grow a quick booster without the candidates, and one with them. If held-out rows favour the
     second, return those that it used most; and the columns of a line, if that is one of them."""
-    (counted,) = np.nonzero(whole.weights)
-    sample = draw_about(MAX_TRIAL_ROWS, counted, whole.seed)
-    ground = replace(whole, examples=whole.examples.take(sample))
-    (schema, _), _, validation = ground.examples
-    if validation.n_units < MIN_TRIAL_UNITS:
+    if (trial := _trial_on(whole)) is None:
         return [], ()
-    is_tested = validation.hold_out(TRIAL_SHARE, ground.seed + 1)
-    bag = Bag(~is_tested, np.flatnonzero(is_tested))
+    ground, bag = trial
+    (schema, rows), _, validation = ground.examples
+    is_tested = ~bag.is_trained
 
     def attempt(features: Features, deadline: Deadline) -> tuple[Floats, Floats]:
         wide = widened(ground, features)
@@ -187,7 +223,7 @@ def features_on_trial(
     leading = [x for x in by_gain if gains[x] > 0]
     candidates = [x for y in _combinations(ground, leading) if (x := _with_pairs(y, ground))]
     numbers = [x for x in by_gain if is_free[x] and schema.column(x).kind == NUMBER]
-    in_line = tuple(sorted(numbers[: min(MAX_LINE_COLUMNS, len(sample) // 10)]))
+    in_line = tuple(sorted(numbers[: min(MAX_LINE_COLUMNS, rows.size // 10)]))
     lines = lines_for(ground, in_line, bag.is_trained) if len(in_line) > 1 else []
     if not candidates and not lines:
         return [], ()

@@ -7,14 +7,14 @@ import numpy as np
 from ..._model.bags import draw_about
 from ..._model.intervals import Intervals
 from ..._model.model import Model
-from ..._tasks.losses import Poisson
+from ..._tasks.losses import Gamma
 from ..._types import Floats
 from .bags import Bagged, Ground, Kind, bags_of
 from .deadline import Deadline
 
 MAX_ROWS, MIN_UNITS, N_BAGS = 20_000, 100, 3
-SIZES = Kind("spread", 0.3, 8, 20, feature_share=0.5, l2=10, max_rounds=40)
-FLOOR = 0.05  # of the mean error, added to each so that no interval closes up
+SIZES = Kind("spread", 0.3, 8, 20, feature_share=0.7, l2=10, max_rounds=60)
+FLOOR = 0.01  # of the mean error, added to each so that no interval closes up
 
 
 def with_intervals(model: Model, ground: Ground, predictions: Floats, deadline: Deadline) -> Model:
@@ -29,7 +29,7 @@ def with_intervals(model: Model, ground: Ground, predictions: Floats, deadline: 
             errors[np.newaxis] / errors.mean() + FLOOR, ground.evidence[rows]
         )
         some = replace(
-            ground, examples=examples._replace(target=sizes), loss=Poisson(), directions=None
+            ground, examples=examples._replace(target=sizes), loss=Gamma(), directions=None
         )
         bags = bags_of(examples.validation.folds(N_BAGS, ground.seed))
         bagged = Bagged(some, SIZES, bags, list(map(some.table_for, bags))).grow(deadline)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._data.schema import Schema
+from ..._data.validation import Validation
 from ..._engine.booster.kernel import Kernel
 from ..._engine.nodes import clip_in_order, pack, sum_upwards
 from ..._model.forest import Forest
@@ -38,7 +39,9 @@ class BoostingRules(NamedTuple):
     random_thresholds: bool = False
     row_share: float = 1.0
     l2: float = 0.0
+    level_l2: float = 10.0
     min_curvature: float = 1e-3
+    max_step: float = np.inf
 
 
 def team_size(n_scores: int, n_rows: int, n_columns: int, n_threads: int) -> int:
@@ -62,14 +65,20 @@ class Booster:
         seed: int,
         n_threads: int = 1,
     ) -> None:
-        rules = rules._replace(min_curvature=rules.min_curvature * min(weights.max(), 1))
+        usual = Validation(weights).evidence()  # one heavy row must not set the start for all
+        unit = loss.usual_curvature(y, usual)
+        rules = rules._replace(
+            level_l2=rules.level_l2 * unit,
+            min_curvature=rules.min_curvature * unit * min(weights.max(), 1),
+            max_step=min(rules.max_step, loss.max_step),
+        )
         self.table, self.rules, self.loss, self.y, self.seed = table, rules, loss, y, seed
         self.weights, self.is_trained = weights, weights > 0
         self.trained = np.flatnonzero(self.is_trained).astype(np.int32)
         self.known = y
         if len(self.trained) < len(y):  # the other rows' targets must not even set a scale
             self.known = np.where(self.is_trained, y, y[self.trained[0]])
-        self.start = loss.start(self.known, weights)
+        self.start = loss.start(self.known, usual)
         self.scores = np.repeat(self.start[:, np.newaxis], len(y), axis=1)
         self.rounds: list[list[Array]] = []  # each has a tree's records for each score
         self.n_earlier = 0  # rounds that an earlier fit grew
@@ -103,14 +112,16 @@ class Booster:
             gradients, curvatures = loss.slopes(self.known, self.scores)
         first_seed = self.seed + (self.n_earlier + len(self.rounds)) * len(self.start)
 
-        def grow(score: int, _: Cancel | None) -> Array:
+        def grow(score: int, cancel: Cancel | None) -> Array:
             kernel = self.idle.pop()
             slopes = gradients[score], None if curvatures is None else curvatures[score]
             if self.loss.refits_leaves:
                 leaves = np.empty(len(self.y), np.int32)
-                records = self._refitted(kernel.grow(*slopes, first_seed, leaves), leaves)
+                records = self._refitted(
+                    loss, kernel.grow(*slopes, first_seed, leaves, cancel), leaves
+                )
             else:
-                records = kernel.grow(*slopes, first_seed + score, self.scores[score])
+                records = kernel.grow(*slopes, first_seed + score, self.scores[score], cancel)
             self.idle.append(kernel)
             return records
 
@@ -118,16 +129,15 @@ class Booster:
             self.rounds.append(map_in_threads(grow, range(len(self.start)), self.n_teams))
         except FloatingPointError:
             raise ValueError(
-                f"Boosting under loss={self.loss.name!r} has overflowed. Lower learning_rate, or "
-                "raise l2_regularization."
+                f"Boosting under loss={self.loss.name!r} has overflowed. Lower learning_rate."
             ) from None
 
-    def _refitted(self, records: Array, leaves: Array) -> Array:
+    def _refitted(self, loss: Loss, records: Array, leaves: Array) -> Array:
         """Monotonic constraints bound steps of another size, so they are imposed afresh."""
         is_leaf, rows = records["feature"] < 0, self.is_trained
         numbers = np.cumsum(is_leaf) - 1
         residuals = (self.y - self.scores[0])[rows]
-        steps = self.loss.steps(residuals, self.weights[rows], numbers[leaves[rows]])
+        steps = loss.steps(residuals, self.weights[rows], numbers[leaves[rows]])
         values = self.rules.rate * steps[numbers]
         directions = np.append(self.table.features["direction"], np.int8(0))[records["feature"]]
         if directions.any():

@@ -7,6 +7,7 @@ cdef struct Spread:
     double range
     double distances  # from the centre, weighted
     double squares    # the same, squared
+    double kurtosis
 
 
 cdef int prepare_residuals(Node* node, const Target* target, Scratch scratch) except -1:
@@ -19,6 +20,19 @@ cdef int prepare_residuals(Node* node, const Target* target, Scratch scratch) ex
     node.outputs = <int32_t*> scratch.take(target.n_outputs, sizeof(int32_t))
     node.has_negatives = True
     return target.n_outputs
+
+
+cdef double kurtosis_of(
+    const Node* node, const double* values, double centre, double reach
+) noexcept nogil:
+    cdef double square, per_reach = 1 / reach, second = 0, fourth = 0
+    cdef Py_ssize_t i
+    for i in range(node.size):
+        square = (values[i] - centre) * per_reach
+        square *= square
+        second += node.samples.weights[i] * square
+        fourth += node.samples.weights[i] * square * square
+    return node.weight * fourth / max(second * second, 1e-300)
 
 
 cdef inline Spread gather_targets(
@@ -39,7 +53,7 @@ cdef inline Spread gather_targets(
         low, high = min(low, x), max(high, x)
         deviation += samples.weights[i] * (x - first)
         weight += samples.weights[i]
-    cdef Spread found = Spread(0, 0, 0)
+    cdef Spread found = Spread(0, 0, 0, 0)
     if high - low < 1e-280:  # closer than this, the scale would overflow
         return found
 
@@ -51,6 +65,8 @@ cdef inline Spread gather_targets(
         found.distances += samples.weights[i] * x
         found.squares += samples.weights[i] * x * x
     node.weight, centre[0], found.range = weight, middle, high - low
+    if size > FIRST_LOOK:  # a smaller node is never sampled
+        found.kurtosis = kurtosis_of(node, gathered, middle, found.range)
     return found
 
 
@@ -70,7 +86,7 @@ cdef inline void total_residuals(Node* node, Py_ssize_t output) noexcept nogil:
 
 cdef bint describe_residuals(Node* node, const Target* target) noexcept nogil:
     """Only the outputs that vary in the node get slots. They share one scale."""
-    cdef Spread found, all = Spread(0, 0, 0)
+    cdef Spread found, all = Spread(0, 0, 0, 0)
     cdef Py_ssize_t output, count = 0
     for output in range(target.n_outputs):
         found = gather_targets(
@@ -78,7 +94,7 @@ cdef bint describe_residuals(Node* node, const Target* target) noexcept nogil:
             &node.centres[count],
         )
         all.range, all.distances = max(all.range, found.range), all.distances + found.distances
-        all.squares += found.squares
+        all.squares, all.kurtosis = all.squares + found.squares, max(all.kurtosis, found.kurtosis)
         node.outputs[count] = output
         count += found.range > 0
     if count == 0:
@@ -88,7 +104,7 @@ cdef bint describe_residuals(Node* node, const Target* target) noexcept nogil:
     node.n_addends = node.n_slots = count
     for output in range(count):
         total_residuals(node, output)
-    node.amount_range = all.range * node.scale + 2
+    node.amount_range, node.kurtosis = all.range * node.scale + 2, all.kurtosis
     node.most_gain = all.squares * node.scale * node.scale * node.weight
     return True
 

@@ -16,6 +16,7 @@ cdef enum:
 
 cdef enum:
     FIRST_LOOK = 512    # rows in a sample; a node must have three times as many
+    TAIL_ROWS = 50      # in a sample, for each unit of the targets' kurtosis
     PROOF = 15          # see sampling.pxi
     NOISE = 5           # about the evidence that a sample shows where there is none
     RANKED_ROWS = 32
@@ -48,6 +49,12 @@ cdef inline bint may_sample(const Search* search, Py_ssize_t look) noexcept nogi
         search.rules.exact or is_sparse(&search.table) or search.rules.n_terms
         or search.rules.n_best > 1
     )
+
+
+cdef inline Py_ssize_t first_look(const Node* node) noexcept nogil:
+    """Where a few large targets hold the impurity, a sample must be sure to meet many of them."""
+    cdef double wanted = min(<double> TAIL_ROWS * node.kurtosis, <double> node.size)
+    return max(<Py_ssize_t> wanted, <Py_ssize_t> FIRST_LOOK)
 
 
 cdef inline Py_ssize_t next_look(Py_ssize_t look, double evidence) noexcept nogil:

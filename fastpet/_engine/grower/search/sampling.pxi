@@ -16,14 +16,16 @@ cdef inline double take_evenly(
     Search* search, Py_ssize_t start, Py_ssize_t stop, Py_ssize_t stride, Py_ssize_t factor,
     uint64_t* random,
 ) noexcept nogil:
-    """Sample one row in every `stride`, with its weight times `factor`. Return their weight."""
-    cdef Samples source = samples_from(search.whole.samples, start + quick_below(random, stride))
+    """Draw one row from every `stride`, with its weight times `factor`. Return their weight.
+    Each is drawn afresh, or rows that lie in a cycle would all come from one phase of it."""
+    cdef Samples source = samples_from(search.whole.samples, start)
     cdef Samples taken = samples_from(search.sampler.samples, search.sampler.node.size)
-    cdef Py_ssize_t i, count = (stop - start) // stride
+    cdef Py_ssize_t i, drawn, count = (stop - start) // stride
     cdef Amount weight, total = 0
     for i in range(count):
-        taken.rows[i], taken.labels[i] = source.rows[i * stride], source.labels[i * stride]
-        weight = source.weights[i * stride]
+        drawn = i * stride + quick_below(random, stride)
+        taken.rows[i], taken.labels[i] = source.rows[drawn], source.labels[drawn]
+        weight = source.weights[drawn]
         taken.weights[i], total = <uint64_t> weight * factor, total + weight
     search.sampler.node.size += count
     return <double> total * factor
