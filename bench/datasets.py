@@ -36,8 +36,8 @@ def read_index(folder, part):
     return json.loads((Path(folder) / part / "index.json").read_text(encoding="utf-8"))
 
 
-def read_table(folder, part, name):
-    """A frame, with its categorical columns as categories, and its y."""
+def read_table(folder, part, name, held_as="category"):
+    """A frame, with its categorical columns as categories or as `str`, and its y."""
     entry = read_index(folder, part)[name]
     types = dict.fromkeys([*entry["categorical"], "class"], str)
     frame = pd.read_csv(
@@ -50,7 +50,8 @@ def read_table(folder, part, name):
         y = frame.pop("target").to_numpy(float)
     else:
         y = frame.pop("class").to_numpy(object)
-    return frame.astype(dict.fromkeys(entry["categorical"], "category")), y
+    types = dict.fromkeys(entry["categorical"], held_as)
+    return (frame if held_as is str else frame.astype(types)), y
 
 
 def from_r(package, name):

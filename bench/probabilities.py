@@ -38,7 +38,7 @@ def on_each_set(function, options, part="uci"):
         index = datasets.read_index(options.data, part)
         names = [name for name in index if index[name]["task"] == "classification"]
     calls = (
-        joblib.delayed(function)(*datasets.read_table(options.data, part, name), options)
+        joblib.delayed(function)(*datasets.read_table(options.data, part, name, str), options)
         for name in names
     )
     results = joblib.Parallel(N_JOBS, return_as="generator")(calls)

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ._extras import import_extra
-
 
 def printable(name: object) -> str:
     """A user's name or label, unable to break a line or drive a terminal."""
@@ -22,4 +20,6 @@ def format_table(rows: Sequence[Sequence[object]]) -> str:
 
 
 def as_frame(columns: Mapping[Any, Any], index: Sequence[Any] | None = None) -> Any:
-    return import_extra("pandas", "pandas").DataFrame(columns, index)
+    import pandas as pd
+
+    return pd.DataFrame(columns, index)

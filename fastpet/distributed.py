@@ -12,8 +12,8 @@ import joblib
 import numpy as np
 import scipy.sparse as sp
 
-from ._data.learning import learn_table
-from ._data.schema import Schema, Table, join_schemas
+from ._data.learning import TableSurvey, infer_schema, survey_table
+from ._data.schema import Schema, Table
 from ._data.sources import take_rows
 from ._data.validation import Validation
 from ._estimators.access import Learner
@@ -54,7 +54,7 @@ class _Agreed(NamedTuple):
 
 class _Survey(NamedTuple):
     n_rows: int
-    schema: Schema
+    table: TableSurvey
     examples: Array  # of y: each class, or the largest number
     totals: Floats  # the rows that each stands for
     n_stored: int  # values
@@ -106,16 +106,16 @@ def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
 def _survey(X: Data, y: Data, learner: Learner) -> _Survey | None:
     if not (n_rows := X.shape[0]) and not len(y):
         return None
-    schema, rows = learn_table(X, learner.parameters["categorical_features"])
+    table = survey_table(X, learner.parameters["categorical_features"], y)
     examples, totals = learner.task_class.condense(y, n_rows)
-    return _Survey(n_rows, schema, examples, totals, rows.X.size)
+    return _Survey(n_rows, table, examples, totals, X.size)
 
 
 def _agree(surveys: list[_Survey], learner: Learner) -> tuple[_Agreed, Floats]:
     """The columns and task of the whole table, and the rows in each of the task's columns."""
     totals = np.concatenate([survey.totals for survey in surveys])
     task, y = learner.learn_task(np.concatenate([survey.examples for survey in surveys]), totals)
-    agreed = _Agreed(join_schemas([survey.schema for survey in surveys]), task)
+    agreed = _Agreed(infer_schema([survey.table for survey in surveys]), task)
     return agreed, task.totals(task.target(y, totals))[0]
 
 
@@ -286,7 +286,7 @@ def fit(
     model = grown.compute().model
     if agreed.task.leaves_class is Counts:
         model = _with_all_counts(model, grown, parts, totals)
-    learner.keep(model)
+    learner.keep(replace(model, schema=model.schema.without(model.unread_categories)))
     return forest
 
 

@@ -131,7 +131,10 @@ def test_crepes_covers_as_promised(text_problem, out_of_bag):
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_mapie_covers_as_promised(text_problem):
-    train, held_out, (X, y) = text_problem
+    numbers = {"low": 0, "mid": 1, "high": 2}  # MAPIE tries a row of zeros
+    train, held_out, (X, y) = (
+        (X.assign(x0=X.x0.map(numbers).astype("category")), y) for X, y in text_problem
+    )
     wrapper = pytest.importorskip("mapie.classification").SplitConformalClassifier
     _, sets = wrapper(calibrated().fit(*train), 0.9).conformalize(*held_out).predict_set(X)
     assert sets[np.arange(len(y)), y, 0].mean() == pytest.approx(0.9, abs=0.025)

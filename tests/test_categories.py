@@ -175,7 +175,6 @@ GRADES = [f"{letter}{number}" for letter in "dbac" for number in range(5)]
     "make",
     [
         lambda x: pd.DataFrame({"grade": pd.Categorical(x, GRADES, ordered=True)}),
-        lambda x: pl.DataFrame({"grade": pl.Series(x, dtype=pl.Enum(GRADES))}),
         lambda x: pa.table({"grade": pa.array(pd.Categorical(x, GRADES, ordered=True))}),
         lambda x: pa.table({"grade": pa.array(pd.Categorical(x, GRADES, ordered=True))}).to_pandas(
             types_mapper=pd.ArrowDtype
@@ -211,3 +210,14 @@ def test_ten_levels_and_ten_classes_get_the_best_subset(seed):
     here = y, np.ones(300), "gini"
     best = max(decrease(subset >> X & 1 == 1, *here) for subset in range(1, 512))
     assert decrease(stump.apply(X[:, np.newaxis]) == 1, *here) == pytest.approx(best)
+
+
+def test_a_polars_enum_is_unordered():
+    levels = [f"level {x}" for x in range(200)]
+    X = pl.DataFrame({"c": pl.Series(levels * 5, dtype=pl.Enum(levels))})
+    y = np.tile(noise(200), 5)
+    found, expected = (
+        fastpet.DecisionTreeRegressor(max_depth=2).fit(x, y).predict(x)
+        for x in (X, X.cast(pl.Categorical))
+    )
+    np.testing.assert_array_equal(found, expected)

@@ -200,11 +200,12 @@ def test_a_blank_in_a_column_of_numbers_is_missing():
 
 @pytest.mark.filterwarnings("ignore:X does not have valid")
 @pytest.mark.parametrize("levels", [["a", "b", "c"], ["1", "2", "X"], ["1", "2", "3"]])
-def test_a_bare_array_of_codes_is_refused_but_a_probe_is_not(levels):
+def test_a_bare_array_of_codes_is_refused_in_any_batch(levels):
     tree = fitted_on(column(levels))
     with pytest.raises(ValueError, match="Column 'c'"):
         tree.predict(np.arange(3)[:, np.newaxis])
-    assert len(tree.predict(np.zeros((1, 1)))) == 1
+    with pytest.raises(ValueError, match="Column 'c'"):
+        tree.predict(np.zeros((1, 1)))
 
 
 @pytest.mark.filterwarnings("ignore:X does not have valid")

@@ -167,3 +167,15 @@ def test_leaves_that_keep_their_members_train_on_a_cluster(client):
     parts, forest = dd.from_pandas(table, 4), small(fastpet.SurvivalForest, n_causes=2)
     distributed.fit(forest, parts[["x"]], parts[["time", "event", "entry"]])
     np.testing.assert_allclose(forest.predict_incidence(X, 1e9).mean(axis=0), 0.5, atol=0.05)
+
+
+def test_columns_are_decided_once_for_the_whole_table():
+    frames, random = pytest.importorskip("dask.dataframe"), np.random.default_rng(0)
+    ids = random.integers(1, 60, 900)
+    X = pd.DataFrame({"amount": ["?", *map(str, range(899))], "id": ids.astype(str)})
+    X["day"] = ["13/01/2020", *(f"{x % 12 + 1}/02/2020" for x in range(899))]
+    y = pd.Series(random.normal(size=60)[ids])
+    parts = (frames.from_pandas(x, npartitions=3) for x in (X, y))
+    fitted = fastpet.distributed.fit(fastpet.RandomForestRegressor(4), *parts)
+    assert fitted.is_categorical_.tolist() == [False, True, False]
+    assert fitted._schema.special == fastpet.RandomForestRegressor(4).fit(X, y)._schema.special

@@ -75,7 +75,7 @@ def test_values_that_share_a_code_are_still_parted(cls, exact):
 
 
 def test_a_column_may_have_more_levels_than_there_are_codes():
-    levels = np.r_[np.arange(70_000), np.full(300, 69_001)]
+    levels = np.r_[np.arange(70_000), np.full(30_000, 69_001)]  # or it would be an identifier
     X, y = pd.DataFrame({"id": pd.Categorical(levels)}), levels == 69_001
     assert fastpet.DecisionTreeClassifier(max_depth=2).fit(X, y).score(X, y) == 1
 

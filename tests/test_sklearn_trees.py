@@ -158,7 +158,7 @@ def test_no_tool_gets_another_model_in_silence(mixed, singles):
     for reason, model in refused.items():
         with pytest.raises(ValueError, match=f"({reason}).*fastpet.inspection"):
             tree.export_text(model)
-    with pytest.warns(UserWarning, match="float32"):
+    with pytest.raises(ValueError, match="float32"):
         _ = DecisionTreeClassifier().fit([[1.7e9], [1.7e9 + 1]], [0, 1]).tree_
     with pytest.raises(ValueError, match="weighted vote"):
         to_sklearn(fit_small(fastpet.AdaBoostM1Classifier, *singles))

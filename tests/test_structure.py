@@ -15,7 +15,7 @@ import fastpet
 
 PACKAGE = Path(fastpet.__file__).parent
 LAYERS = [
-    {"_types", "_version", "_extras", "_printing", "_threads", "_warnings"},
+    {"_types", "_version", "_extras", "_printing", "_threads", "_warnings", "_sklearn"},
     {"_engine"},
     {"_data"},
     {"_model"},

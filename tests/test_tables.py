@@ -243,8 +243,6 @@ def test_a_bare_array_is_accepted_after_a_frame(mixed):
     X, forest = mixed[0], fit_small(RandomForestClassifier, *mixed)
     with pytest.warns(UserWarning, match="valid feature names"):
         np.testing.assert_array_equal(forest.predict_proba(X.to_numpy()), forest.predict_proba(X))
-    with pytest.warns(UserWarning, match="valid feature names"):
-        assert forest.predict(np.zeros((1, 5)))[0] in forest.classes_
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,12 @@ _MICROSECOND = dt.timedelta(microseconds=1)
 
 
 def seconds(times: Array) -> Floats:
-    """NumPy dates, from 1970, or durations in seconds: to the microsecond, whatever their unit."""
-    ticks = times.astype(f"{times.dtype.kind}8[us]").view(np.int64)
-    return np.where(np.isnat(times), np.nan, ticks / 1e6)
+    """NumPy dates, from 1970 and to the microsecond, or durations in seconds, whatever the unit."""
+    whole = times.astype(f"{times.dtype.kind}8[us]")
+    found = whole.view(np.int64) / 1e6
+    if times.dtype == "m8[ns]":
+        found += (times - whole).view(np.int64) / 1e9
+    return np.where(np.isnat(times), np.nan, found)
 
 
 def is_missing(cell: Any) -> bool:
@@ -62,7 +65,7 @@ def read_cell(cell: Any) -> tuple[str, Any]:
     if isinstance(cell, float | int | Decimal | np.bool_ | Real):
         return NUMBER, cell
     if isinstance(cell, dt.timedelta):
-        return DURATION, cell // _MICROSECOND / 1e6
+        return DURATION, cell // _MICROSECOND / 1e6 + getattr(cell, "nanoseconds", 0) / 1e9
     if isinstance(cell, dt.time):
         return DURATION, read_cell(dt.datetime.combine(_EPOCH, cell, None))[1]
     if isinstance(cell, dt.datetime):
@@ -79,7 +82,8 @@ def as_level(kind: str, value: Any) -> Level:
     """The plain value by which a cell from `read_cell` is matched as a category."""
     if kind in (DATE, INSTANT):
         moment = min(dt.timedelta(seconds=value), dt.datetime.max - _EPOCH)  # 9999's end rounds up
-        return (_EPOCH + moment).isoformat().removesuffix("T00:00:00")
+        text = (_EPOCH + moment).isoformat()
+        return text + "+00:00" if kind == INSTANT else text.removesuffix("T00:00:00")
     if kind == CATEGORY:
         return str(value)
     if isinstance(value, bool | np.bool_):

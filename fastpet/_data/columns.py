@@ -1,36 +1,34 @@
-"""Learn what a column holds, and encode later values of it in the same way."""
+"""What a column holds, and the encoding of its values. inference.py decides the former."""
 
 import datetime as dt
 import math
-from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from decimal import Decimal
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._types import Array
+from .._types import Array, Floats, State
 from .cells import (
     CATEGORY,
+    DATE,
     DESCRIPTIONS,
     DURATION,
     EMPTY,
     INSTANT,
     NUMBER,
     Level,
-    as_level,
-    is_missing,
     read_cell,
 )
+from .format_3_text import read_as_format_3
 from .levels import UNSEEN, LevelFinder
 from .sources import Cells, Numbers
-from .spelling import PLAIN, YEARS, find_spelling, read_text
+from .spelling import FLAGS, UNIT, Spelling, is_gap, read_clock, read_dates, read_number
 
 MAX_LEVELS = 2**24  # float32 holds every level's number exactly
 EXACT_INTEGERS = 2**53  # in float64
+YEARS = range(1800, 2200)  # of a date that is written as its digits
 
 
 @dataclass(frozen=True)
@@ -42,14 +40,19 @@ class Column:
     dtype: str = field(default="float64", compare=False)
     levels: tuple[Level, ...] = ()  # of a category: sorted, unless their order was declared
     is_ordered: bool = False
-    is_identifier: bool = field(default=False, compare=False)  # most rows had a level of their own
-    largest: float = field(default=0.0, compare=False)  # in seconds, of dates and durations
-    spelling: str = PLAIN  # of its numbers or dates, where they come as text
+    is_identifier: bool = field(default=False, compare=False)  # its rows had levels of their own
+    largest: float = field(
+        default=0.0, compare=False
+    )  # roughly, in seconds, of dates and durations
+    spelling: Spelling = Spelling()  # noqa: RUF009 - of its numbers or dates, where they come as text
+    zone: str = ""  # in which its hours and days are taken; UTC if empty
+    is_text: bool = field(default=False, compare=False)  # and was not declared a category
+    is_unread: bool = field(default=False, compare=False)  # by any tree, and so encoded as missing
     marks_new: bool = False  # whether new levels get a number, after the others, and not NaN
 
     @cached_property
     def _finder(self) -> LevelFinder:
-        return LevelFinder(self.levels)
+        return LevelFinder(self.levels, self.spelling.format_3 is not None)
 
     @property
     def n_levels(self) -> int:
@@ -57,20 +60,22 @@ class Column:
 
     @property
     def has_text(self) -> bool:
-        return self._finder.has_text
+        return self.dtype == "object" or self._finder.has_text
 
     def encode(self, raw: Numbers | Cells, is_bare: bool = False) -> Array:
         """Numbers, with NaN for a missing cell and UNSEEN for a new level.
 
         A column `is_bare` if it is of an array of numbers, which cannot hold text or dates.
         """
+        if self.is_unread or self.kind == EMPTY or (self.kind == CATEGORY and not self.levels):
+            return np.full(raw.size, np.nan)
         if self.kind == CATEGORY:
-            return self._encode_levels(_as_cells(raw), is_bare)
+            return self._encode_levels(as_cells(raw), is_bare)
         if isinstance(raw, Cells):
-            return raw.spread([self._encode_cell(cell) for cell in raw.distinct])
+            return raw.spread(self._encode_cells(raw.distinct))
         if raw.kind == self.kind:
             return raw.values
-        if self.kind == EMPTY or np.isnan(raw.values).all():
+        if np.isnan(raw.values).all():
             return np.full(len(raw.values), np.nan)
         if is_bare and self._could_be_seconds(raw.values):
             return raw.values
@@ -98,6 +103,36 @@ class Column:
             else times
         )
 
+    def to_state(self) -> State:
+        state = {x.name: getattr(self, x.name) for x in fields(self)}
+        state |= {"levels": list(self.levels), "spelling": self.spelling._asdict()}
+        if self.is_unread:
+            dtype = "object" if self.has_text else self.dtype
+            state |= {"dtype": dtype, "levels": [], "is_ordered": False, "marks_new": False}
+        return state
+
+    @classmethod
+    def from_state(cls, state: State) -> "Column":
+        given: State = {x.name: state[x.name] for x in fields(cls)}
+        spelling, levels = Spelling(**state["spelling"]), tuple(state["levels"])
+        column = replace(cls(**given), levels=levels, spelling=spelling)
+        is_valid = (
+            all(type(given[x]) is bool for x in given if x.startswith(("is_", "marks_")))
+            and column.kind in DESCRIPTIONS
+            and np.dtype(column.dtype).kind in "biufO"
+            and isinstance(column.largest, int | float)
+            and spelling.point in (".", ",")
+            and all(
+                isinstance(x, str) for x in (spelling.unit, spelling.format_3 or "", column.zone)
+            )
+            and all(isinstance(level, str | int | float) for level in levels)
+            and len(in_order := sorted_levels(levels)) == len(levels)
+            and (bool(levels) if column.is_ordered else in_order == levels)
+        )
+        if not is_valid:
+            raise ValueError("its description of the columns is not valid")
+        return column
+
     def _encode_levels(self, raw: Cells, is_bare: bool) -> Array:
         finder = self._finder
         known = finder.numbers
@@ -109,11 +144,43 @@ class Column:
             raise ValueError("its categories are text, but it has numbers. Pass levels, not codes")
         return raw.spread(numbers)
 
+    def _encode_cells(self, cells: list[Any]) -> Floats:
+        values = np.full(len(cells), np.nan)
+        if self.spelling.format_3 is None:
+            (places,) = np.nonzero([type(cell) is str for cell in cells])
+            values[places] = self._read_texts([cells[place] for place in places.tolist()])
+        for place in np.flatnonzero(np.isnan(values)).tolist():
+            values[place] = self._encode_cell(cells[place])
+        return values
+
+    def _read_texts(self, texts: list[str]) -> Floats:
+        """NaN for those that are not of this column's kind."""
+        if self.kind in (DATE, INSTANT) and texts:
+            values, have_zones = read_dates(texts, self.spelling)
+            return np.where(have_zones == (self.kind == INSTANT), values, np.nan)
+        if self.kind == NUMBER:
+            return np.array([read_number(text, self.spelling) for text in texts])
+        return np.array(list(map(read_clock, texts)))
+
+    def _read_other_text(self, text: str) -> tuple[str, Any]:
+        """Of one that `_read_texts` left: a gap, a boolean, or a number that has a new currency."""
+        if self.spelling.format_3 is not None:
+            return read_as_format_3(text, self.spelling.format_3)
+        if is_gap(text):
+            return read_cell(None)
+        unit = self.spelling.unit or "".join(UNIT.findall(text)[:1]).replace("%", "")
+        value = FLAGS.get(
+            text.strip().lower(), read_number(text, self.spelling._replace(unit=unit))
+        )
+        return CATEGORY if math.isnan(value) else NUMBER, value
+
     def _encode_cell(self, cell: Any) -> float:
         kind, value = read_cell(cell)
+        if kind == CATEGORY and type(cell) is not str and self.spelling.format_3 is None:
+            return float(self._encode_cells([value])[0])
         if kind == CATEGORY:
-            kind, value = read_text(value, self.spelling)
-        if EMPTY in (kind, self.kind):
+            kind, value = self._read_other_text(value)
+        if kind == EMPTY:
             return math.nan
         if kind != self.kind and not (
             kind == NUMBER and self._could_be_seconds(np.array(float(value)))
@@ -133,91 +200,37 @@ class Column:
         return not (are_digits | (sizes < self.largest / 100) | (sizes > 100 * self.largest)).any()
 
 
-def _as_cells(raw: Numbers | Cells) -> Cells:
+def as_cells(raw: Numbers | Cells) -> Cells:
     if isinstance(raw, Cells):
         return raw
     distinct, places = np.unique(raw.values, return_inverse=True)
     if raw.kind == NUMBER:  # narrow floats keep their type, which says how they were rounded
         return Cells(list(distinct) if distinct.dtype.char in "ef" else distinct.tolist(), places)
     unit = "m8[us]" if raw.kind == DURATION else "M8[us]"
-    return Cells(list(np.round(distinct * 1e6).astype(unit)), places)
+    cells = list(np.round(distinct * 1e6).astype(unit))
+    if raw.kind == INSTANT:
+        cells = [(moment := x.item()) and moment.replace(tzinfo=dt.UTC) for x in cells]
+    return Cells(cells, places)
 
 
 def sorted_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
     """Numbers, and then text."""
-    ordered = tuple(sorted(set(levels), key=lambda level: (isinstance(level, str), level)))
-    if len(ordered) > MAX_LEVELS:
-        raise ValueError(f"it has {len(ordered):,} levels; the limit is {MAX_LEVELS:,}")
-    if math.inf in ordered or -math.inf in ordered:
+    distinct = set(levels)
+    if len(distinct) > MAX_LEVELS:
+        raise ValueError(f"it has {len(distinct):,} levels; the limit is {MAX_LEVELS:,}")
+    if math.inf in distinct or -math.inf in distinct:
         raise ValueError("it contains infinity")
-    return ordered
+    numbers = {level for level in distinct if not isinstance(level, str)}
+    return (*sorted(numbers), *sorted(distinct - numbers))
 
 
-def _category(levels: Iterable[Level], is_ordered: bool, is_identifier: bool) -> Column:
-    listed = tuple(dict.fromkeys(levels))
+def category_of(levels: Iterable[Level], is_ordered: bool) -> Column:
+    listed = tuple(dict.fromkeys(levels) if is_ordered else levels)
     in_order = sorted_levels(listed)
     is_huge = any(isinstance(level, int) and abs(level) > 2**53 for level in listed)
-    dtype = "int64" if is_huge else "float64"
-    return Column(CATEGORY, dtype, listed if is_ordered else in_order, is_ordered, is_identifier)
-
-
-def _quantity(kind: str, dtype: str, values: Array, spelling: str = PLAIN) -> Column:
-    largest = np.fmax.reduce(np.abs(values), initial=0) if kind not in (NUMBER, EMPTY) else 0
-    return Column(kind, dtype, largest=float(largest), spelling=spelling)
-
-
-def learn_column(raw: Numbers | Cells, categorical: bool | None) -> Column:
-    """`categorical` is what the user said of this column; None leaves it to the column's type."""
-    if isinstance(raw, Numbers) and not categorical:
-        check_precision(raw.values)
-        kind = EMPTY if np.isnan(raw.values).all() else raw.kind
-        return _quantity(kind, raw.values.dtype.name, raw.values)
-
-    raw = _as_cells(raw)
-    declared = [read_cell(cell) for cell in raw.order()] if raw.order and not categorical else []
-    # Ordered numbers that the user does not call categorical are plain numbers.
-    if declared and (categorical is None or any(kind == CATEGORY for kind, _ in declared)):
-        return _category((as_level(*cell) for cell in declared), True, False)
-    cells = [cell for cell in map(read_cell, raw.distinct) if cell[0] != EMPTY]
-    spelling: str | None = PLAIN
-    if not categorical and not raw.declared and any(kind == CATEGORY for kind, _ in cells):
-        spelling = _spelling_of(raw, may_be_levels=categorical is None)
-    if categorical or (categorical is None and (raw.declared or spelling is None)):
-        levels = {as_level(*cell) for cell in cells}
-        n_present = np.count_nonzero(raw.spread([not is_missing(x) for x in raw.distinct]) > 0)
-        return _category(levels, False, bool(2 * len(levels) > n_present))
-
-    spelling = spelling or PLAIN
-    parsed = [read_text(x, spelling) if kind == CATEGORY else (kind, x) for kind, x in cells]
-    readings = dict(parsed)
-    if CATEGORY in readings:
-        raise ValueError(
-            f"it has text such as {readings[CATEGORY]!r}, but categorical_features leaves it out"
-        )
-    kinds = set(readings) - {EMPTY}
-    if len(kinds) > 1:
-        raise ValueError("it mixes " + " with ".join(DESCRIPTIONS[kind] for kind in sorted(kinds)))
-    values = np.array([value for _, value in parsed], np.float64)
-    if np.fmax.reduce(np.abs(values), initial=0) >= EXACT_INTEGERS:
-        check_precision(
-            np.array([x for _, x in parsed if isinstance(x, Integral | Decimal)], object)
-        )
-    return _quantity(kinds.pop() if kinds else EMPTY, "float64", values, spelling)
-
-
-def _spelling_of(raw: Cells, may_be_levels: bool) -> str | None:
-    places = np.arange(len(raw.distinct)) if raw.places is None else raw.places
-    counts = np.bincount(places[places >= 0], minlength=len(raw.distinct)).tolist()
-    texts: Counter[str] = Counter()
-    n_numbers = 0
-    for cell, count in zip(raw.distinct, counts, strict=True):
-        if isinstance(cell, str):
-            texts[cell] += count
-        elif (kind := read_cell(cell)[0]) == NUMBER:
-            n_numbers += count
-        elif kind != EMPTY:
-            return None
-    return find_spelling(texts, n_numbers, may_be_levels)
+    return Column(
+        CATEGORY, "int64" if is_huge else "float64", listed if is_ordered else in_order, is_ordered
+    )
 
 
 def check_precision(integers: Array) -> None:
@@ -243,13 +256,20 @@ def join_columns(parts: list[Column]) -> Column:
         raise ValueError("its parts mix " + " with ".join(DESCRIPTIONS[kind] for kind in kinds))
     if kinds == [CATEGORY]:
         is_ordered = any(part.is_ordered for part in filled)
-        if is_ordered and len(set(filled)) > 1:
+        if is_ordered and len({part.levels for part in filled if part.levels}) > 1:
             raise ValueError("its parts declare different orders of categories")
         levels = (level for part in filled for level in part.levels)
-        return _category(levels, is_ordered, all(part.is_identifier for part in filled))
+        column = category_of(levels, is_ordered)
+        return replace(
+            column,
+            dtype=column.dtype if column.levels else filled[0].dtype,
+            spelling=filled[0].spelling,
+            is_identifier=all(part.is_identifier for part in filled),
+            is_unread=all(part.is_unread for part in filled),
+        )
     dtype = np.result_type(*(part.dtype for part in parts)).name
-    spellings = {part.spelling for part in filled} - {PLAIN} or {PLAIN}
+    spellings = {part.spelling for part in filled} - {Spelling(), Spelling(format_3="")}
     if len(spellings) > 1:
         raise ValueError("its parts spell their numbers or dates in different ways")
-    largest = max(part.largest for part in parts)
-    return Column(kinds[0], dtype, largest=largest, spelling=spellings.pop())
+    spelling = spellings.pop() if spellings else filled[0].spelling
+    return replace(filled[0], dtype=dtype, largest=max(x.largest for x in parts), spelling=spelling)

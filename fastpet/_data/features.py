@@ -1,7 +1,6 @@
 """Features that are made from columns. Trees split on both, and users see only the columns."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
@@ -14,11 +13,13 @@ from .cells import CATEGORY, NUMBER
 from .columns import Column
 from .schema import Schema
 from .sources import Cells, open_source
+from .words import tokens_of
 
 DAY = 86_400  # seconds
+ZONED_SECONDS = (-2_208_988_800, 4_102_444_800)
+MAX_NAMED = 2**20  # columns of a table that features are made from
 CYCLE = 146_097  # days, after which the calendar repeats
 FEATURES: dict[str, type["Feature"]] = {}  # by name; each subclass joins by itself
-_WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,18 @@ class Feature:
         return credit[:, np.newaxis] * self.shares[:, np.newaxis]
 
 
+def utc_offsets(instants: Floats, zone: str) -> Floats:
+    """In seconds. Outside the years 1900 to 2100, the nearer of those stands in."""
+    if zone in ("", "UTC"):
+        return np.zeros_like(instants)
+    import pandas as pd
+
+    ticks = np.clip(np.nan_to_num(instants.ravel()), *ZONED_SECONDS).astype(np.int64)
+    local = pd.DatetimeIndex(ticks.view("M8[s]"), tz="UTC").tz_convert(zone).tz_localize(None)
+    offsets: Floats = local.to_numpy("M8[s]").view(np.int64) - ticks
+    return offsets.reshape(instants.shape)
+
+
 @cache
 def calendar(part: str) -> Array:
     """A part of each day's date, for one cycle from 1970."""
@@ -78,6 +91,7 @@ class DatePart(Feature):
         return [f"{self.part} of {names[0]}"]
 
     def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
+        cells = cells + utc_offsets(cells, schema.column(self.columns[0]).zone)
         days = np.floor(cells / DAY)
         if self.part == "hour":
             out[:] = (cells - days * DAY) / 3600
@@ -185,20 +199,13 @@ class Cross(Feature):
         return Column(CATEGORY, levels=tuple(levels))
 
 
-def tokens_of(text: Any, has_runs: bool) -> set[str]:
-    """Its words, with a space on each side, and perhaps their runs of three characters."""
-    words = {f" {word} " for word in _WORD.findall(str(text).lower())}
-    if not has_runs:
-        return words
-    return words | {word[start : start + 3] for word in words for start in range(len(word) - 2)}
-
-
 @dataclass(frozen=True)
 class Words(Feature):
     """For each token, 1 if the text has it."""
 
     tokens: tuple[str, ...]
     has_runs: bool
+    is_of_any_script: bool = True
 
     name = "words"
 
@@ -212,7 +219,13 @@ class Words(Feature):
     def read(self, texts: list[Any]) -> Array:
         found, places = np.zeros((len(texts), len(self.tokens)), bool), self._places
         for row, text in zip(found, texts, strict=True):
-            row[[places[x] for x in tokens_of(text, self.has_runs) if x in places]] = True
+            row[
+                [
+                    places[x]
+                    for x in tokens_of(text, self.has_runs, self.is_of_any_script)
+                    if x in places
+                ]
+            ] = True
         return found
 
     def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
@@ -311,6 +324,8 @@ class Features:
     @classmethod
     def from_state(cls, states: list[State], schema: Schema) -> "Features":
         made = []
+        if states and schema.n_features > MAX_NAMED:
+            raise ValueError("its description of the features is not valid")
         for state in states:
             fields = {
                 k: tuple(v) if type(v) is list else v for k, v in state.items() if k != "name"

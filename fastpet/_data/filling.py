@@ -7,17 +7,18 @@ such values, and otherwise takes training's: a reader guesses the type of a blan
 import datetime as dt
 import sys
 from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._types import Array, Data, Floats
-from .cells import CATEGORY, EMPTY, NUMBER, is_missing
+from .cells import CATEGORY, DATE, DURATION, EMPTY, NUMBER, is_missing, parse_text
 from .columns import Column
 from .schema import Schema
 from .sources import Cells, Source, open_source
-from .spelling import DECIMAL_COMMA, PLAIN, read_text
+from .spelling import DAY_AND_MONTH, is_gap
 
 # A subclass comes before its base.
 CELL_TYPES: dict[str, Any] = {
@@ -54,7 +55,7 @@ def _cells_of(raw: Any) -> list[Any]:
 
 def _is_gap(cell: Any, column: Column) -> bool:
     if isinstance(cell, str) and column.kind != CATEGORY:
-        return read_text(cell, column.spelling)[0] == EMPTY
+        return is_gap(cell)
     return is_missing(cell)
 
 
@@ -76,13 +77,23 @@ def _pandas_dtype(raw: Any) -> str | None:
     return str(raw.dtype) if hasattr(raw, "iloc") else None
 
 
-def _as_text(value: Any, spelling: str) -> str:
-    if spelling == DECIMAL_COMMA:
-        return str(value).replace(".", ",")
-    return str(value) if spelling == PLAIN else str(value.strftime(spelling))
+def _as_text(value: Any, column: Column, example: Any) -> str:
+    """Spelled as another of the column's cells is."""
+    spelling = column.spelling
+    if column.kind == NUMBER:
+        return str(value).replace(".", spelling.format_3 or spelling.point) + "%" * (
+            spelling.unit == "%"
+        )
+    if column.kind == DURATION:
+        return str(value)
+    from pandas.tseries.api import guess_datetime_format
+
+    is_day_first = bool(spelling.is_day_first and DAY_AND_MONTH.match(example))
+    form = spelling.format_3 or guess_datetime_format(example, is_day_first)
+    return str(value.strftime(form) if form and column.kind == DATE else value)
 
 
-def _converted(value: Any, cell_type: str | None, column: Column) -> Any:
+def _converted(value: Any, cell_type: str | None, column: Column, example: Any = None) -> Any:
     match cell_type:
         case "boolean":
             return value >= 0.5
@@ -97,18 +108,18 @@ def _converted(value: Any, cell_type: str | None, column: Column) -> Any:
         case "time" if isinstance(value, dt.timedelta):
             return (dt.datetime.min + value).time()
         case "text":
-            return _as_text(value, column.spelling)
+            return _as_text(value, column, example)
     return value
 
 
 def _find_gaps(cells: list[Any], column: Column, trained: Held, numbers: Floats) -> Gaps:
-    is_gap = np.array([_is_gap(cell, column) for cell in cells], bool)
-    (rows,) = np.nonzero(is_gap & ~np.isnan(numbers) & (column.kind != EMPTY))
+    are_gaps = np.array([_is_gap(cell, column) for cell in cells], bool)
+    (rows,) = np.nonzero(are_gaps & ~np.isnan(numbers) & (column.kind != EMPTY))
     values, given = column.decode(numbers[rows]).tolist(), _type_of(cells, column)
     if not len(rows):
         return Gaps(rows, values, True)
     if column.kind == CATEGORY:  # a level is spelled as the column's own cells spell it
-        present = [cells[row] for row in np.flatnonzero(~is_gap)]
+        present = [cells[row] for row in np.flatnonzero(~are_gaps)]
         spellings = dict(zip(column.encode(Cells(present)).tolist(), present, strict=True))
         pairs = zip(numbers[rows].tolist(), values, strict=True)
         return Gaps(rows, [spellings.get(number, x) for number, x in pairs], given is not None)
@@ -122,7 +133,7 @@ def _find_gaps(cells: list[Any], column: Column, trained: Held, numbers: Floats)
     if given == "other" and column.kind == NUMBER:
         return Gaps(rows, list(map(float, values)), True)
     if given != own or own == "text":
-        values = [_converted(value, given, column) for value in values]
+        values = [_converted(value, given, column, cells[are_gaps.argmin()]) for value in values]
     return Gaps(rows, values, True)
 
 
@@ -133,16 +144,17 @@ def _in_list(cells: list[Any], gaps: Gaps) -> list[Any]:
     return cells
 
 
-def _places(size: int, gaps: Gaps) -> Array:
-    """Of each row's cell, once the gaps' values are appended to the column."""
-    places = np.arange(size)
-    places[gaps.rows] = size + np.arange(len(gaps.rows))
-    return places
+def _as_band(level: Any) -> Any:
+    closed = {"(]": "right", "[)": "left", "[]": "both", "()": "neither"}[level[0] + level[-1]]
+    ends = (parse_text(end)[1] for end in level[1:-1].split(","))
+    return sys.modules["pandas"].Interval(*ends, closed)
 
 
 def _levels_for(listed: list[Any], column: Column, gaps: Gaps) -> tuple[list[Any], list[Any]]:
     """A category type's levels, with training's order if it had one; and the values among them."""
     spellings = dict(zip(column.encode(Cells(listed)).tolist(), listed, strict=True))
+    if listed and isinstance(getattr(listed[0], "left", None), Real):  # pandas.cut's bands
+        spellings = dict(enumerate(map(_as_band, column.levels))) | spellings
     numbers = column.encode(Cells(gaps.values)).tolist()
     values = [spellings.get(number, x) for number, x in zip(numbers, gaps.values, strict=True)]
     ordered = [spellings.get(*pair) for pair in enumerate(column.levels) if column.is_ordered]
@@ -166,10 +178,14 @@ def _in_arrow(array: Any, column: Column, gaps: Gaps) -> Any:
         return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=kind.ordered)
     if not gaps.fit and (array.null_count < len(array) or not _suits(array, column)):
         return pa.array(_in_list(array.to_pylist(), gaps))
-    values = pa.array(_to_scale(gaps.values, getattr(kind, "scale", None))).cast(kind, safe=False)
-    plain = pa.large_string() if str(kind) == "string_view" else kind  # views cannot be taken from
-    joined = pa.chunked_array([*array.chunks, values]).cast(plain)
-    return joined.take(_places(len(array), gaps)).cast(kind)
+    plain = pa.large_string() if str(kind) == "string_view" else kind  # views cannot be written to
+    values = pa.array(_to_scale(gaps.values, getattr(kind, "scale", None))).cast(plain, safe=False)
+    return _scattered(array.cast(plain), gaps.rows, pa.chunked_array([values])).cast(kind)
+
+
+def _scattered(native: Any, rows: Array, values: Any) -> Any:
+    series, given = (nw.from_native(x, series_only=True) for x in (native, values))
+    return series.scatter(rows.tolist(), given).to_native()
 
 
 def _suits(native: Any, column: Column) -> bool:
@@ -189,8 +205,7 @@ def _in_polars(series: Any, column: Column, gaps: Gaps) -> Any:
         levels, values = _levels_for(series.dtype.categories.to_list(), column, gaps)
         series = series.cast(pl.String).cast(pl.Enum(levels))
     values = _to_scale(values, getattr(series.dtype, "scale", None))
-    added = pl.Series(series.name, values).cast(series.dtype)
-    return pl.concat([series, added]).gather(_places(len(series), gaps))
+    return _scattered(series, gaps.rows, pl.Series(values).cast(series.dtype))
 
 
 def _in_pandas(series: Any, column: Column, gaps: Gaps, trained: Held) -> Any:

@@ -1,15 +1,20 @@
 """Learn the columns of a training table."""
 
-from typing import Any
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._types import Data
-from .cells import CATEGORY
-from .columns import check_precision, learn_column
-from .schema import Schema, Table, naming
-from .sources import Source, as_matrix, open_source
+from .._types import Data, Floats
+from .cells import CATEGORY, EMPTY
+from .columns import Column, check_precision
+from .inference import Survey, infer_column, join_surveys, survey_column
+from .schema import Schema, Table, join_schemas, naming
+from .sources import Source, as_matrix, factorize, open_source
 
 
 def open_for_training(X: Data) -> Source:
@@ -33,33 +38,89 @@ def _narrowed(values: Any) -> Any:
     return values.astype(np.float32) if is_small else values
 
 
-def learn_table(X: Data, categorical_features: Any) -> Table:
-    """Learn a training table's columns, and encode it."""
-    source = open_for_training(X)
-    n_features, names = source.shape[1], source.names
+class TableSurvey(NamedTuple):
+    """What some rows of a table hold. Columns that it leaves out are plain numbers."""
+
+    schema: Schema
+    columns: dict[int, Survey]
+
+
+def _signal_of(y: Data, n_rows: int) -> Floats:
+    """A number for each row's target, which is the same in every part of a table. What is wrong
+    with y is for its task to say."""
+    with suppress(TypeError, ValueError, KeyError, IndexError):
+        first = np.asarray(y["time"] if "time" in _fields_of(y) else y).reshape(n_rows, -1)[:, 0]
+        if first.dtype.kind in "biuf":
+            return np.nan_to_num(np.clip(first.astype(np.float64), -1e100, 1e100))
+        labels, places = factorize(first.tolist())
+        return np.array([zlib.crc32(str(label).encode()) / 2**32 for label in labels])[places]
+    return np.zeros(n_rows)
+
+
+def _fields_of(y: Data) -> Any:
+    return getattr(getattr(y, "dtype", None), "names", None) or list(getattr(y, "columns", ()))
+
+
+def _survey(source: Source, categorical_features: Any, y: Data) -> tuple[TableSurvey, Any]:
+    """And the table's cells: one numeric array, or each column as it was read."""
+    (n_rows, n_features), names = source.shape, source.names
     chosen = _chosen_columns(categorical_features, source)
     numeric = source.numeric(of_one_type=True)
-    if numeric is not None and not chosen:
-        if numeric.dtype.itemsize == 8 and numeric.dtype.kind in "iu" and not sp.issparse(numeric):
-            for index, values in enumerate(numeric.T):
-                with naming(names, index):
-                    check_precision(values)
-        schema = Schema(n_features, names, numeric.dtype.name, {}, was_sparse=sp.issparse(numeric))
-        return Table(schema, schema.checked(as_matrix(_narrowed(numeric))))
+    dtype = "float64" if numeric is None else numeric.dtype.name
+    schema = Schema(n_features, names, dtype, {}, was_sparse=sp.issparse(numeric))
     if sp.issparse(numeric):
-        raise ValueError("A sparse X cannot have categorical_features. Pass a frame or an array.")
-
-    special, encoded = {}, []
+        if chosen:
+            raise ValueError(
+                "A sparse X cannot have categorical_features. Pass a frame or an array."
+            )
+        return TableSurvey(schema, {}), numeric
+    if numeric is not None and not chosen:
+        for index, values in enumerate(numeric.T if dtype in ("int64", "uint64") else ()):
+            with naming(names, index):
+                check_precision(values)
+        blank = np.flatnonzero(np.isnan(numeric[0])).tolist()
+        empty = Survey(Column(EMPTY, dtype))
+        return TableSurvey(
+            schema, {i: empty for i in blank if np.isnan(numeric[:, i]).all()}
+        ), numeric
+    surveys, columns, signal = {}, [], cache(partial(_signal_of, y, n_rows))
     for index, raw in enumerate(source.raw_columns()):
         with naming(names, index):
-            cells = source.read(raw)
-            column = learn_column(cells, None if chosen is None else index in chosen)
-            values = column.encode(cells)
-        special[index] = column
+            columns.append(source.read(raw))
+            categorical = None if chosen is None else index in chosen
+            surveys[index] = survey_column(columns[-1], categorical, signal)
+    return TableSurvey(schema, surveys), columns
+
+
+def survey_table(X: Data, categorical_features: Any, y: Data) -> TableSurvey:
+    return _survey(open_for_training(X), categorical_features, y)[0]
+
+
+def infer_schema(parts: list[TableSurvey], keeps_texts: bool = False) -> Schema:
+    """Of the table that has these parts."""
+    schema, special = join_schemas([part.schema for part in parts]), {}
+    for index in sorted({index for part in parts for index in part.columns}):
+        with naming(schema.names, index):
+            found = [x.columns.get(index) or Survey(x.schema.column(index)) for x in parts]
+            special[index] = infer_column(
+                join_surveys(found) if found[1:] else found[0], keeps_texts
+            )
+    return replace(schema, special=special)
+
+
+def learn_table(
+    X: Data, categorical_features: Any, y: Data = None, keeps_texts: bool = False
+) -> Table:
+    """Learn a training table's columns, and encode it."""
+    survey, cells = _survey(open_for_training(X), categorical_features, y)
+    schema = infer_schema([survey], keeps_texts)
+    if not isinstance(cells, list):
+        return Table(schema, schema.checked(as_matrix(_narrowed(cells))))
+    encoded = []
+    for (index, column), raw in zip(schema.special.items(), cells, strict=True):
+        with naming(schema.names, index):
+            values = column.encode(raw)
         encoded.append(values.astype(np.float32) if column.kind == CATEGORY else _narrowed(values))
-    schema = Schema(
-        n_features, names, "float64" if numeric is None else numeric.dtype.name, special
-    )
     return Table(schema, schema.checked(as_matrix(np.array(encoded).T)))
 
 

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from .cells import CATEGORY, DATE, DURATION, EMPTY, INSTANT, NUMBER, Level, parse_text, read_cell
-from .spelling import looks_like_a_date
 
 UNSEEN = -1
 
@@ -23,10 +22,13 @@ _FLAGS = {"t": True, "y": True, "yes": True, "f": False, "n": False, "no": False
 _INTERVAL_TEXT = re.compile(r"([(\[])([^,]+), ?([^,]+)([)\]])")
 _HEXADECIMAL = re.compile(r"0[xX][0-9a-fA-F]+")
 
+_LIKE_A_DATE = re.compile(
+    r"\s*(\d+[-/.]\w+[-/.]\d+([ T].*)?|\d{4}-\d\d|\d+ \w+ \d{4}.*|\w+ \d+, \d{4}.*)\s*"
+)
 Reading = tuple[str, Any]
 
 
-def _reading(kind: str, value: Any) -> Reading:
+def _reading(kind: str, value: Any, minds_zones: bool) -> Reading:
     """What a cell means, however it is spelled."""
     if kind == CATEGORY:
         if bounds := _INTERVAL_TEXT.fullmatch(value):  # pandas respells these beside a NaN
@@ -40,7 +42,7 @@ def _reading(kind: str, value: Any) -> Reading:
         return _FLAG, bool(value)
     if kind == NUMBER and not isinstance(value, float | np.floating):
         return NUMBER, int(value) if math.isfinite(value) and value == int(value) else float(value)
-    return DATE if kind == INSTANT else kind, value
+    return DATE if kind == INSTANT and not minds_zones else kind, value
 
 
 def _shape(date: Any) -> str:
@@ -49,8 +51,9 @@ def _shape(date: Any) -> str:
 
 
 class LevelFinder:
-    def __init__(self, levels: tuple[Level, ...]) -> None:
-        self.levels = levels
+    def __init__(self, levels: tuple[Level, ...], is_of_format_3: bool) -> None:
+        # Up to format 3, levels kept no zone, and outer spaces made a difference.
+        self.levels, self.minds_zones, self.strips = levels, not is_of_format_3, not is_of_format_3
         self.numbers: dict[Any, int] = {level: number for number, level in enumerate(levels)}
         self.has_text = any(isinstance(level, str) for level in levels)
         self._by_rounding: dict[type, dict[float, list[Any]]] = {}
@@ -60,7 +63,7 @@ class LevelFinder:
         """For each kind of reading, the levels that have each value: 7 is "7", "07" and "7.0"."""
         found: dict[str, dict[Any, list[int]]] = {}
         for number, level in enumerate(self.levels):
-            kind, value = _reading(*read_cell(level))
+            kind, value = _reading(*read_cell(level), self.minds_zones)
             if kind != CATEGORY:
                 kind = NUMBER if isinstance(level, bool) else kind
                 found.setdefault(kind, {}).setdefault(value, []).append(number)
@@ -77,7 +80,7 @@ class LevelFinder:
             return math.nan
         if kind == CATEGORY:
             return self.numbers[value] if value in self.numbers else self._find_text(value)
-        kind, value = _reading(kind, value)
+        kind, value = _reading(kind, value, self.minds_zones)
         if kind in (_FLAG, DURATION) and kind not in self._by_reading:
             kind, value = NUMBER, int(value) if kind == _FLAG else value
         if kind not in self._by_reading:
@@ -92,13 +95,25 @@ class LevelFinder:
 
     @cached_property
     def _are_dates(self) -> bool:
-        return all(isinstance(level, str) and looks_like_a_date(level) for level in self.levels)
+        return all(
+            isinstance(level, str) and _LIKE_A_DATE.fullmatch(level) for level in self.levels
+        )
 
     def _find_text(self, text: str) -> float:
-        kind, value = (CATEGORY, text) if text.lower() in _FLAGS else _reading(CATEGORY, text)
-        if kind in (DATE, _INTERVAL) and kind in self._by_reading:
+        if self.strips and text.strip() in self.numbers:
+            return self.numbers[text.strip()]
+        kind, value = (
+            (CATEGORY, text)
+            if text.lower() in _FLAGS
+            else _reading(CATEGORY, text, self.minds_zones)
+        )
+        if kind in (DATE, INSTANT, _INTERVAL) and kind in self._by_reading:
             return self._only(self._by_reading[kind].get(value, []), text)
-        if self._are_dates and looks_like_a_date(text) and _shape(text) != _shape(self.levels[0]):
+        if (
+            self._are_dates
+            and _LIKE_A_DATE.fullmatch(text)
+            and _shape(text) != _shape(self.levels[0])
+        ):
             raise ValueError(f"its dates are such as {self.levels[0]!r}, but it has {text!r}")
         if self.has_text:  # to text, "1" and "01" are different levels
             return self.numbers.get(value, UNSEEN) if kind in (NUMBER, _FLAG) else UNSEEN

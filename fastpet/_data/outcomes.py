@@ -29,16 +29,8 @@ def _find_columns(y: Data) -> list[Any]:
     )
 
 
-def read_times(values: Array, name: str) -> Floats:
-    if values.dtype.kind in "mM":
-        raise ValueError(
-            f"{name} must hold plain numbers. Divide durations by a unit, such as a day."
-        )
-    return finite_numbers(values, name)
-
-
 def _read_moments(column: Data, n_rows: int, name: str) -> Floats:
-    times = read_times(read_vector(column, n_rows, name), name)
+    times = finite_numbers(read_vector(column, n_rows, name), name)
     if times.min(initial=0) < 0:
         raise ValueError(f"{name} must not be negative, but has {times.min():g}.")
     return times

@@ -1,8 +1,8 @@
 """A table's columns as training saw them, and the encoding of any table by them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,8 +13,8 @@ from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS
 from .._engine.table_checks import find_nonfinite
 from .._types import Array, Data, Rows, State
 from .._warnings import warn
-from .cells import CATEGORY, DESCRIPTIONS, NUMBER
-from .columns import Column, join_columns, sorted_levels
+from .cells import CATEGORY, EMPTY, NUMBER
+from .columns import Column, join_columns
 from .levels import UNSEEN
 from .sources import MAX_FEATURES, Source, as_matrix, open_source
 
@@ -43,7 +43,7 @@ class Schema:
 
     @cached_property
     def _only_numbers(self) -> bool:
-        return all(column.kind == NUMBER for column in self.special.values())
+        return all(column.kind in (NUMBER, EMPTY) for column in self.special.values())
 
     @cached_property
     def kinds(self) -> Array:
@@ -56,15 +56,34 @@ class Schema:
 
     @cached_property
     def n_levels(self) -> Array:
+        if not self.categories:  # a sparse table may have millions of columns
+            return np.broadcast_to(np.int32(0), self.n_features)
         counts = np.zeros(self.n_features, np.int32)
         counts[list(self.categories)] = [x.n_levels for x in self.categories.values()]
         return counts
 
     def reads_like(self, other: "Schema") -> bool:
-        """Whether the two turn any table into the same numbers."""
+        """Whether the two turn any table into the same numbers, in the columns that both read."""
+        pairs = ((self.column(i), other.column(i)) for i in {*self.special, *other.special})
         return (self.n_features, self.names) == (other.n_features, other.names) and all(
-            self.column(index) == other.column(index) for index in {*self.special, *other.special}
+            a.is_unread or b.is_unread or a == replace(b, spelling=a.spelling, zone=a.zone)
+            for a, b in pairs
         )
+
+    def without(self, columns: Iterable[int]) -> "Schema":
+        """With these categorical columns unread. A saved one has none of their levels."""
+        unread = {i: replace(self.column(i), is_unread=True) for i in columns}
+        return replace(self, special=self.special | unread)
+
+    def blank_unread(self, rows: Rows) -> Rows:
+        """As this schema would have encoded them, if one that reads every column did."""
+        unread = [i for i, column in self.categories.items() if column.is_unread]
+        X = rows.X if rows.X.shape[1] == self.n_features else rows.X[:, : self.n_features].copy()
+        if not unread or sp.issparse(X):
+            return rows._replace(X=X)
+        X = X.copy()
+        X[:, unread] = np.nan
+        return Rows(X, True)
 
     def feature_names(self) -> list[str]:
         return list(map(self.name_of, range(self.n_features)))
@@ -113,9 +132,6 @@ class Schema:
             return self.checked(as_matrix(numeric))
         if sp.issparse(numeric):
             return self.checked(self._encode_sparse_levels(as_matrix(numeric)))
-        if numeric is not None and not numeric.any():
-            # Libraries such as MAPIE probe a model with zeros, whatever its columns hold.
-            return self.checked(self._encode_probe(numeric.shape))
         return self.checked(self._encode_columns(source))
 
     def _encode_columns(self, source: Source) -> Array:
@@ -147,13 +163,6 @@ class Schema:
             )
         numbers[is_unseen] = np.nan
         return numbers
-
-    def _encode_probe(self, shape: tuple[int, int]) -> Array:
-        X = np.zeros(shape)
-        for index, column in self.categories.items():
-            zeros = [number for number, level in enumerate(column.levels) if level in (0, "0")]
-            X[:, index] = zeros[0] if zeros else np.nan
-        return X
 
     def _encode_sparse_levels(self, X: Any) -> Any:
         """Only the categorical columns are ever dense."""
@@ -204,10 +213,7 @@ class Schema:
         return source
 
     def to_state(self) -> State:
-        special = [
-            {"index": index, **asdict(replace(column, levels=())), "levels": list(column.levels)}
-            for index, column in self.special.items()
-        ]
+        special = [{"index": index, **x.to_state()} for index, x in self.special.items()]
         names = list(self.names) if self.names else None
         return {
             "n_features": self.n_features,
@@ -221,32 +227,18 @@ class Schema:
     @classmethod
     def from_state(cls, state: State) -> "Schema":
         n_features, names = state["n_features"], state["names"]
-        special = {
-            c["index"]: Column(
-                c["kind"],
-                c["dtype"],
-                tuple(c["levels"]),
-                bool(c["is_ordered"]),
-                bool(c["is_identifier"]),
-                float(c["largest"]),
-                str(c["spelling"]),
-                bool(c["marks_new"]),
-            )
-            for c in state["special"]
-        }
+        special = {c["index"]: Column.from_state(c) for c in state["special"]}
         valid = (
             type(n_features) is int
             and 0 < n_features <= MAX_FEATURES
             and (names is None or [type(name) for name in names] == [str] * len(names))
             and (names is None or len(set(names)) == len(names) == n_features)
             and all(type(index) is int and 0 <= index < n_features for index in special)
-            and all(
-                column.kind in DESCRIPTIONS
-                and np.dtype(column.dtype).kind in "biuf"
-                and all(isinstance(level, str | int | float) for level in column.levels)
-                and len(in_order := sorted_levels(column.levels)) == len(column.levels)
-                and (bool(column.levels) if column.is_ordered else in_order == column.levels)
-                for column in [*special.values(), Column(NUMBER, state["dtype"])]
+            and np.dtype(state["dtype"]).kind in "biuf"
+            # Arrays with an item for each column must not dwarf the file.
+            and (
+                n_features <= max(len(special), 2**20)
+                or all(x.kind == EMPTY for x in special.values())
             )
         )
         if not valid:

@@ -24,6 +24,11 @@ class Numbers(NamedTuple):
 
     kind: str
     values: Array  # numeric; NaN if missing
+    zone: str = ""  # of instants
+
+    @property
+    def size(self) -> int:
+        return len(self.values)
 
 
 class Cells(NamedTuple):
@@ -36,11 +41,15 @@ class Cells(NamedTuple):
     declared: bool = False  # by its type, as a category
     order: Callable[[], Iterable[Any]] | None = None  # lists the levels of an ordered category
 
-    def spread(self, numbers: list[Any]) -> Array:
+    @property
+    def size(self) -> int:
+        return len(self.distinct if self.places is None else self.places)
+
+    def spread(self, numbers: Any) -> Array:
         """From a number for each distinct cell, to one for each row."""
         if self.places is None:
             return np.array(numbers, np.float64)
-        return np.array([*numbers, np.nan])[self.places]
+        return np.append(numbers, np.nan)[self.places]
 
 
 def factorize(cells: list[Any]) -> tuple[list[Any], Array]:
@@ -174,8 +183,15 @@ class _PandasSource(Source):
             values = column.to_numpy(np.float32 if is_single else np.float64, na_value=np.nan)
             if dtype.kind == "f" or not _may_be_rounded(values):
                 return Numbers(NUMBER, values)
-        if getattr(dtype, "tz", None) is not None:
-            return Numbers(INSTANT, seconds(column.dt.tz_convert(None).to_numpy()))
+        if (zone := getattr(dtype, "tz", None)) is not None:
+            name = getattr(zone, "key", None) or getattr(zone, "zone", None)
+            if not (name or isinstance(zone, dt.timezone)):  # each cell knows its own offset
+                return _objects(column.tolist())
+            return Numbers(
+                INSTANT,
+                seconds(column.dt.tz_convert(None).to_numpy()),
+                name or str(dt.timezone(zone.utcoffset(None))),
+            )
         array = column.array
         if dtype.name == "category":
             return _pandas_categories(array)
@@ -226,17 +242,15 @@ def _read_series(series: Any) -> Numbers | Cells:
             return _numpy_column(values if is_exact else values.astype(np.float64))
     if dtype == nw.Datetime and dtype.time_zone is not None:
         utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return Numbers(INSTANT, seconds(utc.to_numpy()))
+        return Numbers(INSTANT, seconds(utc.to_numpy()), dtype.time_zone)
     if dtype in (nw.Datetime, nw.Duration):
         return _numpy_column(series.to_numpy())
     cells = _objects(series.to_list())
-    if dtype == nw.Enum:
-        return cells._replace(declared=True, order=lambda: dtype.categories)
     if dtype == nw.Categorical and series.implementation.is_pyarrow():
         native = series.to_native()
         listing = lambda: native.combine_chunks().dictionary.to_pylist()  # noqa: E731
         return cells._replace(declared=True, order=listing if native.type.ordered else None)
-    return cells._replace(declared=dtype == nw.Categorical)
+    return cells._replace(declared=dtype in (nw.Categorical, nw.Enum))
 
 
 class _NarwhalsSource(Source):
@@ -258,6 +272,10 @@ def open_source(X: Data) -> Source:
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(X, pandas.DataFrame):
         return _PandasSource(X, X.columns.tolist())
+    if pandas is not None and isinstance(X, pandas.Series) and X.index.inferred_type == "string":
+        X = X.to_dict()
+    if isinstance(X, Mapping) and not sp.issparse(X) and all(np.ndim(x) == 0 for x in X.values()):
+        X = [X]  # one record
     if sp.issparse(X):
         return Source(_checked(X))
     if isinstance(X, np.ma.MaskedArray):
@@ -294,7 +312,9 @@ def _checked(table: Any) -> Any:
     if table.ndim != 2 and (
         table.dtype.names or (table.size and isinstance(next(iter(table.reshape(-1))), dict))
     ):
-        raise TypeError("X is a dict or a record array. Pass a list of dicts, or a data frame.")
+        raise TypeError(
+            "X is a dict of columns or a record array. Pass a list of dicts, or a data frame."
+        )
     if table.ndim != 2:
         raise ValueError(
             f"Expected a 2D table, got {table.ndim}D input of shape {table.shape}. Reshape your "

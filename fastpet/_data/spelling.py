@@ -1,135 +1,153 @@
-"""Numbers and dates that arrive as text, and how to tell them from codes."""
+"""Read text as numbers, times of day or dates, given how its column spells them. Nothing here
+guesses: inference.py finds the spelling, and a cell then means the same in any batch."""
 
-import datetime as dt
+import math
 import re
-from collections import Counter
-from typing import Any
+import warnings
+from typing import NamedTuple
 
-from .cells import CATEGORY, DATE, DURATION, EMPTY, INSTANT, NUMBER, parse_text, read_cell
+import numpy as np
 
-# A column's spelling is one of these two, or else a format for `strptime`.
-PLAIN, DECIMAL_COMMA = "", ","
-BLANKS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "missing"}
-BLANKS |= {"unknown", "\\n", "#value!", "#div/0!"}
+from .._types import Array, Floats
+from .cells import seconds
 
-FEW_LEVELS = 10  # up to here, trees find whatever order whole numbers have even among levels
-FEW_STRAYS = 5
-YEARS = range(1800, 2200)
-
-_UNITS = re.compile(r"[$€£¥%\s]")
-_AMOUNTS = {
-    PLAIN: re.compile(r"[-+]?(\d{1,3}(,\d{3})+|\d+)(\.\d+)?"),
-    DECIMAL_COMMA: re.compile(r"[-+]?(\d{1,3}(\.\d{3})+|\d+)(,\d+)?"),
-}
-_LIKE_A_DATE = re.compile(
-    r"\d+[-/.]\w+[-/.]\d+([ T].*)?|\d{4}-\d\d|\d+ \w+ \d{4}.*|\w+ \d+, \d{4}.*"
-)
-_DAYS = [f"%{a}{x}%{b}{x}%{year}" for x in "/.-" for a, b in ("dm", "md") for year in "Yy"]
-_DAYS += ["%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%Y-%m", "%d-%b-%Y", "%d-%b-%y"]
-_DAYS += ["%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y"]
-_CLOCKS = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
+GAPS = {"", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none"}
+GAPS |= {"missing", "unknown", "\\n", "#value!", "#div/0!"}
+FLAGS = {"true": 1.0, "false": 0.0}
+UNIT = re.compile(r"[%$¢-¥֏฿₠-₿]")
+UNSURE_YEARS = range(40, 69)  # in two digits, which could be of either century
+MAX_GUESSES = 4  # of a format for many cells at once, before the rest are parsed one by one
 
 
-def looks_like_a_date(text: str) -> bool:
-    return bool(_LIKE_A_DATE.fullmatch(text.strip()))
-
-
-def read_text(text: str, spelling: str = PLAIN) -> tuple[str, Any]:
-    """As `read_cell`, for text in a column of numbers or dates. Other text stays a category."""
-    bare = text.strip()
-    if bare.lower() in BLANKS:
-        return read_cell(None)
-    if spelling not in _AMOUNTS:
-        return _as_date(bare, spelling) or parse_text(text)
-    if spelling == PLAIN and (found := parse_text(text))[0] != CATEGORY:
-        return found
-    if _AMOUNTS[spelling].fullmatch(digits := _UNITS.sub("", bare)):
-        if spelling == PLAIN:
-            return NUMBER, float(digits.replace(",", ""))
-        return NUMBER, float(digits.replace(".", "").replace(",", "."))
-    return parse_text(text)
-
-
-def _as_date(text: str, spelling: str) -> tuple[str, Any] | None:
-    # Writers leave the time of day out at midnight.
-    for form in (spelling, re.sub(r" %[HI].*", "", spelling)):
-        try:
-            return read_cell(dt.datetime.strptime(text, form))
-        except ValueError:
-            continue
-    return None
-
-
-def _date_spelling(dates: list[str]) -> str | None:
-    """The one format that reads them all."""
-    longest = max(dates, key=len)
-    readings = {}
-    for day in _DAYS:
-        form = next((day + x for x in _CLOCKS if _as_date(longest, day + x)), None)
-        if form and all(read := tuple(_as_date(text, form) for text in dates)):
-            readings[read] = form
-    if len(readings) > 1:
-        raise ValueError(
-            f"it has dates such as {longest!r}, in which the day could come first or the month. "
-            "Convert them to dates"
-        )
-    return next(iter(readings.values()), None)
-
-
-def _are_codes(texts: list[str], has_blanks: bool) -> bool:
-    """Of whole numbers. A word for a gap explains why a reader left a column as text."""
-    widths = set(map(len, texts))
-    if any(len(x) > 1 and x[0] == "0" for x in texts) or max(widths) > 15:
-        return True
-    if widths == {4} and all(int(x) in YEARS for x in texts) and len(texts) > FEW_LEVELS:
-        return False
-    is_fixed = len(widths) == 1 and max(widths) >= 4
-    if has_blanks and not is_fixed:
-        return False
-    if len(texts) <= FEW_LEVELS or (is_fixed and not has_blanks):
-        return True
-    raise ValueError(
-        f"it has whole numbers as text, such as {texts[0]!r}, which could be amounts or codes. "
-        "Convert it to numbers or, for codes, give it a category type or list it in "
-        "categorical_features"
+def _amount(point: str, mark: str) -> re.Pattern[str]:
+    """Digits may be in groups of three, or in India's of two and three."""
+    groups = rf"[1-9]\d{{0,2}}(?:[{mark}'\s]\d{{3}})+|[1-9]\d?(?:[{mark}]\d\d)+[{mark}]\d{{3}}"
+    return re.compile(
+        rf"[-+]?((({groups}|\d+)([{point}]\d*)?|[{point}]\d+)([eE][-+]?\d+)?|(?i:inf))"
     )
 
 
-def find_spelling(texts: dict[str, int], n_numbers: int, may_be_levels: bool) -> str | None:
-    """How a column spells its numbers or dates, or None if it holds levels.
+_AMOUNTS = {".": _amount(".", ","), ",": _amount(",", ".")}
+_GROUP_MARKS = {".": re.compile(r"[,'\s]"), ",": re.compile(r"[.'\s]")}
+_PLAIN = re.compile(r"-?\d+(\.\d+)?")
+_CLOCK = re.compile(
+    r"(?:(\d+) days?,? )?([01]?\d|2[0-4]):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?([ap]m)?"
+)
+DAY_AND_MONTH = re.compile(r"(?:[^\W\d]+\W+)?(\d\d?)[-/. ](\d\d?)[-/. ](\d+)")  # in some order
+SHORT_YEAR = re.compile(
+    r"(\d\d?/\d\d?/|\d\d[-.]\d\d[-.]|\d\d?\W?[a-z]{3,9}\W?|[a-z]{3,9} \d\d?,? )(\d\d)(?=$|[ T])",
+    re.I,
+)
+_YEAR = re.compile(r"(?<![\d:.+])\d{4}(?![\d:])|(?<=\.\d\d\.)\d{4}|(?<=\.\d\.)\d{4}|^\d{8}T")
+_OFFSET = re.compile(r":\d\d(?:[.,]\d+)? ?(?:[AP]M )?(?:Z|UTC|GMT|([-+])(\d\d?):?(\d\d)?)$", re.I)
 
-    `texts` counts the rows that have each text, and `n_numbers` those that hold real numbers.
-    """
-    counts: Counter[str] = Counter()
-    for text, count in texts.items():
-        counts[text.strip()] += count
-    filled = [text for text in counts if text and text.lower() not in BLANKS | {"nan"}]
-    n_filled = n_numbers + sum(counts[text] for text in filled)
-    with_digits = [text for text in filled if re.search(r"\d", text)]
-    if 2 * (n_numbers + sum(counts[text] for text in with_digits)) <= n_filled:
+
+class Spelling(NamedTuple):
+    point: str = "."
+    unit: str = ""  # a sign of currency or percent, which a cell may have
+    is_day_first: bool | None = None  # None where training did not show which comes first
+    format_3: str | None = None  # of a model that reads as that format did, in place of the others
+
+
+def is_gap(text: str) -> bool:
+    return text.strip().lower() in GAPS
+
+
+def read_number(text: str, spelling: Spelling) -> float:
+    """NaN if it is none."""
+    if spelling.point == "." and _PLAIN.fullmatch(text):
+        return float(text)
+    bare = text.strip().replace("\N{MINUS SIGN}", "-")
+    if bare[:1] + bare[-1:] == "()":  # as accountants write a loss
+        bare = "-" + bare[1:-1]
+    if spelling.unit:
+        unit = re.escape(spelling.unit)
+        bare = re.sub(rf"^([-+]?){unit}\s?|\s?{unit}$", r"\1", bare)
+    if not _AMOUNTS[spelling.point].fullmatch(bare):
+        return math.nan
+    return float(_GROUP_MARKS[spelling.point].sub("", bare).replace(",", "."))
+
+
+def read_clock(text: str) -> float:
+    """The seconds of a time of day or a duration, or NaN."""
+    if not (found := _CLOCK.fullmatch(text.strip().lower())):
+        return math.nan
+    days, hours, minutes, rest = (float(x or 0) for x in found.groups()[:4])
+    hours = hours % 12 + 12 * (found[5] == "pm") if found[5] else hours
+    return ((24 * days + hours) * 60 + minutes) * 60 + rest
+
+
+def offset_of(text: str) -> int | None:
+    """In seconds east of UTC, or None if it names no zone."""
+    if not (found := _OFFSET.search(_tidied(text))):
         return None
-    if not n_numbers and all(text.isascii() and text.isdigit() for text in filled):
-        return None if may_be_levels and _are_codes(filled, len(filled) < len(counts)) else PLAIN
+    sign, hours, minutes = found.groups()
+    return (3600 * int(hours or 0) + 60 * int(minutes or 0)) * (-1 if sign == "-" else 1)
 
-    def strays_under(spelling: str) -> list[str]:
-        return [text for text in filled if read_text(text, spelling)[0] == CATEGORY]
 
-    spelling, strays = PLAIN, strays_under(PLAIN)
-    dates = [text for text in strays if looks_like_a_date(text)]
-    if len(dates) > len(with_digits) / 2 and (form := _date_spelling(dates)):
-        spelling, strays = form, strays_under(form)
-    elif any("," in text for text in strays) and not strays_under(DECIMAL_COMMA):
-        return DECIMAL_COMMA
-    kinds = {read_text(text, spelling)[0] for text in filled} - {CATEGORY, EMPTY}
-    if not strays:
-        return spelling if len(kinds | ({NUMBER} if n_numbers else set())) == 1 else None
+def _tidied(text: str) -> str:
+    """pandas would take the century from today's date, and read GMT+2 as two hours west."""
+    text = re.sub(r"(GMT|UTC)(?=[-+])", "", text.strip())
+    if (short := SHORT_YEAR.match(text)) and int(short[2]) not in UNSURE_YEARS:
+        century = "20" if int(short[2]) < UNSURE_YEARS.start else "19"
+        return short[1] + century + text[short.start(2) :]
+    return text
 
-    n_strays, n_read = sum(counts[text] for text in strays), len(filled) - len(strays)
-    is_rare = n_strays < n_filled / 20 or (len(strays) <= FEW_STRAYS and 2 * n_strays < n_filled)
-    if may_be_levels and is_rare and n_read + n_numbers > FEW_LEVELS:
-        what = "dates" if kinds & {DATE, INSTANT, DURATION} else "numbers"
-        raise ValueError(
-            f"it mostly holds {what}, but also {strays[:3]}. Replace those, with a gap if they "
-            "stand for one, or give the column a category type"
-        )
-    return None
+
+def _is_day_first(text: str, spelling: Spelling) -> bool | None:
+    """How pandas must read it; None if it cannot be read with certainty."""
+    if not _YEAR.search(text) or text.isdigit():
+        return None
+    if not (found := DAY_AND_MONTH.match(text)):
+        return False
+    first, second = int(found[1]), int(found[2])
+    if spelling.is_day_first is None:
+        return False if first == second else None
+    # pandas would swap the two if the month were out of range.
+    return spelling.is_day_first if (second if spelling.is_day_first else first) <= 12 else None
+
+
+def read_dates(texts: list[str], spelling: Spelling) -> tuple[Floats, Array]:
+    """Seconds from 1970, or NaN; and a mask of those that name their zone.
+
+    pandas reads the cells that are spelled like the first all at once. Its formats go by the
+    machine's locale, so a cell that fails there is given to its parser of English, which does not.
+    """
+    import pandas as pd
+    from pandas.tseries.api import guess_datetime_format
+
+    cells = np.array(texts, object)
+    values, have_zones = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
+
+    def parse(places: Array, **how: object) -> Array:
+        found = pd.to_datetime(cells[places], utc=True, errors="coerce", cache=False, **how)
+        values[places] = seconds(found.tz_localize(None).to_numpy())
+        return places[np.isnan(values[places])]
+
+    def parse_by_formats(places: Array) -> Array:
+        for example in places[:: len(places) // MAX_GUESSES + 1]:
+            is_day_first = _is_day_first(text := cells[example], spelling)
+            if is_day_first is None or not np.isnan(values[example]):
+                continue
+            form = guess_datetime_format(text, is_day_first) or ""
+            is_safe = spelling.is_day_first is not None or not DAY_AND_MONTH.match(text)
+            if (
+                is_safe
+                and "%Y" in form
+                and re.search("%[mbB]", form)
+                and ("%p" not in form or "%I" in form)
+            ):
+                have_zones[places] = "%z" in form.lower()
+                places = parse(places, format=form)
+        return places
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        rest = parse_by_formats(np.arange(len(cells)))
+        cells[rest] = list(map(_tidied, cells[rest]))
+        rest = parse_by_formats(rest)
+        orders = np.array([_is_day_first(text, spelling) for text in cells[rest]], object)
+        for is_day_first in {False, True} & set(orders):
+            parse(rest[orders == is_day_first], format="mixed", dayfirst=is_day_first)
+    have_zones[rest] = [offset_of(text) is not None for text in cells[rest]]
+    return values, have_zones

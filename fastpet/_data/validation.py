@@ -37,7 +37,10 @@ class Validation:
         """Look for copies and for time."""
         (counted,) = np.nonzero(weights > 0)
         rows = table.rows if len(counted) == len(weights) else table.rows.take(counted)
-        copies = find_copies(rows.X, y[:, counted])
+        identifiers = [
+            i for i, x in table.schema.categories.items() if x.is_identifier and x.levels
+        ]
+        copies = find_copies(table.schema.without(identifiers).blank_unread(rows).X, y[:, counted])
         if copies is not None:
             of_counted, copies = counted[copies], np.arange(len(weights))
             copies[counted] = of_counted

@@ -107,6 +107,10 @@ def distinct_values(vector: Array, name: str) -> tuple[Array, Array]:
 
 
 def finite_numbers(vector: Array, name: str) -> Floats:
+    if vector.dtype.kind in "mM":  # as numbers, they would depend on the unit that they are kept in
+        raise ValueError(
+            f"{name} must hold plain numbers. Divide durations by a unit, such as a day."
+        )
     try:
         numbers = np.require(vector, np.float64, ["C", "A"])
     except (TypeError, ValueError) as error:

@@ -10,6 +10,7 @@ from .._tasks.losses import Loss, log_loss_for
 from .._training.auto.deadline import Deadline
 from .._training.auto.fit import Wishes, fit_auto
 from .._training.examples import Examples
+from .._training.forgetting import without_unread_columns
 from .._types import Data, Floats, Seed
 from .classifier import Classifier
 from .losses import RegressionLoss
@@ -23,6 +24,7 @@ class _Auto(TreeModel):
 
     _takes_several_outputs = False
     _learns_from_held_out = True
+    _reads_words = True
 
     def _loss_for(self, task: Task) -> Loss:
         return log_loss_for(task.widths[0])
@@ -30,16 +32,13 @@ class _Auto(TreeModel):
     def _fit_given(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Model:
         self._check_parameters()
         deadline = Deadline.after(self.time_limit)  # which counts the reading of the table
-        return self._fit_examples(self._read(X, y, sample_weight, groups), deadline)
+        examples = self._read(X, y, sample_weight, groups)
+        return without_unread_columns(self._fit_examples(examples, deadline), examples)
 
     def _fit_examples(self, examples: Examples, deadline: Deadline | None = None) -> Model:
         loss = self._loss_for(examples.target.task)
         loss.check(examples.target.y[0], examples.target.weights)
-        wishes = Wishes(
-            loss,
-            deadline or Deadline.after(self.time_limit),
-            reads_text=isinstance(self.categorical_features, str),
-        )
+        wishes = Wishes(loss, deadline or Deadline.after(self.time_limit))
         return fit_auto(self._recipe(examples), examples, wishes)
 
     @property

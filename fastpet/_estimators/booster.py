@@ -20,6 +20,8 @@ from .._tasks.losses import Loss
 from .._training.boosting.booster import BoostingRules
 from .._training.boosting.fit import Boosting, Scorer, Stopping, fit_booster
 from .._training.examples import Examples
+from .._training.fit import marks_of
+from .._training.forgetting import without_unread_columns
 from .._training.recipe import NO_LIMIT, Recipe
 from .._types import Array, Data, Floats
 from .tree_model import TreeModel
@@ -73,7 +75,8 @@ class Booster(TreeModel):
         -------
         self
         """
-        examples, tables = self._read(X, y, sample_weight, groups), [X]
+        examples = own = self._read(X, y, sample_weight, groups)
+        tables = [X]
         if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
             raise ValueError("X_val and y_val go together, and sample_weight_val needs both.")
         if X_val is not None and self.early_stopping is False:
@@ -88,7 +91,10 @@ class Booster(TreeModel):
         def rows_of(rows: Array) -> Data:
             return take_rows(tables[-1], rows - n_rows) if rows[0] >= n_rows else take_rows(X, rows)
 
-        self._learned = self._fit_examples(examples, n_given, rows_of)
+        model = self._fit_examples(examples, n_given, rows_of)
+        if n_given and model.sketch is not None:
+            model = replace(model, sketch=marks_of(self._recipe(own), own)[2])
+        self._learned = without_unread_columns(model, own)
         return self
 
     def _fit_examples(

@@ -21,6 +21,7 @@ from .._tasks.inference import Estimate, Projection, Study, estimate_of
 from .._tasks.regression import Regression
 from .._training.centring import study_of
 from .._training.examples import Examples
+from .._training.forgetting import without_unread_columns
 from .._training.recipe import Recipe, Rules
 from .._types import Array, Data, Floats, Rows, Seed
 from .parameters import CAUSAL_PARAMETERS
@@ -150,7 +151,8 @@ class CausalForest(Predictor):
         examples = examples._replace(target=Regression(2).target(both, weights)).validated(None)
         study = study_of(self._recipe(examples), examples, propensity)
         centred = Effects(study).target(study.centred, weights)
-        self._learned = self._fit_examples(examples._replace(target=centred))
+        examples = examples._replace(target=centred)
+        self._learned = without_unread_columns(self._fit_examples(examples), examples)
         return self
 
     def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
@@ -258,7 +260,10 @@ class CausalForest(Predictor):
             terms = {name: x for name, x in terms.items() if np.ptp(x) or name == "intercept"}
         else:
             columns = [columns] if np.isscalar(columns) else columns
-            terms = terms_of(table, [table.schema.index_of(x, "columns") for x in columns])
+            indices = [table.schema.index_of(x, "columns") for x in columns]
+            if unread := [table.schema.name_of(x) for x in indices if not self._fitted.is_read[x]]:
+                raise ValueError(f"No tree reads {unread}, so it was not kept. Pass its table.")
+            terms = terms_of(table, indices)
         scores, _, noise = study.scores(effects, study.weights)
         found = study.regress(scores, np.column_stack(list(terms.values())), noise)
         return Projection({name: estimate_of(*x) for name, x in zip(terms, found, strict=True)})

@@ -28,7 +28,7 @@ MIN_MEAN_WEIGHT = 0.25
 
 
 def _refuse_training_rows(model: Model, rows: Rows, target: Target) -> None:
-    forest, found = model.forest, fingerprint(rows.X, target.y, 1)
+    forest, found = model.forest, fingerprint(model.schema.blank_unread(rows).X, target.y, 1)
     are_the_same = forest.n_counted >= rows.size and any(
         tree.rows_digest == found.digest for tree in forest.trees
     )

@@ -35,7 +35,7 @@ class LabelledTable:
     def validate(self, time_column: Any) -> Schema | None:
         """Look for copies and for time. Return the table's schema, if fastpet can read it."""
         try:
-            table = learn_table(self.X, "from_dtype")
+            table = learn_table(self.X, "from_dtype", self.labels)
         except (TypeError, ValueError):  # other libraries' members may take what fastpet does not
             if time_column not in ("auto", None):
                 raise

@@ -3,12 +3,15 @@
 from dataclasses import replace
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import scipy.sparse as sp
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from .._data.filling import filled, how_held
 from .._data.learning import learn_table
+from .._data.sources import open_source
+from .._sklearn import output_container, set_output_container
 from .._training import imputing
 from .._training.recipe import Recipe, Rules
 from .._types import Data, Seed, State
@@ -16,7 +19,12 @@ from .base import Estimator
 from .tree_model import count_features, count_rows
 
 
-class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.Imputation]):
+class ForestImputer(
+    OneToOneFeatureMixin,
+    TransformerMixin,
+    Estimator[imputing.Imputation],
+    auto_wrap_output_keys=None,  # type: ignore[call-arg]
+):
     """missForest (Stekhoven and Bühlmann, 2012): a forest predicts each column from the others.
 
     Rounds go on while the forests' out-of-bag error falls. The result is a table of the same kind
@@ -89,7 +97,19 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, Estimator[imputing.I
         _refuse_sparse(X)
         schema = self._schema
         numbers = self._fitted.fill(schema.encode(X, type(self).__name__).X, self.n_jobs)
-        return filled(X, schema, self._fitted.held, numbers)
+        result, wanted = filled(X, schema, self._fitted.held, numbers), output_container(self)
+        if wanted == "default" or type(result).__module__.startswith(wanted):
+            return result
+        # scikit-learn's own wrapping would give training's names to a table with more columns.
+        source = open_source(result)
+        names = source.names or self.get_feature_names_out()
+        columns = (x.to_list() if hasattr(x, "to_list") else x for x in source.raw_columns())
+        return nw.from_dict(dict(zip(names, columns, strict=True)), backend=wanted).to_native()
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Have `transform` give a "pandas" or a "polars" frame, or by "default" X's own kind."""
+        set_output_container(self, transform)
+        return self
 
     def _to_state(self, learned: imputing.Imputation) -> State:
         return learned.to_state()

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .._data.outcomes import read_times
-from .._data.vectors import read_vector, read_weights
+from .._data.vectors import finite_numbers, read_vector, read_weights
 from .._model.task import Task
 from .._tasks.survival import Survival
 from .._threads import Cancel
@@ -145,7 +144,7 @@ class SurvivalForest(Predictor, Ensemble):
         curves = partial(self._task.curves, self._fitted.forest, True)
 
         def of_row(leaves: Array, times: Data) -> Floats:
-            asked = read_times(np.ravel(times), "times")
+            asked = finite_numbers(np.ravel(times), "times")
             found = curves(asked, leaves[np.newaxis], np.array([-np.inf]))
             return _survival(found).reshape(np.shape(times))
 
@@ -161,10 +160,10 @@ class SurvivalForest(Predictor, Ensemble):
     ) -> Floats:
         """`then` takes a block's curves by cause, so that only its results are held whole."""
         forest, rows, task = self._fitted.forest, self._encode(X), self._task
-        asked, starts = read_times(np.ravel(times), "times"), np.full(rows.size, -np.inf)
+        asked, starts = finite_numbers(np.ravel(times), "times"), np.full(rows.size, -np.inf)
         if given is not None:
             given = np.full(rows.size, given) if np.ndim(given) == 0 else given
-            starts = read_times(read_vector(given, rows.size, "given"), "given")
+            starts = finite_numbers(read_vector(given, rows.size, "given"), "given")
 
         def of_block(start: int, end: int, _: Cancel | None) -> Floats:
             leaves = forest.leaves(rows.take(slice(start, end)), 1)

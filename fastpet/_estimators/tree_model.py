@@ -21,6 +21,7 @@ from .._model.state.model import model_from_state, model_to_state
 from .._model.task import Task
 from .._training.examples import Examples
 from .._training.fit import fit
+from .._training.forgetting import without_unread_columns
 from .._training.recipe import NO_LIMIT, Recipe, Rules
 from .._types import Array, Data, Floats, Rows, Seed, State
 from .base import Estimator
@@ -107,6 +108,7 @@ class TreeModel(Estimator[Model]):
 
     _task_class: ClassVar[type[Task]]
     _takes_several_outputs: ClassVar[bool] = True
+    _reads_words: ClassVar[bool] = False
     _has_independent_trees: ClassVar[bool] = False  # which grow in parallel, and can be merged
 
     # With scikit-learn's metadata routing on, searches pass `groups` along without being asked.
@@ -136,11 +138,12 @@ class TreeModel(Estimator[Model]):
         return self
 
     def _fit_given(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Model:
-        return self._fit_examples(self._read(X, y, sample_weight, groups))
+        examples = self._read(X, y, sample_weight, groups)
+        return without_unread_columns(self._fit_examples(examples), examples)
 
     def _read(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Examples:
         self._check_parameters()
-        table = learn_table(X, self.categorical_features)
+        table = learn_table(X, self.categorical_features, y, self._reads_words)
         if self.time_column not in ("auto", None):
             table.schema.index_of(self.time_column, "time_column")
         weights = vectors.read_weights(sample_weight, table.rows.size)

@@ -16,6 +16,7 @@ from .._model.bags import draw_seed, resample
 from .._model.links import IDENTITY
 from .._model.model import Model, Trace
 from .._model.task import Task
+from .._sklearn import as_configured
 from .._tasks.isolation import Isolation, expected_depth
 from .._tasks.regression import Regression
 from .._training.examples import Examples
@@ -242,7 +243,11 @@ class RandomTreesEmbedding(TransformerMixin, _RandomSplits):
         codes = sp.csr_matrix(
             (np.ones(leaves.size), leaves.ravel(), starts), (len(leaves), n_columns)
         )
-        return codes if self.sparse_output else codes.toarray()
+        return as_configured(codes) if self.sparse_output else codes.toarray()
+
+    def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Any:
+        """`fit`, and then `transform` the same rows."""
+        return self.fit(X, y, sample_weight).transform(X)
 
     def get_feature_names_out(self, input_features: Data = None) -> Array:
         """A name for each column of `transform`, from the numbers of its tree and its node."""

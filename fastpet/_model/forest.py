@@ -12,6 +12,7 @@ from .._engine import router_class
 from .._engine.members import Members as MemberReader
 from .._engine.paths import Paths
 from .._engine.router.baseline import Router
+from .._sklearn import as_configured
 from .._threads import Cancel, local_threads, map_in_threads, ranges
 from .._types import Array, Floats, Rows
 from .monotonic import clipped
@@ -201,7 +202,9 @@ class Forest:
 
         map_in_threads(write, ranges(rows.size, n_threads, BLOCK_ROWS), n_threads)
         shape = rows.size, firsts[-1]
-        return sp.csr_matrix((ones, visited, starts.astype(index_type)), shape), firsts
+        return as_configured(
+            sp.csr_matrix((ones, visited, starts.astype(index_type)), shape)
+        ), firsts
 
     def in_blocks(
         self,

@@ -6,6 +6,7 @@ coverage holds the targets that are as deep as that share of the held-out rows w
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from .state.arrays import read_reals, require
 
 NEIGHBOURS = 0.4  # the share of the forward errors, nearest in horizon, that speak for a later row
 N_HORIZONS = 16
-POWERS = np.linspace(0, 2, 41)
+POWERS = np.linspace(0, 1.5, 16).tolist()
 LEAST_SCALE = 0.01  # as a share of the mean one
 
 
@@ -27,29 +28,28 @@ def check_coverage(coverage: float) -> None:
 class Drift(NamedTuple):
     """The errors of rows that were predicted forward in time.
 
-    A large series strays further than a small one, so each error is divided by a power of its
-    row's scale, which is how uncertain the model takes that row to be within training's span.
+    A large series strays further than a small one, so each error is divided by powers of its row's
+    two scales: how uncertain the model takes that row to be, and the size of its prediction.
     """
 
     horizons: Floats  # how far ahead, ascending
     errors: Floats
-    power: float = 0.0
-    unit: float = 1.0  # of the scales
+    powers: Floats = np.zeros(2)
+    units: Floats = np.ones(2)  # of the scales
 
     @classmethod
     def of(cls, horizons: Floats, errors: Floats, scales: Floats) -> "Drift":
-        """With the power under which the errors are likeliest, were they exponential."""
-
-        def deviance(drift: Drift) -> float:
-            factors = drift._factors(scales)
-            return float(np.mean(errors / factors) * np.exp(np.log(factors).mean()))
-
-        unit = float(scales.mean()) or 1.0
-        best = min((cls(horizons, errors, x, unit) for x in POWERS.tolist()), key=deviance)
+        """With the powers under which the errors are likeliest, were they exponential."""
+        units = np.where(scales.any(axis=0), scales.mean(axis=0), 1)
+        logs = np.log(scales / units + LEAST_SCALE)
+        logs -= logs.mean(axis=0)
+        powers = min(product(POWERS, POWERS), key=lambda x: np.mean(errors / np.exp(logs @ x)))
+        best = cls(horizons, errors, np.array(powers), units)
         return best._replace(errors=errors / best._factors(scales))
 
     def _factors(self, scales: Floats) -> Floats:
-        return (scales / self.unit + LEAST_SCALE) ** self.power
+        factors: Floats = np.prod((scales / self.units + LEAST_SCALE) ** self.powers, axis=-1)
+        return factors
 
     def reach(self, horizons: Floats, scales: Floats, coverage: float) -> Floats:
         """How far targets fall from their predictions, so long after the end of training."""
@@ -69,8 +69,8 @@ class Drift(NamedTuple):
         return reach * self._factors(scales)
 
     def joined(self, others: Sequence["Drift"]) -> "Drift":
-        """Each part's errors are taken at this one's unit."""
-        parts, unit = [self, *others], np.array(self.unit)
+        """Each part's errors are taken at this one's units."""
+        parts, unit = [self, *others], self.units
         horizons = np.concatenate([x.horizons for x in parts])
         errors = np.concatenate([x.errors * x._factors(unit) for x in parts]) / self._factors(unit)
         order = np.argsort(horizons, kind="stable")
@@ -79,9 +79,9 @@ class Drift(NamedTuple):
     @classmethod
     def from_state(cls, state: State) -> "Drift":
         errors = read_reals(state, "errors", (max(len(state["errors"]), 1),), low=0)
-        power, unit = float(state["power"]), float(state["unit"])
-        require(0 <= power <= POWERS[-1] and 0 < unit < np.inf, "intervals")
-        return cls(read_reals(state, "horizons", errors.shape), errors, power, unit)
+        powers, units = (read_reals(state, key, (2,), low=0) for key in ("powers", "units"))
+        require(powers.max() <= POWERS[-1] and units.all(), "intervals")
+        return cls(read_reals(state, "horizons", errors.shape), errors, powers, units)
 
 
 class Intervals(NamedTuple):

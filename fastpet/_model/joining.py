@@ -41,7 +41,11 @@ def _trees_under(schema: Schema, task: Task, part: Model) -> list[Tree]:
     """A forest's trees, for a table that has more levels and targets than it saw."""
     old_numbers = {}
     for index, old in part.schema.categories.items():
-        if old.levels and old.levels != (levels := schema.column(index).levels):
+        if (
+            old.levels
+            and not old.is_unread
+            and old.levels != (levels := schema.column(index).levels)
+        ):
             known = {level: number for number, level in enumerate(old.levels)}
             old_numbers[index] = np.array([known.get(level, -1) for level in levels] + [-1])
     adopt = task.adopter(part.task)

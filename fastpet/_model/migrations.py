@@ -176,7 +176,10 @@ def _auto_regressor_parts(model: State, history: State) -> list[State]:
 
 
 def _schema_from_3(schema: State) -> State:
-    return schema | {"special": [x | {"marks_new": False} for x in schema["special"]]}
+    """It goes on reading text as it did, and taking its hours in UTC."""
+    new = {"zone": ""} | dict.fromkeys(["marks_new", "is_text", "is_unread"], False)
+    special = [x | new | {"spelling": {"format_3": x["spelling"]}} for x in schema["special"]]
+    return schema | {"special": special}
 
 
 def _from_version_3(fitted: State) -> State:
@@ -200,7 +203,10 @@ def _model_from_3(model: State) -> State:
     if task["name"] == "effects":
         task = task | {"centres": task["expected"]}
     if intervals:
-        drift = {key: intervals[key] for key in ("horizons", "errors")} | {"power": 0, "unit": 1}
+        drift = {key: intervals[key] for key in ("horizons", "errors")}
+        drift |= {"powers": np.zeros(2), "units": np.ones(2)}
         intervals = intervals | {"drift": None if drift["errors"] is None else drift}
     later = later and with_curves(later)
+    old_words = {"is_of_any_script": False}
+    model = model | {"made": [x | old_words if x["name"] == "words" else x for x in model["made"]]}
     return with_curves(model) | {"task": task, "intervals": intervals, "later": later}

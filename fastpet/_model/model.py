@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.features import Feature, Features
+from .._data.features import Feature, Features, Words
 from .._data.fingerprints import fingerprint
 from .._data.schema import Schema
 from .._data.timeline import Clock
@@ -111,6 +111,25 @@ class Model:
         if len(self.parts) == 1:
             return self.forest
         return replace(self.forest, trees=tuple(x for y in self.parts for x in y.forest.trees))
+
+    @cached_property
+    def is_read(self) -> Array:
+        """A mask of the columns that a tree splits, by themselves or in a feature. Words are
+        taken from the text itself, and so need none of its levels."""
+        is_read = np.zeros(self.features.wide.n_features, bool)
+        for tree in self.all_trees.trees + (self.spread.trees if self.spread else ()):
+            splits = tree.splits
+            features = np.r_[splits.features[~splits.is_leaf], splits.terms["feature"].ravel()]
+            is_read[features[features < len(is_read)]] = is_read[splits.recodings["column"]] = True
+        for feature in self.made:
+            is_read[list(feature.columns)] |= not isinstance(feature, Words)
+        if self.clock:
+            is_read[self.clock.column] = True
+        return is_read[: self.schema.n_features]
+
+    @property
+    def unread_categories(self) -> list[int]:
+        return [i for i, x in self.schema.categories.items() if x.levels and not self.is_read[i]]
 
     @property
     def own_held_out(self) -> HeldOut | None:
@@ -233,7 +252,8 @@ class Model:
         horizons = self.clock.horizons(rows)
         if (is_later := horizons > 0).any():
             centres = self.predict(rows.take(is_later))[:, 0]
-            reach = intervals.drift.reach(horizons[is_later], scales[is_later], coverage)
+            both = np.c_[scales[is_later], np.abs(centres)]
+            reach = intervals.drift.reach(horizons[is_later], both, coverage)
             ends[is_later, 0] = np.minimum(ends[is_later, 0], centres - reach)
             ends[is_later, 1] = np.maximum(ends[is_later, 1], centres + reach)
         return np.clip(ends, *intervals.limits)
@@ -258,7 +278,10 @@ class Model:
 
     def grew_on(self, rows: Rows, y: Array) -> bool:
         """Whether these are the training rows and targets, in their order."""
-        return fingerprint(rows.X, y, 1).digest == self.forest.trees[0].rows_digest
+        return (
+            fingerprint(self.schema.blank_unread(rows).X, y, 1).digest
+            == self.forest.trees[0].rows_digest
+        )
 
     def require_one_output(self, purpose: str) -> None:
         if self.task.n_outputs > 1:

@@ -7,7 +7,6 @@ from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from .._data.cells import DESCRIPTIONS, EMPTY, NUMBER
 from .._engine.nodes import sum_upwards
-from .._warnings import warn
 from .forest import Forest
 from .links import IDENTITY
 from .model import Model
@@ -45,10 +44,9 @@ def _check_expressible(model: Model, splits: Splits) -> None:
     thresholds = splits.thresholds[~splits.is_leaf]
     with np.errstate(over="ignore"):
         if (thresholds.astype(np.float32) != thresholds).sum() > MAX_FINE_SHARE * len(thresholds):
-            warn(
-                "This tree parts values that float32 cannot tell apart. A tool that rounds rows to "
-                "float32, as scikit-learn and shap do, sends those within 6e-8 of a threshold, "
-                f"relative to its size, either way. {OWN_TOOLS}"
+            raise NoSuchTreeError(
+                "This tree parts values that float32 cannot tell apart, and scikit-learn's tools "
+                f"round rows to float32. Subtract an offset from such a column. {OWN_TOOLS}"
             )
 
 

@@ -190,12 +190,13 @@ class Study(NamedTuple):
     @classmethod
     def from_state(cls, state: State) -> "Study":
         X, shape = state["X"], (len(state["weights"]), int(state["n_columns"]))
+        weights = read_reals(state, "weights", shape[:1], low=0)
         if isinstance(X, dict):
             X = sp.csr_array((X["values"], (X["rows"], X["columns"])), shape)
         require(X.shape == shape and X.dtype.kind == "f", "training rows")
         return cls(
             X=X.copy(),
-            weights=read_reals(state, "weights", shape[:1], low=0),
+            weights=weights,
             units=read_indices(state, "units", shape[0], shape[0]).astype(np.intp),
             variances=read_reals(state, "variances", shape[:1], low=5e-324),
             **{

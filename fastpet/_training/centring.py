@@ -25,7 +25,7 @@ def _held_out(recipe: Recipe, examples: Examples, task: Task, y: Array, loss: Lo
     examples = examples._replace(target=task.target(y[np.newaxis], weights))
     rules = Rules("squared_error" if task.classes is None else "gini", 1)
     plain = Recipe(rules, random_state=recipe.random_state, n_jobs=recipe.n_jobs)
-    (held_out,) = fit_auto(plain, examples, Wishes(loss, Deadline(), True)).held_out.values()
+    (held_out,) = fit_auto(plain, examples, Wishes(loss, Deadline())).held_out.values()
     return np.nan_to_num(held_out.predictions[:, -1], nan=np.average(y, weights=weights))
 
 

@@ -160,7 +160,7 @@ def follows(earlier: Model, plan: Plan, schema: Schema) -> bool:
     return (
         earlier.origin is not None
         and _setup(plan) == earlier.origin.setup
-        and plan.rows_digest == earlier.forest.trees[0].rows_digest
+        and earlier.grew_on(plan.rows, plan.target.y)
         and schema.reads_like(earlier.schema)
         and np.array_equal(np.asarray(plan.table.directions), np.asarray(earlier.forest.directions))
         and not plan.target.task.mismatch(earlier.task)

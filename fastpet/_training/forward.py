@@ -76,6 +76,6 @@ def with_drift(
     kept = np.argsort(trials.horizons, kind="stable")
     if len(kept) > MAX_ERRORS or np.ptp(weights):
         kept = kept.repeat(resample(0, weights[kept], MAX_ERRORS).astype(np.intp))
-    drift = Drift.of(trials.horizons[kept], errors[kept], scales[kept])
+    drift = Drift.of(trials.horizons[kept], errors[kept], np.c_[scales, np.abs(centres)][kept])
     intervals = model.intervals._replace(drift=drift)
     return replace(model, clock=validation.timeline.clock, intervals=intervals)

@@ -17,7 +17,7 @@ from .._model.splits import Splits
 from .._model.task import Target
 from .._model.tree import Tree
 from .._threads import Cancel, local_threads
-from .._types import Array, Floats
+from .._types import Array, Floats, Rows
 from .examples import Examples
 from .level_orders import MAX_CODES, order_levels, useful_columns
 from .recipe import Recipe
@@ -31,6 +31,7 @@ class Plan:
     """All that a worker needs to grow any of a forest's trees."""
 
     recipe: Recipe
+    rows: Rows
     table: RankedTable
     target: Target
     bagging: Bagging
@@ -61,7 +62,9 @@ class Plan:
         if recipe.rules.n_terms:
             ranked = ranked.standardised(is_counted)
         digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
-        return cls(recipe, ranked, target, bagging, validation.units, digest, hashes, columns)
+        return cls(
+            recipe, table.rows, ranked, target, bagging, validation.units, digest, hashes, columns
+        )
 
     def forest_of(self, trees: list[Tree], tree_weights: Floats | None = None) -> Forest:
         """Their weighted mean."""

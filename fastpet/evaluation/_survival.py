@@ -4,7 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
-from .._data.outcomes import MAX_CAUSES, read_outcomes, read_times, refuse_status_codes
+from .._data.outcomes import MAX_CAUSES, read_outcomes, refuse_status_codes
 from .._data.vectors import finite_numbers, read_vector, read_weights
 from .._model.metrics import OF_TIMES
 from .._types import Array, Data, Floats
@@ -84,7 +84,10 @@ def integrated_brier_score(
     float
         From 0; lower is better.
     """
-    predicted, times = finite_numbers(incidence, "incidence"), read_times(np.ravel(times), "times")
+    predicted, times = (
+        finite_numbers(incidence, "incidence"),
+        finite_numbers(np.ravel(times), "times"),
+    )
     outcomes, has_event = _read(y, len(predicted), cause)
     if predicted.ndim == 3 and (cause or 1) <= predicted.shape[1]:
         predicted = predicted[:, cause - 1] if cause else predicted.sum(axis=1)

@@ -145,7 +145,10 @@ def read_inputs(
             cells = graph.declare(
                 graph.inputs, schema.names[index], _input_type(column, as_float), 1
             )
-        if column.kind == CATEGORY and column.levels:
+        if column.is_unread or (column.kind == CATEGORY and not column.levels):
+            shape = graph.add("Shape", cells)
+            columns.append(graph.add("ConstantOfShape", shape, value=graph.tensor([np.nan])))
+        elif column.kind == CATEGORY:
             indices[index] = _level_numbers(graph, cells, column, missing)
             numbers = np.append(np.arange(column.n_levels), np.nan)
             columns.append(graph.add("Gather", numbers, indices[index]))
@@ -156,7 +159,12 @@ def read_inputs(
 
 def spelling_of_missing(schema: Schema, chosen: str | None) -> str:
     """Text that is no level of any column, and so is read as missing."""
-    owners = {level: index for index, x in schema.categories.items() for level in x.levels}
+    owners = {
+        level: index
+        for index, x in schema.categories.items()
+        if not x.is_unread
+        for level in x.levels
+    }
     if chosen is None and (clashes := [text for text in GAPS_AS_TEXT if text in owners]):
         raise ValueError(
             f"Column {schema.feature_names()[owners[clashes[0]]]!r} has the level {clashes[0]!r}, "

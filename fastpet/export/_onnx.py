@@ -1,6 +1,7 @@
 """A model in ONNX: its forests, its links and its answers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -181,6 +182,7 @@ def to_onnx(
     """
     found = model_of(model, "to_onnx", estimate, m)
     found.require_exportable("to_onnx")
+    found = replace(found, schema=found.schema.without(found.unread_categories))
     missing = spelling_of_missing(found.schema, missing_text)
     graph = Graph(found.schema.names or ())
     graph.table, graph.level_indices = read_inputs(graph, found.schema, float_inputs, missing)

@@ -18,7 +18,21 @@ def _as_index(graph: Graph, numbers: str, if_missing: float) -> str:
     return graph.cast(known, np.int64)
 
 
-def _date_part(graph: Graph, cells: str, feature: features.DatePart, _: Schema) -> str:
+def _in_local_time(graph: Graph, cells: str, zone: str) -> str:
+    """Add each change of the zone's offset that an instant has reached."""
+    if zone in ("", "UTC"):
+        return cells
+    instants = np.arange(*features.ZONED_SECONDS, 900.0)  # clocks change on a quarter of an hour
+    offsets = features.utc_offsets(instants, zone).astype(np.float64)
+    changes = np.flatnonzero(np.diff(offsets, prepend=np.nan))
+    starts = np.r_[-np.inf, instants[changes[1:]]]
+    is_reached = graph.cast(graph.add("GreaterOrEqual", cells, starts), np.float64)
+    steps = np.diff(offsets[changes], prepend=0)[:, np.newaxis]
+    return graph.add("Add", cells, graph.add("MatMul", is_reached, steps))
+
+
+def _date_part(graph: Graph, cells: str, feature: features.DatePart, schema: Schema) -> str:
+    cells = _in_local_time(graph, cells, schema.column(feature.columns[0]).zone)
     days = graph.add("Floor", graph.add("Div", cells, float(DAY)))
     if feature.part == "hour":
         return graph.add("Div", graph.add("Sub", cells, graph.add("Mul", days, float(DAY))), 3600.0)

@@ -29,7 +29,7 @@ def _level_codes(schema: Schema) -> dict[int, Array]:
     """The number that stands for each level in Treelite's input."""
     codes = {}
     for index, column in schema.categories.items():
-        if column.has_text:
+        if column.has_text or column.is_unread:
             codes[index] = np.arange(len(column.levels))
         elif all(isinstance(level, int) and 0 <= level < MAX_CODE for level in column.levels):
             codes[index] = np.array(column.levels, np.int64)

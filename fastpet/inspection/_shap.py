@@ -6,9 +6,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import roots_legendre
 
+from .._data.cells import CATEGORY, EMPTY, NUMBER
 from .._data.features import Features
 from .._data.schema import Schema
 from .._engine.shapley import ROWS_AT_ONCE, Explainer
@@ -20,7 +20,7 @@ from .._model.model import Model
 from .._model.readouts import add_prior
 from .._printing import as_frame
 from .._threads import Cancel, local_threads, map_in_threads
-from .._types import Data, Floats, Rows
+from .._types import Data, Floats, Rows, dense
 
 N_POINTS, STEP = 32, 1e-6  # of the integral of a link's slopes, and of their differences
 MAX_PAIR_CELLS = 1 << 30
@@ -69,8 +69,15 @@ class ShapValues:
         data = shown = None
         if self._table:
             schema, (X, _) = self._table
-            data = X.toarray() if sp.issparse(X) else X[:, : schema.n_features]
-            shown = np.column_stack([schema.column(i).decode(x) for i, x in enumerate(data.T)])
+            data = np.array(dense(X)[:, : schema.n_features], np.float64)
+            shown = data.astype(object)
+            for index, column in schema.special.items():
+                if column.kind not in (NUMBER, EMPTY):
+                    cells = column.decode(data[:, index])
+                    if column.kind == CATEGORY and not column.has_text:
+                        shown[:, index] = data[:, index] = cells.astype(np.float64)
+                    else:  # shap's plots take text and numbers, and nothing else
+                        shown[:, index] = ["missing" if x is None else str(x) for x in cells]
         explanation = import_extra("shap", "shap").Explanation
         return explanation(
             self.values, self.base_values, data, shown, feature_names=self.feature_names

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._extras import import_extra
+from .._printing import printable
 from .._types import Data
 
 # Without these, matplotlib reads a name with two dollar signs as a formula.
@@ -29,7 +30,7 @@ def add_legend(ax: Any) -> None:
 
 def draw_line(ax: Any, x: Data, y: Data, name: Any, marker: str, **style: Any) -> Any:
     """Return its colour."""
-    naming = {} if name is None else {"label": str(name), "gid": "named"}
+    naming = {} if name is None else {"label": printable(name), "gid": "named"}
     return ax.plot(x, y, marker=marker, markersize=4, **naming, **style)[0].get_color()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._printing import printable
 from .._types import Array
 from ..evaluation import UpliftCurve
 from ..inspection import Importances, PartialDependence
@@ -39,7 +40,9 @@ def plot_importances(importances: Importances, *, top: int | None = 20, ax: Any 
     shown = np.argsort(-means, kind="stable")[:top][::-1]
     ax = axes(ax)
     ax.barh(range(len(shown)), means[shown])
-    ax.set_yticks(range(len(shown)), [importances.feature_names[i] for i in shown], **AS_TEXT)
+    ax.set_yticks(
+        range(len(shown)), [printable(importances.feature_names[i]) for i in shown], **AS_TEXT
+    )
     ax.set_xlabel(f"Growth in a tree's {loss_name(importances.metric)} when shuffled")
     return ax
 
@@ -47,10 +50,10 @@ def plot_importances(importances: Importances, *, top: int | None = 20, ax: Any 
 def _lay_out(axis: Any, name: str, grid: Array, is_categorical: bool) -> Any:
     """Label an axis, and return the grid's places along it."""
     is_duration = isinstance(grid[0], dt.timedelta)
-    axis.set_label_text(name + ", in days" * is_duration, **AS_TEXT)
+    axis.set_label_text(printable(name) + ", in days" * is_duration, **AS_TEXT)
     if is_categorical:
         turn = 90 * (axis.axis_name == "x" and sum(len(str(x)) + 2 for x in grid) > 70)
-        axis.set_ticks(range(len(grid)), list(map(str, grid)), rotation=turn, **AS_TEXT)
+        axis.set_ticks(range(len(grid)), list(map(printable, grid)), rotation=turn, **AS_TEXT)
         return np.arange(len(grid))
     if isinstance(grid[0], dt.datetime):
         axis.set_tick_params(labelrotation=90 * (axis.axis_name == "x"))

@@ -26,13 +26,29 @@ def _write(file: BinaryIO, header: Any, chunks: list[bytes]) -> None:
     checksum = hashlib.sha256()
     for chunk in [preamble, text, *chunks]:
         checksum.update(chunk)
-        file.write(chunk)
-    file.write(checksum.digest())
+        _write_whole(file, chunk)
+    _write_whole(file, checksum.digest())
+
+
+def _write_whole(file: BinaryIO, chunk: bytes) -> None:
+    """An unbuffered file may take only a part. Some other writers take all, and return nothing."""
+    rest = memoryview(chunk)
+    while len(rest):
+        n_taken = file.write(rest if len(rest) < len(chunk) else chunk)
+        if n_taken is None and not isinstance(file, io.RawIOBase):
+            return
+        if not n_taken:
+            raise OSError("The file took no more bytes, so the model in it is not whole.")
+        rest = rest[n_taken:]
 
 
 def write_file(path: Place, header: Any, chunks: list[bytes]) -> None:
     if not isinstance(path, str | os.PathLike):
         _write(_binary(path, "write"), header, chunks)
+        return
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be replaced
+        with Path(path).open("wb") as stream:
+            _write(stream, header, chunks)
         return
     target = Path(path).resolve()
     draft = target.with_name(f".fastpet-{secrets.token_hex(8)}.tmp")

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import model_selection
 
 from .._estimators.base import Estimator
+from .._sklearn import own_output_container, set_output_container
 from .._types import Array, State
 from .._warnings import warn
 
@@ -57,6 +58,7 @@ class Encoder:
         return {
             "$type": "estimator",
             "class": name,
+            "output": own_output_container(model),
             "parameters": {
                 key: self.value(x, f"the parameter {key}") for key, x in parameters.items()
             },
@@ -135,6 +137,7 @@ class Decoder:
             case "estimator" if cls := _estimator_class(fields["class"]):
                 model = cls(**fields["parameters"])
                 model._check_parameters()
+                set_output_container(model, fields.get("output"))
                 model._restore(fields["fitted"], self.version)
                 return model
         raise ValueError("it holds a kind of object that this fastpet does not know")

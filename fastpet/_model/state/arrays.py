@@ -9,6 +9,8 @@ from ..._types import Array, State
 
 MAX_AMOUNT = 1e250  # sums over trees and leaves stay finite
 
+COMPACTED = ("thresholds", "tally_sizes", "tally_totals", "classes", "amounts", "values")
+
 
 def narrowest(values: Array) -> Array:
     """The same numbers in the smallest type that holds them exactly."""
@@ -37,14 +39,16 @@ def compact(values: Array) -> Array | State:
     return {"distinct": distinct, "places": places} if is_smaller else values
 
 
-def expanded(stored: Any, size: int | None) -> Array:
-    values: Array = stored
-    if isinstance(stored, dict):
-        require(size is not None, "arrays")
-        values = stored["distinct"][
-            np.zeros(size or 0, np.uint8) if stored["places"] is None else stored["places"]
-        ]
-    return values
+def expanded(state: State, name: str, size: int | None) -> Array:
+    """A few bytes can stand for any number of repeats, so `size` must follow from arrays that are
+    listed in full."""
+    values = state[name]
+    if isinstance(values, dict):
+        require(size is not None and name in COMPACTED, "arrays")
+        places = np.zeros(size or 0, np.uint8) if values["places"] is None else values["places"]
+        require(values["distinct"].ndim == places.ndim == 1, "arrays")
+        values = values["distinct"][places]
+    return np.asarray(values)
 
 
 def require(condition: Any, what: str) -> None:
@@ -54,7 +58,7 @@ def require(condition: Any, what: str) -> None:
 
 def read_indices(state: State, name: str, size: int | None, bound: int) -> Array:
     """A stored vector of whole numbers below `bound`."""
-    values = expanded(state[name], size)
+    values = expanded(state, name, size)
     require(values.dtype.kind == "u" and values.ndim == 1 and size in (None, len(values)), name)
     require(values.max(initial=0) < bound or not values.size, name)
     return values
@@ -62,7 +66,7 @@ def read_indices(state: State, name: str, size: int | None, bound: int) -> Array
 
 def read_reals(state: State, name: str, shape: tuple[int, ...], low: float = -np.inf) -> Array:
     """A stored array of finite numbers, none below `low`."""
-    values = expanded(state[name], shape[0])
+    values = expanded(state, name, shape[0])
     require(values.dtype.kind in "uf" and values.shape == shape, name)
     values = values.astype(np.float64)
     require(((values >= low) & (np.abs(values) < MAX_AMOUNT)).all(), name)
@@ -70,6 +74,7 @@ def read_reals(state: State, name: str, shape: tuple[int, ...], low: float = -np
 
 
 def read_ascending(state: State, name: str) -> Array:
+    require(isinstance(state[name], np.ndarray), name)
     values = read_reals(state, name, (len(state[name]),))
     require(len(values) and (np.diff(values) > 0).all(), name)
     return values

@@ -110,7 +110,7 @@ def _read_nodes(
     total = int(n_splits.sum())
     tests = cut(read_indices(state, "tests", total, 2**32).astype(np.uint32), n_splits)
     shapes = cut(read_bits(state, "is_split", 2 * total + len(n_splits)), 2 * n_splits + 1)
-    stored = expanded(state["thresholds"], total)
+    stored = expanded(state, "thresholds", total)
     require(stored.dtype.kind in "uf", "thresholds")
     thresholds = stored.astype(np.float64).reshape(total)
     require(not np.isnan(thresholds).any(), "thresholds")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.features import Features
+from ..._data.features import MAX_NAMED, Features
 from ..._engine.draws import uniforms
 from ..._model.bags import draw_seed
 from ..._model.held_out import HeldOut
@@ -37,7 +37,6 @@ LEAST_WEIGHT = 0.05  # as a share of all members' weights; one with less is drop
 class Wishes(NamedTuple):
     loss: Loss
     deadline: Deadline
-    reads_text: bool
 
 
 def _make_features(
@@ -46,10 +45,10 @@ def _make_features(
     """A line has seen labels, so each bag gets its own and is barred from the others. The last
     result lists them all."""
     schema, rows = plain.examples.table
-    if sp.issparse(rows.X):
+    if sp.issparse(rows.X) or schema.n_features > MAX_NAMED:
         return Features(schema), bags, np.empty(0, np.intp)
     is_free = plain.constraints == 0
-    made = features_on_sight(plain, is_free, wishes.reads_text)
+    made = features_on_sight(plain, is_free)
     if not bags:
         return Features(schema, tuple(made)), bags, np.empty(0, np.intp)
     more, in_line = features_on_trial(plain, made, is_free, wishes.deadline.share(0.15))

@@ -10,9 +10,10 @@ import scipy.sparse as sp
 from scipy.special import ndtri
 
 from ..._data.cells import DATE, INSTANT, NUMBER
-from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Pair, Words, tokens_of
+from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Pair, Words
 from ..._data.schema import Table
 from ..._data.timeline import without_strays
+from ..._data.words import tokens_of
 from ..._model.bags import draw_about
 from ..._tasks.losses import Loss, Poisson
 from ..._types import Array, Floats
@@ -95,7 +96,7 @@ def _words(ground: Ground, column: int) -> list[Feature]:
     return [Words((column,), tuple(common[place] for place in order[:n_kept]), bool(has_runs))]
 
 
-def features_on_sight(ground: Ground, is_free: Array, reads_text: bool) -> list[Feature]:
+def features_on_sight(ground: Ground, is_free: Array) -> list[Feature]:
     """`is_free` marks the columns that features may be made from."""
     (schema, rows), made = ground.examples.table, []
     is_counted = ground.weights > 0
@@ -103,7 +104,12 @@ def features_on_sight(ground: Ground, is_free: Array, reads_text: bool) -> list[
         if is_free[index] and column.kind in (DATE, INSTANT):
             made += _date_parts(index, rows.X[is_counted, index].astype(np.float64))
         least = max(MIN_TEXT_LEVELS, np.count_nonzero(is_counted) / MAX_ROWS_A_TEXT)
-        if reads_text and column.has_text and schema.kinds[index] and len(column.levels) > least:
+        if (
+            column.is_text
+            and column.has_text
+            and schema.kinds[index]
+            and len(column.levels) > least
+        ):
             made += _words(ground, index)
     return made
 
