@@ -1,5 +1,6 @@
 """The types that every layer uses."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,3 +38,18 @@ class Rows(NamedTuple):
 
     def take(self, chosen: Array | slice) -> "Rows":
         return Rows(self.X[chosen], self.has_missing)
+
+
+class Reader(NamedTuple):
+    """A table that is encoded a block at a time, in any thread."""
+
+    size: int
+    width: int  # about so many values are held for each row of a block
+    read: Callable[[int, int], Rows]  # from a start to before an end
+
+    @classmethod
+    def of(cls, rows: Rows) -> "Reader":
+        return cls(rows.size, 1, lambda start, end: rows.take(slice(start, end)))
+
+    def whole(self) -> Rows:
+        return self.read(0, self.size)

@@ -16,18 +16,20 @@ from ._data.learning import TableSurvey, infer_schema, survey_table
 from ._data.schema import Schema, Table
 from ._data.sources import take_rows
 from ._data.validation import Validation
-from ._estimators.access import Learner
+from ._estimators.access import forest_trainer_of
 from ._extras import import_extra
 from ._model.bags import draw_seed, tree_seeds
-from ._model.joining import join_models
 from ._model.leaves import Counts
 from ._model.model import Model
-from ._model.state.model import model_from_state, model_to_state
+from ._model.record import Fitted
 from ._model.tallies import tally_counts
 from ._model.task import Task
+from ._recipes.joining import join_fitted
+from ._recipes.saving import fitted_from_state, fitted_to_state
 from ._tasks.classification import Classification
 from ._threads import ranges
 from ._training.examples import Examples
+from ._training.forest import ForestTrainer
 from ._types import Array, Data, Floats, Rows, State
 from ._warnings import warn
 
@@ -36,13 +38,6 @@ __all__ = ["fit", "predict", "predict_proba"]
 DEFAULT_MEMORY = 2**33  # of a worker that has no limit
 SAMPLE_SHARE = 0.15  # of a worker's memory, for a sample and the trees' growth
 FAN_IN = 4
-ON_A_SAMPLE = {
-    "oob_score": False,
-    "warm_start": False,
-    "verbose": 0,
-    "estimate": "frequency",
-    "estimation_set": "in_bag",
-}
 
 
 class _Agreed(NamedTuple):
@@ -61,16 +56,16 @@ class _Survey(NamedTuple):
 
 
 class _Shipped:
-    """A model on its way between workers, as its compact state."""
+    """A forest on its way between workers, as its compact state."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
 
     def __getstate__(self) -> State:
-        return model_to_state(self.model)
+        return fitted_to_state(self.fitted)
 
     def __setstate__(self, state: State) -> None:
-        self.model = model_from_state(state)
+        self.fitted = fitted_from_state(state, Task)
 
 
 def _held(value: Any) -> Any:
@@ -103,18 +98,18 @@ def _partitions(X: Data, y: Data) -> list[tuple[Any, Any]]:
     return list(zip(X_parts, y_parts, strict=True))
 
 
-def _survey(X: Data, y: Data, learner: Learner) -> _Survey | None:
+def _survey(X: Data, y: Data, trainer: ForestTrainer) -> _Survey | None:
     if not (n_rows := X.shape[0]) and not len(y):
         return None
-    table = survey_table(X, learner.parameters["categorical_features"], y)
-    examples, totals = learner.task_class.condense(y, n_rows)
+    table = survey_table(X, trainer.categorical_features, y)
+    examples, totals = trainer.task_class.condense(y, n_rows)
     return _Survey(n_rows, table, examples, totals, X.size)
 
 
-def _agree(surveys: list[_Survey], learner: Learner) -> tuple[_Agreed, Floats]:
+def _agree(surveys: list[_Survey], trainer: ForestTrainer) -> tuple[_Agreed, Floats]:
     """The columns and task of the whole table, and the rows in each of the task's columns."""
     totals = np.concatenate([survey.totals for survey in surveys])
-    task, y = learner.learn_task(np.concatenate([survey.examples for survey in surveys]), totals)
+    task, y = trainer.learn_task(np.concatenate([survey.examples for survey in surveys]), totals)
     agreed = _Agreed(infer_schema([survey.table for survey in surveys]), task)
     return agreed, task.totals(task.target(y, totals))[0]
 
@@ -144,24 +139,25 @@ def _draw(X: Data, y: Data, agreed: _Agreed, counts: Array, seed: int) -> list[A
     return pieces
 
 
-def _grow(pieces: list[Any], learner: Learner, agreed: _Agreed) -> _Shipped:
+def _grow(pieces: list[Any], trainer: ForestTrainer, agreed: _Agreed) -> _Shipped:
     parts, targets = zip(*filter(None, pieces), strict=True)
     stack = sp.vstack if sp.issparse(parts[0].X) else np.vstack
     rows = Rows(stack([part.X for part in parts]), any(part.has_missing for part in parts))
     y, ones = np.hstack(targets), np.ones(rows.size)
     target = agreed.task.for_part(y).target(y, ones)
+    examples = Examples(Table(agreed.schema, rows), target, Validation(ones))
     return _Shipped(
-        learner.fit(learner.as_read(Examples(Table(agreed.schema, rows), target, Validation(ones))))
+        trainer.fit(examples.with_copies() if trainer.learns_from_held_out else examples)
     )
 
 
 def _join(parts: list[_Shipped]) -> _Shipped:
-    return _Shipped(join_models([part.model for part in parts], "distributed.fit"))
+    return _Shipped(join_fitted([part.fitted for part in parts], "distributed.fit"))
 
 
 def _count(X: Data, y: Data, shipped: _Shipped) -> list[sp.csc_array]:
     """A partition's counts in each tree, nodes by classes."""
-    fitted = shipped.model
+    fitted = shipped.fitted.model
     rows, counts = fitted.schema.encode(X), []
     (labels,) = fitted.task.read(y, rows.size)
     ones = np.ones(rows.size, np.int64)
@@ -192,12 +188,12 @@ def _with_all_counts(model: Model, shipped: Any, parts: list[Any], totals: Float
 
 
 def _sizes(
-    learner: Learner, surveys: list[_Survey], memory: int, sample_rows: Any
+    trainer: ForestTrainer, surveys: list[_Survey], memory: int, sample_rows: Any
 ) -> tuple[int, Any]:
     """The rows in a sample, and those that a tree draws from it, or None for as many."""
     n_rows = sum(x.n_rows for x in surveys)
     n_stored = sum(x.n_stored for x in surveys)
-    per_tree, n_trees = learner.parameters.get("max_samples"), learner.parameters["n_estimators"]
+    per_tree, n_trees = trainer.max_samples, trainer.n_estimators or 1
     if per_tree is not None and not isinstance(per_tree, Integral):
         per_tree = max(int(per_tree * n_rows), 1)
     if sample_rows is None:
@@ -208,17 +204,17 @@ def _sizes(
 
 
 def _plant(
-    template: Learner, parts: list[Any], agreed: _Agreed, counts: Array, seeds: list[int]
+    template: ForestTrainer, parts: list[Any], agreed: _Agreed, counts: Array, seeds: list[int]
 ) -> Any:
     """A delayed forest. `counts` has the rows that each partition gives to each sample."""
     delayed, n_samples = import_extra("dask", "dask").delayed, counts.shape[1]
     draw, shared = delayed(_draw, nout=n_samples), _held(agreed)
     pieces = [draw(*part, shared, x, seeds.pop()) for part, x in zip(parts, counts, strict=True)]
-    n_trees = template.parameters["n_estimators"]
+    n_trees = template.n_estimators or 1
     shares = ranges(n_trees, n_samples, n_trees)
     grown = []
     for (start, end), its_pieces in zip(shares, zip(*pieces, strict=True), strict=True):
-        own = template.changed(n_estimators=end - start, random_state=seeds.pop() % 2**32)
+        own = replace(template, n_estimators=end - start, random_state=seeds.pop() % 2**32)
         grown.append(delayed(_grow)(list(its_pieces), _held(own), shared))
     return delayed(_join)(grown)
 
@@ -252,41 +248,47 @@ def fit(
         Fitted as any other, but with no out-of-bag scores or calibration.
     """
     dask = import_extra("dask", "dask")
-    learner = Learner(forest, "distributed.fit")
-    learner.require_independent_trees()
-    parameters, unfitted = learner.parameters, _held(learner.changed())
+    trainer = forest_trainer_of(forest, "distributed.fit")
     for name, value in {"sample_rows": sample_rows, "n_samples": n_samples}.items():
         if value is not None and not (isinstance(value, Integral) and value >= 1):
             raise ValueError(f"{name} must be an int >= 1 or None, not {value!r}.")
-    if parameters.get("estimate") == "calibrated":
+    if trainer.estimate == "calibrated":
         warn(
             "distributed.fit has no out-of-bag rows to calibrate by. Call calibrate(X, y) on "
             "held-out rows before predicting."
         )
 
-    parts = _partitions(X, y)
-    surveys = dask.compute(*(dask.delayed(_survey)(*part, unfitted) for part in parts))
+    parts, shared = _partitions(X, y), _held(replace(trainer, oob_score=False))
+    surveys = dask.compute(*(dask.delayed(_survey)(*part, shared) for part in parts))
     parts = [part for part, survey in zip(parts, surveys, strict=True) if survey]
     if not (surveys := list(filter(None, surveys))):
         raise ValueError("X has no rows.")
-    agreed, totals = _agree(surveys, learner)
+    agreed, totals = _agree(surveys, trainer)
 
     n_workers, n_threads, memory = _cluster()
-    size, per_tree = _sizes(learner, surveys, memory, sample_rows)
-    n_samples = min(n_samples or n_workers, parameters["n_estimators"])
-    seeds = tree_seeds(draw_seed(parameters["random_state"]), n_samples + len(parts))
+    size, per_tree = _sizes(trainer, surveys, memory, sample_rows)
+    n_samples = min(n_samples or n_workers, trainer.n_estimators or 1)
+    seeds = tree_seeds(draw_seed(trainer.random_state), n_samples + len(parts))
     # Each partition gives each sample its share of rows, rounded at a random offset.
     ends = np.cumsum([0] + [survey.n_rows for survey in surveys], dtype=np.int64)
     offsets = np.array(seeds[:n_samples], np.int64) % ends[-1]
     counts = np.diff((ends[:, np.newaxis] * size + offsets) // ends[-1], axis=0)
-    template = learner.changed(**ON_A_SAMPLE, n_jobs=n_threads, max_samples=per_tree)
+    template = replace(
+        trainer,
+        oob_score=False,
+        verbose=0,
+        estimate=trainer.estimate and "frequency",
+        estimation_set="in_bag",
+        n_jobs=n_threads,
+        max_samples=per_tree,
+    )
 
     # Finished before counting starts, or Dask would keep every partition from pass to pass.
     grown = _plant(template, parts, agreed, counts, seeds).persist()
-    model = grown.compute().model
+    model, record = grown.compute().fitted
     if agreed.task.leaves_class is Counts:
         model = _with_all_counts(model, grown, parts, totals)
-    learner.keep(replace(model, schema=model.schema.without(model.unread_categories)))
+    forest._learned = Fitted(model, record)
     return forest
 
 

@@ -382,3 +382,17 @@ def test_a_summary_of_millions_of_columns_lists_only_some():
     assert len(summary(model).tables["Columns"]) < 20_000
     assert "4,194,264 more" in repr(summary(model))
     assert "x4194303" in repr(summary(model))
+
+
+@pytest.mark.parametrize("cls", [fastpet.AutoForestRegressor, fastpet.QuantileForestRegressor])
+def test_later_intervals_hold_the_largest_series_of_a_panel_too(cls):
+    held = []
+    for seed in range(6):
+        random = np.random.default_rng(seed)
+        sizes = np.tile(random.lognormal(3, 1.5, 20), 100)
+        X = pd.DataFrame({"store": pd.Categorical(np.tile(np.arange(20), 100))})
+        X["day"], y = pd.date_range("2020", periods=100).repeat(20), random.poisson(sizes)
+        low, high = cls(random_state=0).fit(X[:1600], y[:1600]).predict_interval(X[1600:], 0.8).T
+        is_large = sizes[1600:] > np.quantile(sizes, 0.75)
+        held.append(((low <= y[1600:]) & (y[1600:] <= high))[is_large].mean())
+    assert 0.77 < np.mean(held) < 0.93

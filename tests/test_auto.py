@@ -168,13 +168,13 @@ def test_crosses_and_lines_are_made_where_they_help_and_are_exported():
     X = X.assign(a=[f"a{x}" for x in a], b=[f"b{x}" for x in b])
     y = y + 3 * random.normal(size=(14, 14))[a, b]
     model = AutoForestRegressor(random_state=0).fit(X[:2500], y[:2500])
-    assert {feature.name for feature in model._fitted.made} >= {"cross", "line"}
+    assert {feature.name for feature in model._fitted.model.made} >= {"cross", "line"}
     assert model.score(X[2500:], y[2500:]) > 0.85
     np.testing.assert_allclose(run_onnx(model, X[2500:]), model.predict(X[2500:]), atol=1e-9)
     on_noise = [
         AutoForestRegressor(random_state=x).fit(X, random.normal(size=3000)) for x in range(5)
     ]
-    assert sum(bool(model._fitted.made) for model in on_noise) <= 2
+    assert sum(bool(model._fitted.model.made) for model in on_noise) <= 2
 
 
 @both
@@ -207,7 +207,7 @@ def test_losses_intervals_and_a_target_that_is_never_negative():
 def test_a_time_limit_cuts_the_rounds_short(cls, monkeypatch):
     X, y = make_friedman1(1000, random_state=0)
     whole = cls(random_state=0).fit(X, y > 14)
-    monkeypatch.setattr("fastpet._training.auto.deadline.perf_counter", itertools.count().__next__)
+    monkeypatch.setattr("fastpet._recipes.auto.deadline.perf_counter", itertools.count().__next__)
     hurried = cls(time_limit=50, random_state=0).fit(X, y > 14)
     assert hurried.apply(X[:1]).size < whole.apply(X[:1]).size / 2
     assert hurried.score(X, y > 14) > 0.3

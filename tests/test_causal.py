@@ -40,7 +40,7 @@ def is_near(found, truth):
 
 def halves(forest):
     """For each tree, masks of the rows that chose its splits, and of those that fill its leaves."""
-    bagging = forest._fitted.origin.bagging
+    bagging = forest._fitted.record.origin.bagging
     for tree in trees_of(forest):
         is_drawn = bagging.draws(tree.seed) > 0
         chooses = bagging.halve(is_drawn, tree.seed)
@@ -52,7 +52,7 @@ def halves(forest):
 def test_a_split_parts_the_influences_best_and_keeps_both_arms(kernel_path, n_rows):
     X, y, treatment = study(n_rows)
     forest = fitted(X, y, treatment, 4, max_depth=1, exact=True)
-    known = forest._fitted.task.study
+    known = forest._fitted.model.task.study
     for (rows, _), leaves in zip(halves(forest), forest.apply(X).T, strict=True):
         y, w = (x[rows] - x[rows].mean() for x in (known.outcomes, known.surprises))
         influences = w * (y - w * (w @ y) / (w @ w))
@@ -74,7 +74,7 @@ def test_an_effect_is_the_slope_among_honest_neighbours(seed):
     forest = fitted(
         X, y, treatment, 40, weights, max_depth=1, min_samples_leaf=12, random_state=seed
     )
-    known, near, near_out_of_bag = forest._fitted.task.study, 0, 0
+    known, near, near_out_of_bag = forest._fitted.model.task.study, 0, 0
     for (chooses, fills), leaves in zip(halves(forest), forest.apply(X).T, strict=True):
         assert (chooses.sum(), fills.sum()) == (100, 100)
         shares = weights * fills * (leaves == leaves[0])

@@ -293,10 +293,10 @@ def test_a_trees_weight_cancels_out_of_bag(regression_data):
     from fastpet._training import growth, out_of_bag
 
     forest = RandomForestRegressor(1, random_state=0).fit(X := regression_data[0], np.full(300, 7))
-    examples = forest._read(X, np.full(300, 7), None, None)
-    plan = growth.Plan.of(forest._recipe(examples), examples)
+    examples = forest._trainer().read(X, np.full(300, 7), None, None)
+    plan = growth.Plan.of(forest._trainer().recipe(examples), examples)
     sums = out_of_bag.OutOfBagSums(plan, forest._readout())
-    sums.add(growth.replay(plan, forest._fitted.forest.trees[0])._replace(weight=2.0))
+    sums.add(growth.replay(plan, forest._fitted.model.forest.trees[0])._replace(weight=2.0))
     assert set(sums.means()[sums.covered, 0]) == {7}
 
 

@@ -89,7 +89,7 @@ def test_regressors_empty_partitions_and_the_sampling_options(client, mixed):
     X, y = X[y >= 100], y[y >= 100]
     forest = distributed.fit(small(fastpet.ExtraTreesRegressor), X, y, sample_rows=50, n_samples=4)
     assert [tree.covers()[0] for tree in trees_of(forest)] == [50] * 8
-    assert len({tree.rows_digest for tree in trees_of(forest)}) == 4
+    assert len(set(forest._fitted.record.digests)) == 4
     assert distributed.predict(forest, X).compute().index.tolist() == list(range(100, 400))
 
 

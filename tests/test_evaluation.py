@@ -7,7 +7,7 @@ from twins import small
 
 import fastpet
 from fastpet import RandomForestClassifier
-from fastpet._estimators.folds import LabelledTable
+from fastpet._recipes.any_classifier import LabelledTable
 from fastpet.evaluation import (
     brier_score,
     compare_estimates,

@@ -7,7 +7,7 @@ from twins import candidate_splits, decrease, fit_small, reaches, same_trees, sm
 
 import fastpet
 from fastpet._model.bags import resample
-from fastpet._training import reweighting
+from fastpet._recipes import reweighting
 
 SATIMAGE_LIMITS = {
     "DecisionTreeClassifier": 16.5,
@@ -51,7 +51,7 @@ def test_bagging_is_a_majority_vote_of_trees_on_bootstraps(data):
 def test_wagging_weights(distribution, zeros, spread):
     X, y = np.arange(20_000)[:, np.newaxis], np.arange(20_000) // 10_000
     wagged = fit_small(fastpet.WaggedTreesClassifier, X, y, distribution=distribution)
-    draws = wagged._fitted.origin.bagging.draws(trees_of(wagged)[0].seed)
+    draws = wagged._fitted.record.origin.bagging.draws(trees_of(wagged)[0].seed)
     assert np.mean(draws == 0) == pytest.approx(zeros, abs=0.01)
     assert draws.std() / draws.mean() == pytest.approx(spread, abs=0.03)
     assert root_weight(trees_of(wagged)[0]) == pytest.approx(20_000)

@@ -84,7 +84,7 @@ def test_ctrl_c_stops_the_work_and_all_its_threads(work):
         lives = np.rec.fromarrays([rungs[:50_000] > 0, random.random(50_000)])
         deep = fastpet.ExtraTreesClassifier(1, n_jobs=2)
         tree = fastpet.DecisionTreeClassifier().fit(ladder[:2000], rungs[:2000])
-        deep = deep._with(fastpet._model.joining.join_models([tree._fitted] * 500, "merge"))
+        deep = deep._with(fastpet._recipes.joining.join_fitted([tree._fitted] * 500, "merge"))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT]).start()
         sent = time.monotonic() + 1.5

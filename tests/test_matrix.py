@@ -1,10 +1,9 @@
 """Every estimator against every tool. A cell agrees with the estimator's own answers, or refuses
-by name. Run this file as a script to print the manual's table."""
+by name, as the manual's table says."""
 
 import io
 import pickle
 import re
-import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -21,6 +20,7 @@ from fastpet._estimators.ensemble import Ensemble
 from fastpet._estimators.regressor import Regressor
 from fastpet._model.links import Link
 from fastpet._tasks.regression import Regression
+from fastpet._training.forest import ForestTrainer
 from fastpet.export import to_sklearn
 
 RANDOM = np.random.default_rng(0)
@@ -38,8 +38,6 @@ class Square(Link):
 
 @dataclass(frozen=True, eq=False)
 class Rooted(Regression):
-    """As in docs/contributing.md."""
-
     name = "rooted regression"
     link = Square()
 
@@ -47,14 +45,14 @@ class Rooted(Regression):
         return super().target(y, sample_weights).growing_on(np.sqrt(y))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RootedForest(Regressor, Ensemble):
-    bootstrap = True
+    n_estimators: int = 8
 
-    def __init__(self, n_estimators=8, *, n_jobs=None, random_state=None):
-        self._keep(locals())
+    _task_class = Rooted
 
-    def _learn_task(self, y, weights):
-        return Rooted.learn(y, weights)
+    def _trainer(self):
+        return self._configure(ForestTrainer, bootstrap=True)
 
 
 def agrees(found, model, tolerance=1e-9):
@@ -172,23 +170,13 @@ def fitted(cls):
 
 
 def works(cls, tool):
-    """A refusal must name the tool, the class, or what stands in the way."""
+    """A refusal must name the tool or the class, which no stray error does."""
     if tool == "`calibrate`" and not hasattr(cls, "calibrate"):
         return False
     try:
         TOOLS[tool](fitted(cls))
     except (TypeError, ValueError) as error:
-        reasons = [
-            tool.strip("`"),
-            cls.__name__,
-            "link",
-            "oblique",
-            "out-of-bag",
-            "weighted vote",
-            "metric",
-            "bootstrap",
-        ]
-        if not re.search("|".join(reasons), str(error)):
+        if tool.strip("`") not in str(error) and cls.__name__ not in str(error):
             raise
         return False
     return True
@@ -218,8 +206,6 @@ def test_a_new_task_with_a_new_link_is_never_wrong_in_silence():
     assert not hasattr(model.estimators_[0], "tree_")
     with np.errstate(invalid="ignore"), pytest.raises(ValueError, match="Row 1's target"):
         RootedForest().fit(X[:3], [1, -1, 1])
-    with pytest.raises(TypeError, match="name of its own"):
-        type("Tenfold", (Link,), {"name": "exp"})
 
 
 @pytest.mark.parametrize("cls", [x for x in CLASSES if is_classifier(x()) or is_regressor(x())])
@@ -231,11 +217,3 @@ def test_estimators_are_absent_or_are_trees_whose_mean_is_the_model(cls):
         agrees(np.average(trees, axis=0, weights=weights), model)
     else:
         assert not hasattr(model, "estimators_") or cls is fastpet.StackingClassifier
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    print("| Estimator | The tools that refuse it |\n|---|---|")
-    for cls in CLASSES:
-        refused = [tool for tool in TOOLS if not works(cls, tool)]
-        print(f"| `{cls.__name__}` | {', '.join(refused) or 'None'} |")

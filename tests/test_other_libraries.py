@@ -27,7 +27,7 @@ def test_constraints_and_class_weights_come_over_from_scikit_learn(data):
     model = from_sklearn(source)
     np.testing.assert_allclose(model.predict_proba(X), source.predict_proba(X), atol=1e-12)
     model.recount(X[200:], y[200:])
-    assert model._fitted.forest.totals[0].tolist() == (np.bincount(y[200:]) * [1, 4]).tolist()
+    assert model._fitted.model.forest.totals[0].tolist() == (np.bincount(y[200:]) * [1, 4]).tolist()
     higher = X + np.eye(8)[0]
     assert (model.predict_proba(higher) - model.predict_proba(X))[:, 1].min() > -1e-12
 

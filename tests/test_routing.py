@@ -16,13 +16,13 @@ pytestmark = pytest.mark.usefixtures("kernel_path")
 
 
 def walked_leaves(forest, X):
-    kinds, rows = forest._fitted.forest.kinds, encoded(forest, X)
+    kinds, rows = forest._fitted.model.forest.kinds, encoded(forest, X)
     return np.array([[path(tree, kinds, row)[-1] for tree in trees_of(forest)] for row in rows])
 
 
 def walked(forest, X):
     """The mean over trees of each row's leaf, added up in the kernel's order."""
-    model = forest._fitted.forest
+    model = forest._fitted.model.forest
     total = np.zeros((len(X), model.width))
     for tree, leaves in zip(trees_of(forest), walked_leaves(forest, X).T, strict=True):
         tallies = tree.tallies.of_node[leaves]
@@ -67,7 +67,7 @@ def test_only_the_rows_without_a_leaf_are_routed(data, step):
     X, (tree,) = np.tile(data[0], (7, 1)), trees_of(forest)
     is_left_out = np.arange(len(X)) % step == step - 1
     leaves = np.where(is_left_out, -1, 0).astype(np.int32)
-    router = router_class()([tree.splits], forest._fitted.forest.kinds)
+    router = router_class()([tree.splits], forest._fitted.model.forest.kinds)
     router.complete_leaves(X, False, leaves)
     np.testing.assert_array_equal(leaves, walked_leaves(forest, X)[:, 0] * is_left_out)
 

@@ -1,10 +1,17 @@
 """Large and awkward shapes work in proportionate memory, and past the limits are refused."""
 
+import ctypes
+import gc
+import mmap
+import os
 import pickle
+import platform
+import re
 import sys
-import tracemalloc
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
@@ -13,13 +20,36 @@ from fastpet import DecisionTreeClassifier, RandomForestClassifier
 from fastpet.inspection import proximity, shap_values, tree_text
 
 
+def resident_bytes(field):
+    status = Path("/proc/self/status").read_text(encoding="ascii")
+    return 1024 * int(re.search(rf"{field}:\s*(\d+)", status)[1])
+
+
 def peak_bytes(function):
-    tracemalloc.start()
-    try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    """By the system's count, which also sees the memory that the kernels map for themselves."""
+    if platform.libc_ver()[0] != "glibc" or "LD_PRELOAD" in os.environ:
+        pytest.skip("measuring the peak needs Linux, and glibc's own allocator")
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)  # or memory that was freed earlier would be used unseen
+    Path("/proc/self/clear_refs").write_text("5", encoding="ascii")  # resets the peak
+    before = resident_bytes("VmRSS")
+    function()
+    return resident_bytes("VmHWM") - before
+
+
+def test_the_measure_of_memory_sees_mapped_pages():
+    assert 30e6 < peak_bytes(lambda: mmap.mmap(-1, 32 << 20).write(bytes(32 << 20))) < 80e6
+
+
+def test_prediction_encodes_a_frame_and_makes_its_features_block_by_block():
+    random, n_rows = np.random.default_rng(0), 600_000
+    frame = pd.DataFrame(random.normal(size=(n_rows, 20)).astype(np.float32)).add_prefix("x")
+    frame["kind"] = pd.Categorical(random.integers(5, size=n_rows))
+    frame["day"] = pd.Timestamp("2020") + pd.to_timedelta(random.integers(900, size=n_rows), "D")
+    y = frame.x0 * frame.x1 + frame.day.dt.weekday
+    model = fastpet.AutoForestRegressor(time_column=None, random_state=0).fit(frame[:800], y[:800])
+    assert model._fitted.model.made
+    assert peak_bytes(lambda: model.predict(frame)) < 0.4 * 8 * frame.size
 
 
 def test_a_tree_as_deep_as_its_rows_fits_pickles_and_explains():

@@ -63,7 +63,7 @@ class CausalOnAnyRows(fastpet.CausalForest):
     several clusters."""
 
     def fit(self, X, y, sample_weight=None):
-        n_rows = self._read(X, y, sample_weight, None).table.rows.size
+        n_rows = self._trainer().read(X, y, sample_weight, None).table.rows.size
         rows = np.arange(n_rows).repeat(2 * (20 // n_rows + 1))
         weights = (
             None if sample_weight is None else np.resize(np.asarray(sample_weight), n_rows)[rows]

@@ -304,7 +304,7 @@ def test_words_are_found_in_any_script(words, space):
     model = fastpet.AutoForestClassifier(random_state=0).fit(X[:1000], y[:1000])
     assert model.score(X[1000:], y[1000:]) == 1
     declared = fastpet.AutoForestClassifier().fit(X[:1000].astype("category"), y[:1000])
-    assert not declared._fitted.made
+    assert not declared._fitted.model.made
 
 
 def test_a_column_that_was_empty_in_training_is_ignored():

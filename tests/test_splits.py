@@ -24,7 +24,7 @@ from twins import (
 
 import fastpet
 from fastpet._engine import kernel_paths
-from fastpet._estimators.tree_model import TreeModel
+from fastpet._training.forest import ForestTrainer
 
 CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
 pytestmark = [
@@ -34,14 +34,14 @@ pytestmark = [
 
 STRATEGIES = {"automatic": 0, "sorting": 1, "coarse bins": 2}
 LEAF_LIMITS = [{}, {"min_samples_leaf": 5}, {"min_weight_fraction_leaf": 0.03}]
-PLAIN_RULES = TreeModel._rules
+PLAIN_RULES = ForestTrainer.rules
 
 
 def force(monkeypatch, strategy):
     def rules(self, table):
         return PLAIN_RULES(self, table)._replace(strategy=STRATEGIES[strategy])
 
-    monkeypatch.setattr(TreeModel, "_rules", rules)
+    monkeypatch.setattr(ForestTrainer, "rules", rules)
 
 
 def tree_for(criterion, **parameters):

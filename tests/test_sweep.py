@@ -22,7 +22,7 @@ def untimed(monkeypatch):
 def test_models_that_learn_from_held_out_rows_pass(make):
     table = make(
         np.random.default_rng(1),
-        {sweep.many_classes: 800, sweep.mostly_zeros: 6000}.get(make, 2000),
+        {sweep.many_classes: 800, sweep.mostly_zeros: 6000, sweep.panel: 6000}.get(make, 2000),
     )
     assert (checks := sweep.Sweep(table)).has_signal
     assert checks.failures(lambda name: sweep.is_validated(name) or "Quantile" in name) == []
@@ -41,6 +41,6 @@ def test_the_estimators_with_targets_of_their_own_pass():
 
 def test_the_sweep_finds_a_booster_that_diverges(monkeypatch):
     monkeypatch.setattr("fastpet._tasks.losses.ClassLogLoss.max_step", np.inf)
-    monkeypatch.setattr("fastpet._training.boosting.fit.GIVEN_BACK", np.inf)
+    monkeypatch.setattr("fastpet._training.boosting.stopping.GIVEN_BACK", np.inf)
     checks = sweep.Sweep(sweep.tiny_classes(np.random.default_rng(0), 5000))
     assert "against a constant" in checks.failures(lambda name: name.startswith("Hist"))[0]

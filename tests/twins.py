@@ -59,7 +59,7 @@ def outputs(model, X):
 
 
 def trees_of(model):
-    return model._fitted.forest.trees
+    return model._fitted.model.forest.trees
 
 
 def same_trees(a, b):
@@ -68,7 +68,7 @@ def same_trees(a, b):
 
 
 def encoded(model, X):
-    X = model._encode(X).X
+    X = model._served().encode(X).X
     return (X.toarray() if sp.issparse(X) else X).astype(float)
 
 

@@ -62,12 +62,17 @@ class Column:
     def has_text(self) -> bool:
         return self.dtype == "object" or self._finder.has_text
 
+    @property
+    def is_blank(self) -> bool:
+        """Whether all its cells are read as missing."""
+        return self.is_unread or self.kind == EMPTY or (self.kind == CATEGORY and not self.levels)
+
     def encode(self, raw: Numbers | Cells, is_bare: bool = False) -> Array:
         """Numbers, with NaN for a missing cell and UNSEEN for a new level.
 
         A column `is_bare` if it is of an array of numbers, which cannot hold text or dates.
         """
-        if self.is_unread or self.kind == EMPTY or (self.kind == CATEGORY and not self.levels):
+        if self.is_blank:
             return np.full(raw.size, np.nan)
         if self.kind == CATEGORY:
             return self._encode_levels(as_cells(raw), is_bare)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._types import Array, Data, Floats, Rows, State, dense
+from .._types import Array, Data, Floats, Reader, Rows, State, dense
 from .cells import CATEGORY, NUMBER
 from .columns import Column
 from .schema import Schema
@@ -19,7 +19,6 @@ DAY = 86_400  # seconds
 ZONED_SECONDS = (-2_208_988_800, 4_102_444_800)
 MAX_NAMED = 2**20  # columns of a table that features are made from
 CYCLE = 146_097  # days, after which the calendar repeats
-FEATURES: dict[str, type["Feature"]] = {}  # by name; each subclass joins by itself
 
 
 @dataclass(frozen=True)
@@ -29,9 +28,6 @@ class Feature:
     columns: tuple[int, ...]
 
     name: ClassVar[str]
-
-    def __init_subclass__(cls) -> None:
-        FEATURES[cls.name] = cls
 
     def describe(self, names: list[str]) -> list[str]:
         """A name for each of its numbers, given its columns' names."""
@@ -238,6 +234,9 @@ class Words(Feature):
         return len(self.columns) == 1 and self.columns[0] in schema.categories and bool(self.tokens)
 
 
+FEATURES: dict[str, type[Feature]] = {x.name: x for x in (DatePart, Pair, Line, Cross, Words)}
+
+
 @dataclass(frozen=True)
 class Features:
     """A table's columns, and then all that is made from them."""
@@ -270,21 +269,29 @@ class Features:
     def _with_room(self, X: Array) -> Array:
         return np.pad(dense(X), [(0, 0), (0, self.wide.n_features - X.shape[1])])
 
-    def encode(self, X: Data, owner: str) -> Rows:
+    def open(self, X: Data, owner: str) -> Reader:
         """The columns. Text that is no level has no number, so its words are read here."""
-        rows = self.schema.encode(X, owner)
-        for feature, span in self if self.made else ():
-            if isinstance(feature, Words) and np.isnan(rows.X[:, feature.columns]).any():
+        table, texts = self.schema.open(X, owner), []
+        for feature, span in self if self.made and table.size else ():
+            if isinstance(feature, Words):
                 source = self.schema.in_training_order(open_source(X), owner)
                 (column,) = open_source(source.take_columns([*feature.columns])).raw_columns()
-                cells = source.read(column)
-                if isinstance(cells, Cells):
-                    found = feature.read(
-                        [*(x if isinstance(x, str) else "" for x in cells.distinct), ""]
-                    )
-                    rows = rows._replace(X=self._with_room(rows.X))
-                    rows.X[:, span] = found[:-1] if cells.places is None else found[cells.places]
-        return rows
+                if isinstance(cells := source.read(column), Cells):
+                    texts.append((feature, span, cells))
+
+        def read(start: int, end: int) -> Rows:
+            rows = table.read(start, end)
+            rows = rows._replace(X=self._with_room(rows.X))
+            for feature, span, (distinct, places, *_) in texts:
+                (new,) = np.nonzero(np.isnan(rows.X[:, feature.columns[0]]))
+                found = (
+                    distinct[x] if x >= 0 else ""
+                    for x in (start + new if places is None else places[start + new])
+                )
+                rows.X[new, span] = feature.read([x if isinstance(x, str) else "" for x in found])
+            return rows
+
+        return Reader(table.size, self.wide.n_features, read) if texts else table
 
     def extend(self, rows: Rows) -> Rows:
         """As the trees take them. Each feature is rounded to float32, whatever the table's type."""

@@ -11,13 +11,14 @@ import scipy.sparse as sp
 
 from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS
 from .._engine.table_checks import find_nonfinite
-from .._types import Array, Data, Rows, State
+from .._types import Array, Data, Reader, Rows, State
 from .._warnings import warn
 from .cells import CATEGORY, EMPTY, NUMBER
-from .columns import Column, join_columns
+from .columns import Column, as_cells, join_columns
 from .levels import UNSEEN
-from .sources import MAX_FEATURES, Source, as_matrix, open_source
+from .sources import MAX_FEATURES, Cells, Numbers, Source, as_matrix, open_source
 
+SMALL_BATCH = 4096  # rows, up to which a frame is quicker converted whole than column by column
 _BAD_VALUES = (ValueError, TypeError, OverflowError)
 
 
@@ -112,56 +113,87 @@ class Schema:
         raise ValueError(f"{argument} has {column!r}, which is not a column of X.")
 
     def encode(self, X: Data, owner: str = "the model") -> Rows:
-        """Encode a table for prediction by the estimator named `owner`."""
+        """Encode a whole table, for the estimator named `owner`."""
+        return self.open(X, owner).whole()
+
+    def open(self, X: Data, owner: str) -> Reader:
+        """Match the columns, and look each distinct cell up. The rest is done block by block."""
         is_ready = (
             type(X) is np.ndarray
             and X.dtype.char in "fd"
             and X.shape[1:] == (self.n_features,)
-            and X.size > 0
             and self.names is None
             and self._only_numbers
         )
         if is_ready:  # spares a one-row prediction the general path
-            return self.checked(X if X.flags.carray and X.dtype.isnative else as_matrix(X))
+            return self._open_array(X)
         if isinstance(X, list | tuple) and not X:
-            return Rows(np.empty((0, self.n_features)), False)
+            return self._open_array(np.empty((0, self.n_features)))
 
         source = self.in_training_order(open_source(X), owner)
-        numeric = source.numeric() if self._only_numbers or source.is_bare else None
-        if numeric is not None and self._only_numbers:
-            return self.checked(as_matrix(numeric))
-        if sp.issparse(numeric):
-            return self.checked(self._encode_sparse_levels(as_matrix(numeric)))
-        return self.checked(self._encode_columns(source))
+        if self._only_numbers or source.is_bare:
+            numeric = source.numeric(of_one_type=source.shape[0] > SMALL_BATCH)
+            if sp.issparse(numeric):
+                X = as_matrix(numeric)
+                return Reader.of(
+                    self.checked(X if self._only_numbers else self._encode_sparse_levels(X))
+                )
+            if numeric is not None and self._only_numbers:
+                return self._open_array(numeric)
+        return self._open_columns(source)
 
-    def _encode_columns(self, source: Source) -> Array:
-        by_column, index, is_bare = np.empty(source.shape[::-1]), 0, source.is_bare
-        columns = source.columns_to_encode()
+    def _open_array(self, X: Array) -> Reader:
+        def read(start: int, end: int) -> Rows:
+            block = X[start:end]
+            is_ready = block.flags.carray and block.dtype.char in "fd" and block.dtype.isnative
+            return self.checked(block if is_ready else as_matrix(block))
+
+        return Reader(len(X), self.n_features, read)
+
+    def _open_columns(self, source: Source) -> Reader:
+        raws, columns, index = source.columns_to_encode(), [], 0
         try:
             for index in range(self.n_features):
-                by_column[index] = self.column(index).encode(next(columns), is_bare)
+                columns.append(self._look_up(index, next(raws), source.is_bare))
         except _BAD_VALUES:
             with naming(self.names, index):
                 raise
-        if self.categories and (by_column == UNSEEN).any():
-            for index in self.categories:
-                self._blank_unseen(by_column[index], index)
-        return np.ascontiguousarray(by_column.T)
 
-    def _blank_unseen(self, numbers: Array, index: int) -> Array:
+        def read(start: int, end: int) -> Rows:
+            by_column = np.empty((self.n_features, end - start))
+            for out, (values, places) in zip(by_column, columns, strict=True):
+                out[:] = values[start:end] if places is None else values.take(places[start:end])
+            return self.checked(np.ascontiguousarray(by_column.T))
+
+        return Reader(source.shape[0], self.n_features, read)
+
+    def _look_up(
+        self, index: int, raw: Numbers | Cells, is_bare: bool
+    ) -> tuple[Array, Array | None]:
+        """A column's encoded values, and each row's place among them unless they are the rows'."""
+        column = self.column(index)
+        if column.is_blank:
+            return np.broadcast_to(np.nan, raw.size), None
+        raw, places = as_cells(raw) if column.kind == CATEGORY else raw, None
+        if isinstance(raw, Cells) and raw.places is not None:
+            raw, places = Cells([*raw.distinct, None]), raw.places
+        values = column.encode(raw, is_bare)
+        if column.kind == CATEGORY and UNSEEN in values:
+            self._blank_unseen(values, index, places)
+        return values, places
+
+    def _blank_unseen(self, numbers: Array, index: int, places: Array | None = None) -> Array:
         is_unseen, column = numbers == UNSEEN, self.column(index)
-        if column.marks_new:
-            numbers[is_unseen] = len(column.levels)
-            return numbers
-        n_unseen = np.count_nonzero(is_unseen)
-        n_known = np.count_nonzero(numbers >= 0)
-        if n_unseen > n_known and not column.is_identifier:
+        n_unseen, n_known = (
+            np.count_nonzero(x if places is None else x[places]) for x in (is_unseen, numbers >= 0)
+        )
+        if n_unseen > n_known and not (column.is_identifier or column.marks_new):
             warn(
                 f"Column {column_label(self.names, index)} has a level that training never saw in "
                 f"{n_unseen} of its {n_unseen + n_known} filled cells, and those are read as "
                 f"missing. Training had such levels as {list(column.levels[:3])}."
             )
-        numbers[is_unseen] = np.nan
+        numbers[is_unseen] = len(column.levels) if column.marks_new else np.nan
         return numbers
 
     def _encode_sparse_levels(self, X: Any) -> Any:

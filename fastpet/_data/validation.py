@@ -1,8 +1,8 @@
-"""Which rows are held out together, and in what order. All held-out results go by this file."""
+"""Which rows are held out together. All held-out results go by this file."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +12,6 @@ from .._engine.draws import uniforms
 from .._types import Array, Floats
 from .copies import find_copies
 from .schema import Table
-from .timeline import Timeline, find_timeline
 
 MAX_WEIGHT_SHARE = 0.01  # of one unit, among those that shape an answer
 FREE_WEIGHT = 5  # times the median, up to which a weight is never cut
@@ -28,13 +27,10 @@ class Validation:
     weights: Floats  # the rows'; one of weight zero is as good as absent
     groups: Array | None = None  # the user's
     copies: Array | None = None  # for each row, the first that it is a copy of
-    timeline: Timeline | None = None
 
     @classmethod
-    def of(
-        cls, table: Table, y: Array, weights: Floats, groups: Array | None, time_column: Any
-    ) -> "Validation":
-        """Look for copies and for time."""
+    def of(cls, table: Table, y: Array, weights: Floats, groups: Array | None) -> "Validation":
+        """Look for copies."""
         (counted,) = np.nonzero(weights > 0)
         rows = table.rows if len(counted) == len(weights) else table.rows.take(counted)
         identifiers = [
@@ -44,7 +40,7 @@ class Validation:
         if copies is not None:
             of_counted, copies = counted[copies], np.arange(len(weights))
             copies[counted] = of_counted
-        return cls(weights, groups, copies, find_timeline(table, y, weights, time_column))
+        return cls(weights, groups, copies)
 
     @cached_property
     def units(self) -> Array | None:
@@ -73,16 +69,9 @@ class Validation:
             return 0
         return int(np.count_nonzero(self.copies != np.arange(len(self.copies))))
 
-    def take(self, rows: Array, keeps_time: bool) -> "Validation":
+    def take(self, rows: Array) -> "Validation":
         units = None if self.units is None else np.unique(self.units[rows], return_inverse=True)[1]
-        timeline = self.timeline.take(rows) if keeps_time and self.timeline else None
-        return Validation(self.weights[rows], units, None, timeline)
-
-    def in_stretches(self, n_stretches: int) -> "Validation":
-        """With neighbours in time held out together, unless the user has given groups."""
-        if self.timeline is None or self.groups is not None:
-            return self
-        return replace(self, groups=self.timeline.stretches(n_stretches))
+        return Validation(self.weights[rows], units)
 
     def evidence(self) -> Floats:
         """The weights by which held-out rows shape an answer. However heavy a row is, it is one

@@ -100,7 +100,7 @@ cdef inline void add_steps(
 
 
 @cython.final
-cdef class Members:
+cdef class MemberReader:
     """Some trees' members, of ranks below `n_ranks`. Any number of threads may share one."""
 
     cdef Tree* trees

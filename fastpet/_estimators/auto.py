@@ -1,51 +1,34 @@
 """The best predictions that fastpet can make with no tuning."""
 
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from .._model.model import Model
-from .._model.task import Task
-from .._tasks.losses import Loss, log_loss_for
-from .._training.auto.deadline import Deadline
-from .._training.auto.fit import Wishes, fit_auto
-from .._training.examples import Examples
-from .._training.forgetting import without_unread_columns
-from .._types import Data, Floats, Seed
+from .._recipes.auto import spread
+from .._recipes.auto.fit import AutoTrainer
+from .._tasks.losses import loss_named
+from .._types import Data, Floats
 from .classifier import Classifier
-from .losses import RegressionLoss
 from .parameters import REGRESSION_BOOSTING_PARAMETERS
 from .regressor import Regressor
 from .tree_model import TreeModel
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class _Auto(TreeModel):
     time_limit: float | None = None
+    monotonic_cst: Any = None
+    time_column: Any = "auto"
+    n_jobs: int | None = None
+    verbose: int = 0
 
     _takes_several_outputs = False
-    _learns_from_held_out = True
-    _reads_words = True
-
-    def _loss_for(self, task: Task) -> Loss:
-        return log_loss_for(task.widths[0])
-
-    def _fit_given(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Model:
-        self._check_parameters()
-        deadline = Deadline.after(self.time_limit)  # which counts the reading of the table
-        examples = self._read(X, y, sample_weight, groups)
-        return without_unread_columns(self._fit_examples(examples, deadline), examples)
-
-    def _fit_examples(self, examples: Examples, deadline: Deadline | None = None) -> Model:
-        loss = self._loss_for(examples.target.task)
-        loss.check(examples.target.y[0], examples.target.weights)
-        wishes = Wishes(loss, deadline or Deadline.after(self.time_limit))
-        return fit_auto(self._recipe(examples), examples, wishes)
 
     @property
     def members_(self) -> dict[str, float]:
-        return self._fitted.members
+        return self._fitted.model.members
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AutoForestClassifier(Classifier, _Auto):
     """Boosted trees and extra trees, blended by held-out predictions, with nothing to tune.
 
@@ -70,22 +53,12 @@ class AutoForestClassifier(Classifier, _Auto):
     classes_, n_classes_, n_features_in_, feature_names_in_, feature_importances_, n_outputs_
     """
 
-    def __init__(
-        self,
-        *,
-        time_limit: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        threshold: float | None = None,
-        time_column: Any = "auto",
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    def _trainer(self) -> AutoTrainer:
+        return self._configure(AutoTrainer)
 
 
-class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
+@dataclass(eq=False, repr=False, kw_only=True)
+class AutoForestRegressor(Regressor, _Auto):
     """Boosted trees, blended by held-out predictions, with nothing to tune.
 
     Held-out rows choose which features to make from the columns, when boosting stops, and how much
@@ -124,24 +97,16 @@ class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
     n_features_in_, feature_names_in_, is_categorical_, categories_, feature_importances_
     """
 
+    loss: str = "squared_error"
+    quantile: float | None = None
+    power: float = 1.5
+    delta: float | None = None
+
     _accepted = REGRESSION_BOOSTING_PARAMETERS
 
-    def __init__(
-        self,
-        *,
-        loss: str = "squared_error",
-        quantile: float | None = None,
-        power: float = 1.5,
-        delta: float | None = None,
-        time_limit: float | None = None,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        time_column: Any = "auto",
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    def _trainer(self) -> AutoTrainer:
+        loss = loss_named(self.loss, self.quantile, self.power, self.delta)
+        return self._configure(AutoTrainer, objective=loss)
 
     def predict_interval(self, X: Data, coverage: float = 0.9) -> Floats:
         """Predict a range for each row's target.
@@ -159,10 +124,4 @@ class AutoForestRegressor(RegressionLoss, Regressor, _Auto):
         -------
         ndarray of shape (n_rows, 2)
         """
-        model = self._model()
-        if model.intervals is None:
-            raise ValueError("This model was saved without intervals. Fit it again to have them.")
-        rows, sides = model.encode(X), model.intervals.depth_for(coverage) * np.array([1.0, -1.0])
-        scales = model.scales(model.features.extend(rows))
-        ends = model.predict(rows) + np.outer(scales, sides)
-        return model.finish_intervals(ends, scales, rows, coverage)
+        return spread.interval(self._model(), X, coverage)

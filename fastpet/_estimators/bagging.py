@@ -1,13 +1,15 @@
 """Trees that vote, and differ only in the weights of their rows (Gatnar and Rozmus, 2006)."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from .._training.examples import Examples
-from .._types import Seed
+from .._recipes.time.trainers import TimedForestTrainer
+from .._training.forest import ForestTrainer
 from .ensemble import EnsembleClassifier
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BaggedTreesClassifier(EnsembleClassifier):
     """Bagging (Breiman, 1996): trees on bootstraps, with every feature tried at every node.
 
@@ -15,51 +17,26 @@ class BaggedTreesClassifier(EnsembleClassifier):
 
     Parameters
     ----------
-    estimate : {'frequency', 'vote', 'laplace', 'm', 'calibrated'}, default='vote'
-        How leaf counts become probabilities. It can change after fitting, except that 'calibrated'
-        must have been learned, by `fit` or `calibrate`.
-    estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='in_bag'
-        Whose labels a tree's leaves count: every training row once, the rows and weights that it
-        grew on, or the rows that it never drew.
     n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, \
             min_weight_fraction_leaf, max_leaf_nodes, min_impurity_decrease, ccp_alpha, \
-            categorical_features, max_samples, oob_score, class_weight, m, threshold, time_column, \
-            warm_start, exact, n_jobs, verbose, random_state
-        As for `RandomForestClassifier`.
+            categorical_features, max_samples, oob_score, class_weight, estimate, m, threshold, \
+            estimation_set, time_column, warm_start, exact, n_jobs, verbose, random_state
+        As for `RandomForestClassifier`, but with estimate='vote', estimation_set='in_bag'.
     """
 
-    bootstrap = True
+    max_samples: float | None = None
+    oob_score: bool | str | Callable[[Any, Any], float] = False
+    estimate: str = "vote"
+    estimation_set: str = "in_bag"
+    time_column: Any = "auto"
+    warm_start: bool = False
+    exact: bool = False
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        max_samples: float | None = None,
-        oob_score: bool | str | Callable[[Any, Any], float] = False,
-        class_weight: Any = None,
-        estimate: str = "vote",
-        m: float | str = 2.0,
-        threshold: float | None = None,
-        estimation_set: str = "in_bag",
-        time_column: Any = "auto",
-        warm_start: bool = False,
-        exact: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(TimedForestTrainer, bootstrap=True)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WaggedTreesClassifier(EnsembleClassifier):
     """Wagging (Bauer and Kohavi, 1999): trees on all rows, with random weights.
 
@@ -69,59 +46,25 @@ class WaggedTreesClassifier(EnsembleClassifier):
 
     Parameters
     ----------
-    estimate : {'frequency', 'vote', 'laplace', 'm', 'calibrated'}, default='vote'
-        How leaf counts become probabilities. It can change after fitting, except that 'calibrated'
-        must have been learned, by `fit` or `calibrate`.
-    estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='in_bag'
-        Whose labels a tree's leaves count: every training row once, the rows and weights that it
-        grew on, or the rows that it never drew.
     distribution : {'gaussian', 'exponential'}, default='gaussian'
         A row's weight is 1 plus Gaussian noise, cut at zero, or exponential with mean 1.
     noise : float in [0, 1e6], default=2.0
         The standard deviation of the Gaussian noise.
     n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, \
             min_weight_fraction_leaf, max_leaf_nodes, min_impurity_decrease, ccp_alpha, \
-            categorical_features, oob_score, class_weight, m, threshold, time_column, warm_start, \
-            exact, n_jobs, verbose, random_state
-        As for `RandomForestClassifier`.
+            categorical_features, oob_score, class_weight, estimate, m, threshold, \
+            estimation_set, time_column, warm_start, exact, n_jobs, verbose, random_state
+        As for `RandomForestClassifier`, but with estimate='vote', estimation_set='in_bag'.
     """
 
-    distribution: str
-    noise: float
+    oob_score: bool | str | Callable[[Any, Any], float] = False
+    estimate: str = "vote"
+    estimation_set: str = "in_bag"
+    time_column: Any = "auto"
+    distribution: str = "gaussian"
+    noise: float = 2.0
+    warm_start: bool = False
+    exact: bool = False
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        oob_score: bool | str | Callable[[Any, Any], float] = False,
-        class_weight: Any = None,
-        estimate: str = "vote",
-        m: float | str = 2.0,
-        threshold: float | None = None,
-        estimation_set: str = "in_bag",
-        time_column: Any = "auto",
-        distribution: str = "gaussian",
-        noise: float = 2.0,
-        warm_start: bool = False,
-        exact: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
-
-    def _bags(self, examples: Examples) -> dict[str, Any]:
-        return {"method": self.distribution, "deviation": self.noise}
-
-    @property
-    def _leaves_rows_out(self) -> bool:
-        return self.distribution == "gaussian"
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(TimedForestTrainer)

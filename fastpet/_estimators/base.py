@@ -3,7 +3,6 @@
 import copy
 import operator
 import pkgutil
-from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, Self, SupportsIndex, TypeVar
 
 import numpy as np
@@ -13,8 +12,8 @@ from sklearn.utils import Tags
 
 from .._data.schema import Schema
 from .._model.migrations import FORMAT_VERSION, check_version, upgrade
-from .._types import Array, Data, Rows, State
-from .parameters import PARAMETERS, Parameter
+from .._types import Array, State
+from .parameters import PARAMETERS, Accepted
 
 Learned = TypeVar("Learned")
 
@@ -29,16 +28,11 @@ class _PublicName(NamedTuple):
 
 
 class Estimator(BaseEstimator, Generic[Learned]):
-    """Keeps all that it learns in one value, and pickles that through its versioned state."""
+    """A subclass is a dataclass of its parameters. It keeps all that it learns in one value, and
+    pickles that through its versioned state."""
 
     _learned: Learned
-    _accepted: ClassVar[Mapping[str, Parameter]] = PARAMETERS
-
-    def _keep(self, arguments: dict[str, Any]) -> None:
-        """Set an attribute for each of a constructor's `locals()`."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+    _accepted: ClassVar[Accepted] = PARAMETERS
 
     @property
     def _fitted(self) -> Learned:
@@ -52,9 +46,6 @@ class Estimator(BaseEstimator, Generic[Learned]):
     @property
     def _schema(self) -> Schema:
         return self._fitted.schema  # type: ignore[attr-defined]
-
-    def _encode(self, X: Data) -> Rows:
-        return self._schema.encode(X, type(self).__name__)
 
     def _state(self) -> State | None:
         return self._to_state(self._learned) if self.__sklearn_is_fitted__() else None
@@ -70,11 +61,11 @@ class Estimator(BaseEstimator, Generic[Learned]):
             self._learned = self._from_state(upgrade(state, version))
 
     def _check_value(self, name: str, value: Any) -> None:
-        allowed, checks, meaning = self._accepted[name]
-        if not any(check(value) for check in checks):
+        checks = self._accepted[name]
+        if not any(check.passes(value) for check in checks):
+            allowed = " or ".join(check.words for check in checks)
             raise ValueError(
-                f"The {name!r} parameter of {type(self).__name__} must be {allowed}, not "
-                f"{value!r}. {meaning}"
+                f"The {name!r} parameter of {type(self).__name__} must be {allowed}, not {value!r}."
             )
 
     def _check_parameters(self) -> None:

@@ -1,9 +1,7 @@
 """A forest for the effect of a treatment."""
 
-import math
-from dataclasses import replace
-from numbers import Integral
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -12,22 +10,15 @@ from sklearn.utils import Tags
 from .._data import vectors
 from .._data.learning import learn_table
 from .._data.schema import Table
-from .._data.terms import terms_of
 from .._model.intervals import check_coverage
-from .._model.model import Model
-from .._model.task import Task
-from .._tasks.effects import NO_TREATMENT, Effects, effects_and_errors
-from .._tasks.inference import Estimate, Projection, Study, estimate_of
-from .._tasks.regression import Regression
-from .._training.centring import study_of
-from .._training.examples import Examples
-from .._training.forgetting import without_unread_columns
-from .._training.recipe import Recipe, Rules
-from .._types import Array, Data, Floats, Rows, Seed
+from .._model.record import Fitted
+from .._recipes.causal.centring import CausalTrainer
+from .._recipes.causal.effects import Effects, effects_and_errors
+from .._recipes.causal.study import Estimate, Projection, Study, estimate_of
+from .._recipes.causal.terms import terms_of
+from .._types import Data, Floats, Rows
 from .parameters import CAUSAL_PARAMETERS
 from .regressor import Predictor
-
-MAX_DEFAULT_DRAWS = 100_000  # past this, more rows should steady the trees and not deepen them
 
 
 def _read_numbers(values: Data, n_rows: int, name: str) -> Floats:
@@ -40,14 +31,15 @@ def _read_numbers(values: Data, n_rows: int, name: str) -> Floats:
     return vectors.finite_numbers(vector, name)
 
 
-def study_and_effects(model: Model) -> tuple[Study, Floats]:
+def study_and_effects(fitted: Fitted) -> tuple[Study, Floats]:
     """The training rows, and their out-of-bag effects. A row that has none takes the mean."""
-    assert isinstance(model.task, Effects)
-    assert model.own_held_out is not None
-    effects = model.own_held_out.predictions[:, 0]
-    return model.task.study, np.nan_to_num(effects, nan=float(np.nanmean(effects)))
+    assert isinstance(fitted.model.task, Effects)
+    assert fitted.held_out is not None
+    effects = fitted.held_out.predictions[:, 0]
+    return fitted.model.task.study, np.nan_to_num(effects, nan=float(np.nanmean(effects)))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CausalForest(Predictor):
     """A causal forest (Athey, Tibshirani and Wager, 2019): how a treatment's effect varies.
 
@@ -83,31 +75,23 @@ class CausalForest(Predictor):
     feature_importances_, n_features_in_, feature_names_in_, is_categorical_, categories_
     """
 
-    n_estimators: int
-    max_samples: float | None
+    n_estimators: int = field(default=1000, kw_only=False)
+    max_samples: float | None = None
+    min_samples_leaf: int = 5
+    max_features: float | str | None = "auto"
+    max_depth: int | None = None
+    exact: bool = False
+    n_jobs: int | None = None
+    verbose: int = 0
 
-    criterion = "effect"
-    oob_score = True
-    time_column = None
     _accepted = CAUSAL_PARAMETERS
     _takes_several_outputs = False
     _task_class = Effects
 
-    def __init__(
-        self,
-        n_estimators: int = 1000,
-        *,
-        max_samples: float | None = None,
-        min_samples_leaf: int = 5,
-        max_features: float | str | None = "auto",
-        max_depth: int | None = None,
-        categorical_features: Any = "from_dtype",
-        exact: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    def _trainer(self) -> CausalTrainer:
+        return self._configure(
+            CausalTrainer, criterion="effect", estimation_set="honest", oob_score=True
+        )
 
     def fit(
         self,
@@ -140,46 +124,18 @@ class CausalForest(Predictor):
         -------
         self
         """
-        examples = self._read(X, y, sample_weight, groups)
+        self._check_parameters()
+        trainer = self._trainer()
+        examples = trainer.read(X, y, sample_weight, groups)
         if treatment is None:
             raise ValueError("A CausalForest needs each row's treatment: fit(X, y, treatment=...).")
-        n_rows, weights = examples.table.rows.size, examples.target.weights
+        n_rows = examples.table.rows.size
         if propensity is not None:
             propensity = np.full(n_rows, propensity) if np.isscalar(propensity) else propensity
             propensity = _read_numbers(propensity, n_rows, "propensity")
-        both = np.vstack([examples.target.y, _read_numbers(treatment, n_rows, "treatment")])
-        examples = examples._replace(target=Regression(2).target(both, weights)).validated(None)
-        study = study_of(self._recipe(examples), examples, propensity)
-        centred = Effects(study).target(study.centred, weights)
-        examples = examples._replace(target=centred)
-        self._learned = without_unread_columns(self._fit_examples(examples), examples)
+        treatments = _read_numbers(treatment, n_rows, "treatment")
+        self._learned = trainer.fit(trainer.centred(examples, treatments, propensity))
         return self
-
-    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
-        return Regression.learn(y, weights, 1)
-
-    def _fit_examples(self, examples: Examples) -> Model:
-        if not isinstance(examples.target.task, Effects):
-            raise ValueError(NO_TREATMENT)
-        return super()._fit_examples(examples)
-
-    def _rules(self, examples: Examples) -> Rules:
-        rules, n_features = super()._rules(examples), examples.table.schema.n_features
-        if self.max_features != "auto":
-            return rules
-        return rules._replace(max_features=min(math.isqrt(n_features) + 20, n_features))
-
-    def _recipe(self, examples: Examples) -> Recipe:
-        size: Any = self.max_samples or MAX_DEFAULT_DRAWS
-        n_units = examples.validation.n_units
-        n_draws = int(size if isinstance(size, Integral) else size * n_units)
-        return replace(
-            super()._recipe(examples),
-            n_trees=self.n_estimators,
-            method="halves",
-            max_samples=max(min(n_draws, n_units // 2), 2),
-            estimation_set="honest",
-        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -202,8 +158,7 @@ class CausalForest(Predictor):
         ndarray of shape (n_rows, 2)
         """
         check_coverage(coverage)
-        model = self._model()
-        found = effects_and_errors(model.forest, model.encode(X), model.n_jobs)
+        found = effects_and_errors(self._model(), X)
         return found[:, :1] + ndtri((1 + coverage) / 2) * found[:, 1:] * np.array([-1, 1])
 
     def average_effect(self, target: str = "all", subset: Data = None) -> Estimate:
@@ -261,7 +216,9 @@ class CausalForest(Predictor):
         else:
             columns = [columns] if np.isscalar(columns) else columns
             indices = [table.schema.index_of(x, "columns") for x in columns]
-            if unread := [table.schema.name_of(x) for x in indices if not self._fitted.is_read[x]]:
+            if unread := [
+                table.schema.name_of(x) for x in indices if not self._fitted.model.is_read[x]
+            ]:
                 raise ValueError(f"No tree reads {unread}, so it was not kept. Pass its table.")
             terms = terms_of(table, indices)
         scores, _, noise = study.scores(effects, study.weights)

@@ -1,8 +1,8 @@
 """Estimators that predict classes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -14,26 +14,21 @@ from .._data.validation import Validation
 from .._data.vectors import read_weights
 from .._model.model import Model
 from .._model.readouts import CALIBRATED, ESTIMATES, Readout
+from .._model.record import Fitted
 from .._model.task import Target
-from .._tasks.classification import Classification, balanced
+from .._tasks.classification import Classification
 from .._training.calibrating import calibration_for
-from .._training.examples import Examples
-from .._training.recipe import Recipe
 from .._training.recounting import recounted
 from .._types import Array, Data, Floats, Rows
-from .._warnings import warn
 from .tree_model import TreeModel
 
-MIN_MEAN_WEIGHT = 0.25
 
-
-def _refuse_training_rows(model: Model, rows: Rows, target: Target) -> None:
+def _refuse_training_rows(fitted: Fitted, rows: Rows, target: Target) -> None:
+    model, record = fitted
     forest, found = model.forest, fingerprint(model.schema.blank_unread(rows).X, target.y, 1)
-    are_the_same = forest.n_counted >= rows.size and any(
-        tree.rows_digest == found.digest for tree in forest.trees
-    )
+    are_the_same = forest.n_counted >= rows.size and found.digest in record.digests
     counted = found.hashes[target.sample_weights > 0]
-    if are_the_same or (model.sketch is not None and are_mostly_in(model.sketch, counted)):
+    if are_the_same or (record.sketch is not None and are_mostly_in(record.sketch, counted)):
         raise ValueError(
             "These are training rows, on which the model is far surer than it should be, so they "
             "would make its probabilities worse. Use held-out rows, or fit with "
@@ -45,12 +40,12 @@ def _one_or_all(of_outputs: list[Any]) -> Any:
     return of_outputs[0] if len(of_outputs) == 1 else of_outputs
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Classifier(ClassifierMixin, TreeModel):
-    criterion: str = "gini"
-    class_weight: Any = None
+    threshold: float | None = None
 
     _task_class = Classification
-    _balances_by_rows = False  # scikit-learn's trees and boosters do, and its forests by weight
+    _balances_by_rows: ClassVar[bool] = False
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -59,36 +54,27 @@ class Classifier(ClassifierMixin, TreeModel):
 
     @property
     def _task(self) -> Classification:
-        task = self._fitted.task
+        task = self._fitted.model.task
         assert isinstance(task, Classification)
         return task
 
-    def _learn_task(self, y: Data, weights: Floats) -> tuple[Classification, Array]:
-        n_outputs = None if self._takes_several_outputs else 1
-        task, labels = Classification.learn(y, weights, self.class_weight, n_outputs)
-        task.check_threshold(self.threshold)
-        if self._balances_by_rows and self.class_weight == "balanced":
-            task = task.rebalanced(labels, np.ones(len(weights)))
-        return task, labels
-
-    def _recipe(self, examples: Examples) -> Recipe:
-        n_rows, n_classes = examples.table.rows.size, max(examples.target.task.widths)
-        if n_rows > 20 and 2 * n_classes > n_rows:
-            warn(
-                f"y has {n_classes} classes in only {n_rows} rows. If it is a quantity, this looks "
-                "like regression, and needs a regressor."
-            )
-        return replace(super()._recipe(examples), threshold=self.threshold, keeps_sketch=True)
+    @property
+    def _task_options(self) -> dict[str, Any]:
+        return {
+            "class_weight": getattr(self, "class_weight", None),
+            "n_outputs": None if self._takes_several_outputs else 1,
+            "balances_by_rows": self._balances_by_rows,
+        }
 
     def _read_more(self, X: Data, y: Data, sample_weight: Data) -> tuple[Rows, Target]:
-        rows, task = self._encode(X), self._task
+        rows, task = self._served().encode(X), self._task
         labels, weights = task.read(y, rows.size), read_weights(sample_weight, rows.size)
-        if isinstance(self.class_weight, str) and self._fitted.schema.rounds_to_float32:
+        if isinstance(self._task_options["class_weight"], str) and self._schema.rounds_to_float32:
             task = task.rebalanced(labels, weights)  # scikit-learn's models keep no factors
         return rows, task.target(labels, weights)
 
     def _before_calibration(self) -> Model:
-        return replace(self._fitted, calibration=None, later=None, n_jobs=self.n_jobs)
+        return self._served().with_calibration(None)
 
     def predict_proba(
         self, X: Data, estimate: str | None = None, m: float | str | None = None
@@ -107,7 +93,7 @@ class Classifier(ClassifierMixin, TreeModel):
             The columns follow `classes_`. With several outputs, there is a list of such arrays.
         """
         model = self._model(estimate, m)
-        return _one_or_all(model.task.by_output(model.predict(model.encode(X))))
+        return _one_or_all(model.task.by_output(model.predict(X)))
 
     def predict_log_proba(
         self, X: Data, estimate: str | None = None, m: float | str | None = None
@@ -125,7 +111,7 @@ class Classifier(ClassifierMixin, TreeModel):
         Calibrated probabilities are true rates, so they are first multiplied by `class_weight`.
         """
         model = self._model(estimate, m)
-        return model.predict(model.encode(X), model.answer)
+        return model.predict(X, model.answer)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """The weighted share of the rows for which `predict` is right in every output."""
@@ -149,11 +135,13 @@ class Classifier(ClassifierMixin, TreeModel):
         """
         rows, target = self._read_more(X, y, sample_weight)
         model = self._before_calibration()
-        _refuse_training_rows(model, rows, target)
+        _refuse_training_rows(self._fitted, rows, target)
         evidence = Validation(target.sample_weights).evidence()
         calibration = calibration_for(model, model.predict(rows), target, evidence)
-        held_out = {key: x for key, x in model.held_out.items() if key != model.forest.readout}
-        self._learned = replace(model, calibration=calibration, held_out=held_out)
+        results = self._fitted.record.held_out.items()
+        held_out = {key: x for key, x in results if key != model.forest.readout}
+        calibrated = Fitted(model.with_calibration(calibration), self._fitted.record)
+        self._learned = calibrated.noting(held_out=held_out)
         if "estimate" in self.get_params():
             self.estimate = "calibrated"
         return self
@@ -181,38 +169,21 @@ class Classifier(ClassifierMixin, TreeModel):
         return np.dstack([np.pad(part, [(0, 0), (0, width - part.shape[1])]) for part in parts])
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class CountingClassifier(Classifier):
     """Its leaves count rows by class, and an estimate turns the counts into probabilities."""
 
+    criterion: str = "gini"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    class_weight: Any = None
     estimate: str = "frequency"
     m: float | str = 2.0
-    estimation_set: str = "in_bag"
-
-    @property
-    def _learns_from_held_out(self) -> bool:
-        return self.estimate == "calibrated"
-
-    def _recipe(self, examples: Examples) -> Recipe:
-        task = examples.target.task
-        assert isinstance(task, Classification)
-        recipe, is_by_class = super()._recipe(examples), self.class_weight == "balanced_bootstrap"
-        if is_by_class and (recipe.method != "bootstrap" or task.n_outputs > 1):
-            raise ValueError(
-                "class_weight='balanced_bootstrap' needs a forest with bootstrap=True, and one "
-                "output. Otherwise, use 'balanced'."
-            )
-        return replace(
-            recipe,
-            is_by_class=is_by_class,
-            estimation_set=self.estimation_set,
-            readout=task.readout(self.estimate, self.m),
-            reweigh=balanced if self.class_weight == "balanced_subsample" else None,
-        )
-
-    def _fit_examples(self, examples: Examples) -> Model:
-        model = super()._fit_examples(examples)
-        _warn_if_flattened(self._with(model)._readout(), model)
-        return model
 
     def _readout(self, estimate: str | None = None, m: float | str | None = None) -> Readout:
         name = self.estimate if estimate is None else estimate
@@ -224,15 +195,15 @@ class CountingClassifier(Classifier):
         return self._task.readout(name, m)
 
     def _model(self, estimate: str | None = None, m: float | str | None = None) -> Model:
-        fitted, readout = self._fitted, self._readout(estimate, m)
-        if readout.pools and fitted.calibration is None:
-            after = f" after {fitted.changed_by}" if fitted.changed_by else ""
+        (model, record), readout = self._fitted, self._readout(estimate, m)
+        if readout.pools and model.calibration is None:
+            after = f" after {record.changed_by}" if record.changed_by else ""
             raise ValueError(
                 f"This model has no calibration{after}. Call calibrate(X, y) on held-out rows, fit "
                 "with estimate='calibrated', or choose another estimate."
             )
-        _warn_if_flattened(readout, fitted)
-        return self._as_set(fitted, readout)
+        model.forest.warn_if_flattened(readout)
+        return self._served(readout)
 
     def _before_calibration(self) -> Model:
         return super()._before_calibration().reading(CALIBRATED)
@@ -268,17 +239,8 @@ class CountingClassifier(Classifier):
         self
         """
         rows, target = self._read_more(X, y, sample_weight)
-        model = self._fitted.uncalibrated()
-        forest = recounted(model.forest, rows, target, bool(add), self.n_jobs)
-        self._learned = model.with_forest(forest, held_out={}, changed_by="recount")
+        model = self._served().uncalibrated()
+        forest = recounted(model.forest, rows, target, bool(add), model.n_jobs)
+        fitted = Fitted(model.with_forest(forest), self._fitted.record)
+        self._learned = fitted.noting(held_out={}, changed_by="recount")
         return self
-
-
-def _warn_if_flattened(readout: Readout, model: Model) -> None:
-    if readout.mass == 0:
-        return
-    if (mean := model.forest.totals[0].sum() / model.forest.n_counted) < MIN_MEAN_WEIGHT:
-        warn(
-            f"Weights count as rows, and these average {mean:.2g}, so estimate={readout.name!r} "
-            "is mostly its prior. Rescale the weights to average 1."
-        )

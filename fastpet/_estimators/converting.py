@@ -17,16 +17,19 @@ from .._engine.nodes import pack
 from .._model.forest import Forest
 from .._model.leaves import Counts, Leaves, Vectors
 from .._model.model import Model, Part
+from .._model.record import FitRecord, Fitted
 from .._model.splits import Splits
 from .._model.tallies import Tallies, tally_counts
 from .._model.task import Task
 from .._model.tree import Tree
 from .._tasks.classification import Classification
 from .._tasks.regression import BY_CRITERION
+from .._training.forest import ForestTrainer
+from .._training.trainer import read_directions
 from .._types import Array
 from .extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from .random_forests import RandomForestClassifier, RandomForestRegressor
-from .tree_model import TREE_PARAMETERS, TreeModel, read_directions
+from .tree_model import TreeModel
 from .trees import (
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -91,7 +94,7 @@ def _read_tree(estimator: Any, task: Task) -> Tree:
     decreases = source.compute_feature_importances(normalize=False)
     (used,) = np.nonzero(decreases > 0)
     seed = estimator.random_state if isinstance(estimator.random_state, int) else 0
-    return Tree(splits, leaves, used, decreases[used], seed, zlib.crc32(splits.nodes.tobytes()))
+    return Tree(splits, leaves, used, decreases[used], seed)
 
 
 def _read_task(fitted: Any) -> Task:
@@ -135,7 +138,8 @@ def from_sklearn(fitted: Any) -> Any:
     model.set_params(**{name: x for name, x in given.items() if name in model.get_params()})
     model._check_parameters()
 
-    task = _read_task(fitted)
+    task, forest_trainer = _read_task(fitted), model._trainer()
+    assert isinstance(forest_trainer, ForestTrainer)
     trees = tuple(_read_tree(tree, task) for tree in getattr(fitted, "estimators_", [fitted]))
     names = tuple(map(str, getattr(fitted, "feature_names_in_", ()))) or None
     schema = Schema(fitted.n_features_in_, names, "float64", {}, rounds_to_float32=True)
@@ -155,7 +159,9 @@ def from_sklearn(fitted: Any) -> Any:
         directions=read_directions(fitted.monotonic_cst, schema, task),
         is_clipped=True,
     )
-    settings = {name: getattr(model, name) for name in TREE_PARAMETERS}
-    return model._with(
-        Model(schema, task, (Part(forest),), changed_by="from_sklearn", settings=settings)
+    record = FitRecord(
+        changed_by="from_sklearn",
+        settings=forest_trainer.tree_settings,
+        digests=tuple(zlib.crc32(tree.splits.nodes.tobytes()) for tree in trees),
     )
+    return model._with(Fitted(Model(schema, task, (Part(forest),)), record))

@@ -1,15 +1,16 @@
 """What every estimator that averages several trees shares."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field
 from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import clone
 
+from .._model.forest import Forest
 from .._model.model import Model, Part
-from .._training.examples import Examples
-from .._training.fit import fit
-from .._training.recipe import Recipe
+from .._model.record import FitRecord, Fitted
+from .._training.forest import ForestTrainer
 from .._types import Array
 from .classifier import CountingClassifier
 from .tree_model import TreeModel
@@ -32,96 +33,79 @@ class _Views(list[SingleTree]):
         return list, (list(self),)
 
 
+# Tools ask for `estimators_` again and again.
+_VIEWS: WeakKeyDictionary[Forest, dict[Any, _Views]] = WeakKeyDictionary()
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class Ensemble(TreeModel):
-    n_estimators: int = 100
-    bootstrap: bool = False
-    max_samples: float | None = None
-    warm_start: bool = False
+    n_estimators: int = field(default=100, kw_only=False)
+    n_jobs: int | None = None
+    verbose: int = 0
 
-    _has_independent_trees = True
-
-    def _recipe(self, examples: Examples) -> Recipe:
-        return replace(super()._recipe(examples), n_trees=self.n_estimators, **self._bags(examples))
-
-    def _bags(self, examples: Examples) -> dict[str, Any]:
-        """The fields of the recipe that say how each tree's rows are drawn."""
-        if self.max_samples is not None and not self.bootstrap:
-            raise ValueError("max_samples is the size of a bootstrap, so it needs bootstrap=True.")
-        return {"method": "bootstrap" if self.bootstrap else "all", "max_samples": self.max_samples}
-
-    @property
-    def _earlier(self) -> Model | None:
-        """The model that a fit adds to."""
-        return self._fitted if self.warm_start and self.__sklearn_is_fitted__() else None
-
-    def _train(self, recipe: Recipe, examples: Examples) -> Model:
-        return fit(recipe, examples, self._earlier)
-
-    @property
-    def _leaves_rows_out(self) -> bool:
-        return bool(self.bootstrap)
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(ForestTrainer)
 
     def _view(self) -> SingleTree:
         """An unfitted estimator to show one of the trees through."""
         return RegressorView()
 
     def _one_tree(self, index: int) -> Model:
-        fitted = self._fitted
-        part = Part(fitted.forest.only(index))
-        return Model(
-            fitted.schema, fitted.task, (part,), link=fitted.link, settings=fitted.settings
-        )
+        model = self._fitted.model
+        return Model(model.schema, model.task, (Part(model.forest.only(index)),), link=model.link)
 
     @property
     def estimator(self) -> SingleTree:
         """An unfitted tree with the parameters by which the ensemble's trees grow."""
         tree: SingleTree = clone(self._view())
-        return tree.set_params(**self._tree_settings)
+        return tree.set_params(**self._trainer().tree_settings)
 
     @property
     def estimator_(self) -> SingleTree:
         """The same, as they were in `fit`."""
-        return self.estimator.set_params(**self._fitted.settings)
+        return self.estimator.set_params(**self._fitted.record.settings)
 
     @property
     def estimators_(self) -> list[SingleTree]:
         """A read-only view of each tree as an estimator."""
-        fitted, forest = self._fitted, self._fitted.forest
+        forest, record = self._fitted.model.forest, FitRecord(settings=self._fitted.record.settings)
         if not forest.is_mean:
             raise AttributeError(
                 "estimators_ is not available: these trees are steps that add up, and none of them "
                 "predicts y. See fastpet.inspection.tree_text."
             )
-        key = "views", getattr(self, "estimate", None), getattr(self, "m", None)
-        if key not in forest.cache:
+        known = _VIEWS.setdefault(forest, {})
+        key = getattr(self, "estimate", None), getattr(self, "m", None)
+        if key not in known:
             view = self._view()
-            view.__dict__.update(self._tree_settings | fitted.settings)
+            view.__dict__.update(self._trainer().tree_settings | record.settings)
             if forest.directions is not None:
                 view.monotonic_cst = forest.directions.tolist()
-            views = [view._with(self._one_tree(index)) for index in range(len(forest.trees))]
+            views = [
+                view._with(Fitted(self._one_tree(x), record)) for x in range(len(forest.trees))
+            ]
             for one, tree in zip(views, forest.trees, strict=True):
                 one.random_state = tree.seed
-            forest.cache[key] = _Views(views)
-        found: list[SingleTree] = forest.cache[key]
-        return found
+            known[key] = _Views(views)
+        return known[key]
 
     @property
     def estimators_samples_(self) -> list[Array]:
         """For each tree, the rows that it grew on, once for each draw; regenerated from seeds."""
-        fitted = self._fitted
-        if fitted.origin is None:
-            why = fitted.changed_by or "fit, in which each tree's rows depended on earlier trees"
+        model, record = self._fitted
+        if record.origin is None:
+            why = record.changed_by or "fit, in which each tree's rows depended on earlier trees"
             raise AttributeError(f"estimators_samples_ cannot be regenerated after {why}.")
-        bagging = fitted.origin.bagging
-        bags = (bagging.draws(tree.seed) for tree in fitted.forest.trees)
-        pool = fitted.trace.rows
+        bagging = record.origin.bagging
+        bags = (bagging.draws(tree.seed) for tree in model.forest.trees)
+        pool = record.trace.rows
         rows = np.asarray(np.arange(bagging.n_rows) if pool is None else pool, np.int32)
         if bagging.method == "bootstrap":
             return [np.repeat(rows, draws.astype(np.intp)) for draws in bags]
         return [rows[draws > 0] for draws in bags]
 
     def __len__(self) -> int:
-        return len(self._fitted.forest.trees)
+        return len(self._fitted.model.forest.trees)
 
     def __bool__(self) -> bool:
         return True  # not by length, which an unfitted ensemble lacks
@@ -133,6 +117,7 @@ class Ensemble(TreeModel):
         return iter(self.estimators_)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class EnsembleClassifier(CountingClassifier, Ensemble):
     def _view(self) -> SingleTree:
         # Calibration belongs to the trees together.

@@ -1,7 +1,7 @@
 """Gradient boosting on histograms, with scikit-learn's parameters and defaults."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +9,17 @@ import numpy as np
 from .._data import vectors
 from .._model.links import IDENTITY
 from .._model.model import Model
-from .._model.task import Task
-from .._tasks.losses import Loss, log_loss_for
-from .._types import Data, Floats, Seed
-from .booster import Booster
+from .._tasks.losses import loss_named
+from .._training.boosting.trainer import BoosterTrainer
+from .._types import Data, Floats
+from .booster import BoostedTrees
 from .classifier import Classifier
-from .losses import RegressionLoss
 from .parameters import BOOSTING_PARAMETERS, REGRESSION_BOOSTING_PARAMETERS
 from .regressor import Regressor
 
 
-class HistGradientBoostingClassifier(Classifier, Booster):
+@dataclass(eq=False, repr=False, kw_only=True)
+class HistGradientBoostingClassifier(Classifier, BoostedTrees):
     """Gradient boosting (Friedman, 2001) of trees on binned columns, under the log loss.
 
     Each round adds a tree for each class, or one for two classes.
@@ -32,8 +32,6 @@ class HistGradientBoostingClassifier(Classifier, Booster):
         The factor on each tree's values.
     max_iter : int from 1 to 1,000,000, default=100
         The most rounds.
-    max_leaf_nodes : int >= 2 or None, default=31
-        Make the best splits first, up to so many leaves.
     min_samples_leaf : int >= 1, default=20
         The fewest rows in a leaf.
     l2_regularization : float >= 0, default=0.0
@@ -60,10 +58,9 @@ class HistGradientBoostingClassifier(Classifier, Booster):
         The least rise in the score that counts, as a share of all that has been gained.
     class_weight : dict, 'balanced' or None, default=None
         A factor on the weight of each class's rows.
-    n_jobs : non-zero int or None, default=-1
-        The number of workers, as in joblib: -1 uses every CPU.
-    max_depth, categorical_features, monotonic_cst, time_column, threshold, verbose, random_state
-        As for `RandomForestClassifier`.
+    max_leaf_nodes, max_depth, categorical_features, monotonic_cst, time_column, threshold, \
+            n_jobs, verbose, random_state
+        As for `RandomForestClassifier`, but with max_leaf_nodes=31, n_jobs=-1.
 
     Attributes
     ----------
@@ -73,46 +70,16 @@ class HistGradientBoostingClassifier(Classifier, Booster):
     classes_, n_features_in_, feature_names_in_, is_categorical_, feature_importances_
     """
 
+    loss: str = field(default="log_loss", kw_only=False)
+    class_weight: Any = None
+
     _accepted = BOOSTING_PARAMETERS
     _balances_by_rows = True
-
-    def __init__(
-        self,
-        loss: str = "log_loss",
-        *,
-        learning_rate: float = 0.1,
-        max_iter: int = 100,
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 20,
-        l2_regularization: float = 0.0,
-        max_features: float = 1.0,
-        max_bins: int = 255,
-        categorical_features: Any = "from_dtype",
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        warm_start: bool = False,
-        early_stopping: bool | str = "auto",
-        scoring: Any = "loss",
-        validation_fraction: float | None = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-7,
-        time_column: Any = "auto",
-        class_weight: Any = None,
-        threshold: float | None = None,
-        n_jobs: int | None = -1,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
-
-    def _loss_for(self, task: Task) -> Loss:
-        return log_loss_for(task.widths[0])
 
     def decision_function(self, X: Data) -> Floats:
         """The scores that the trees add up to: log odds for two classes, or else one for each."""
         model = self._unlinked()
-        return _squeezed(model.predict(model.encode(X)))
+        return _squeezed(model.predict(X))
 
     def staged_decision_function(self, X: Data) -> Iterator[Floats]:
         """Yield `decision_function` after each round."""
@@ -131,7 +98,8 @@ def _squeezed(scores: Floats) -> Floats:
     return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-class HistGradientBoostingRegressor(RegressionLoss, Regressor, Booster):
+@dataclass(eq=False, repr=False, kw_only=True)
+class HistGradientBoostingRegressor(Regressor, BoostedTrees):
     """Gradient boosting (Friedman, 2001) of trees on binned columns, for numbers.
 
     The attributes are those of `HistGradientBoostingClassifier`.
@@ -149,48 +117,23 @@ class HistGradientBoostingRegressor(RegressionLoss, Regressor, Booster):
     delta : float > 0 or None, default=None
         Under loss='huber', the error up to which the loss is squared. None takes, in each round,
         the one that holds nine tenths of the errors.
-    learning_rate, max_iter, max_leaf_nodes, max_depth, min_samples_leaf, l2_regularization
-        As for `HistGradientBoostingClassifier`.
-    max_features, max_bins, categorical_features, monotonic_cst, interaction_cst, warm_start
-        As for `HistGradientBoostingClassifier`.
-    early_stopping, scoring, validation_fraction, n_iter_no_change, tol, time_column, n_jobs
-        As for `HistGradientBoostingClassifier`.
-    verbose, random_state
+    learning_rate, max_iter, max_leaf_nodes, max_depth, min_samples_leaf, l2_regularization, \
+            max_features, max_bins, categorical_features, monotonic_cst, interaction_cst, \
+            warm_start, early_stopping, scoring, validation_fraction, n_iter_no_change, tol, \
+            time_column, n_jobs, verbose, random_state
         As for `HistGradientBoostingClassifier`.
     """
 
+    loss: str = field(default="squared_error", kw_only=False)
+    quantile: float | None = None
+    power: float = 1.5
+    delta: float | None = None
+
     _accepted = REGRESSION_BOOSTING_PARAMETERS
 
-    def __init__(
-        self,
-        loss: str = "squared_error",
-        *,
-        quantile: float | None = None,
-        power: float = 1.5,
-        delta: float | None = None,
-        learning_rate: float = 0.1,
-        max_iter: int = 100,
-        max_leaf_nodes: int | None = 31,
-        max_depth: int | None = None,
-        min_samples_leaf: int = 20,
-        l2_regularization: float = 0.0,
-        max_features: float = 1.0,
-        max_bins: int = 255,
-        categorical_features: Any = "from_dtype",
-        monotonic_cst: Any = None,
-        interaction_cst: Any = None,
-        warm_start: bool = False,
-        early_stopping: bool | str = "auto",
-        scoring: Any = "loss",
-        validation_fraction: float | None = 0.1,
-        n_iter_no_change: int = 10,
-        tol: float = 1e-7,
-        time_column: Any = "auto",
-        n_jobs: int | None = -1,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    def _trainer(self) -> BoosterTrainer:
+        loss = loss_named(self.loss, self.quantile, self.power, self.delta)
+        return replace(super()._trainer(), objective=loss)
 
     def fit(
         self,

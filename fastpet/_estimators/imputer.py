@@ -1,6 +1,6 @@
 """Fill missing cells from the other columns."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -8,17 +8,18 @@ import scipy.sparse as sp
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._data.filling import filled, how_held
 from .._data.learning import learn_table
 from .._data.sources import open_source
+from .._recipes import imputing
+from .._recipes.filling import filled, how_held
 from .._sklearn import output_container, set_output_container
-from .._training import imputing
+from .._training.forest import count_features, count_rows
 from .._training.recipe import Recipe, Rules
 from .._types import Data, Seed, State
 from .base import Estimator
-from .tree_model import count_features, count_rows
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ForestImputer(
     OneToOneFeatureMixin,
     TransformerMixin,
@@ -32,18 +33,13 @@ class ForestImputer(
 
     Parameters
     ----------
-    min_samples_leaf : int >= 1 or float in (0, 1], default=3
-        The fewest distinct rows that a split may leave on a side; a float is a share.
-    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=0.5
-        How many features are drawn; a float is a share, and None is all. A node counts only those
-        that vary in it.
     max_iter : int from 1 to 1,000, default=10
         The most rounds over the columns.
     fills_all : bool, default=True
         Fit a forest for every column. Otherwise one that had no gap in training is filled with its
         median or its commonest level.
-    n_estimators, categorical_features, n_jobs, random_state
-        As for `RandomForestClassifier`.
+    n_estimators, min_samples_leaf, max_features, categorical_features, n_jobs, random_state
+        As for `RandomForestClassifier`, but with min_samples_leaf=3, max_features=0.5.
 
     Attributes
     ----------
@@ -53,28 +49,14 @@ class ForestImputer(
     n_iter_, n_features_in_, feature_names_in_
     """
 
-    n_estimators: int
-    min_samples_leaf: float
-    max_features: float | str | None
-    categorical_features: Any
-    max_iter: int
-    fills_all: bool
-    n_jobs: int | None
-    random_state: Seed
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        min_samples_leaf: float = 3,
-        max_features: float | str | None = 0.5,
-        categorical_features: Any = "from_dtype",
-        max_iter: int = 10,
-        fills_all: bool = True,
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    n_estimators: int = field(default=100, kw_only=False)
+    min_samples_leaf: float = 3
+    max_features: float | str | None = 0.5
+    categorical_features: Any = "from_dtype"
+    max_iter: int = 10
+    fills_all: bool = True
+    n_jobs: int | None = None
+    random_state: Seed = None
 
     def fit(self, X: Data, y: Data = None) -> Self:
         """Learn the forests. X is a frame or an array, as a forest takes it, and y is ignored."""

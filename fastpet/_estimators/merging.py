@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from .._model.joining import check_match, join_models
-from .._model.model import Model
-from .access import Learner
+from .._model.record import Fitted
+from .._recipes.joining import check_match, digests_of_trees, join_fitted
+from .access import forest_trainer_of
 from .tree_model import TreeModel
 
-Fitted = TypeVar("Fitted")
+SomeForest = TypeVar("SomeForest")
 
 
-def merge(forests: Iterable[Fitted]) -> Fitted:
+def merge(forests: Iterable[SomeForest]) -> SomeForest:
     """Join forests that were fitted apart into one, in which every tree weighs the same.
 
     Parameters
@@ -32,23 +32,25 @@ def merge(forests: Iterable[Fitted]) -> Fitted:
     models: list[Any] = [forests] if isinstance(forests, TreeModel) else list(forests)
     if not models:
         raise ValueError("There are no forests to merge.")
-    parts: list[Model] = []
+    parts: list[Fitted] = []
     owners: dict[tuple[int, int], int] = {}
     for place, model in enumerate(models):
-        Learner(model, "merge").require_independent_trees()
+        forest_trainer_of(model, "merge")
         if type(model) is not type(models[0]):
             names = type(models[0]).__name__, type(model).__name__
             raise ValueError(
                 f"Forests 0 and {place} are of different types: {' and '.join(names)}."
             )
         parts.append(model._fitted)
-        check_match(parts[0], parts[-1], place)
-        for tree in parts[-1].forest.trees:
-            if (owner := owners.setdefault((tree.seed, tree.rows_digest), place)) != place:
+        check_match(parts[0].model, parts[-1].model, place)
+        for tree, digest in zip(
+            parts[-1].model.forest.trees, digests_of_trees(parts[-1]), strict=True
+        ):
+            if (owner := owners.setdefault((tree.seed, digest), place)) != place:
                 raise ValueError(
                     f"Forests {owner} and {place} repeat a seed on the same rows, and so repeat "
                     "trees. Fit each with its own random_state."
                 )
-    merged = models[0]._with(join_models(parts, "merge"))
-    result: Fitted = merged.set_params(n_estimators=len(merged))
+    merged = models[0]._with(join_fitted(parts, "merge"))
+    result: SomeForest = merged.set_params(n_estimators=len(merged))
     return result

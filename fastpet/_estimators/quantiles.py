@@ -1,22 +1,22 @@
 """A forest that predicts the whole distribution of a number."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._model.model import Model
-from .._model.task import Task
-from .._tasks.quantiles import QuantileRegression, interval
-from .._tasks.quantiles import quantiles as quantiles_of
-from .._training.examples import Examples
-from .._training.quantiles import with_intervals
-from .._training.recipe import Recipe
-from .._types import Array, Data, Floats, Seed
+from .._model.record import Fitted
+from .._recipes.quantiles import QuantileTrainer, interval, out_of_bag_quantiles
+from .._recipes.quantiles import quantiles as quantiles_of
+from .._tasks.quantiles import QuantileRegression
+from .._training.forest import ForestTrainer
+from .._types import Data, Floats
 from .ensemble import Ensemble
 from .regressor import Regressor
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class QuantileForestRegressor(Regressor, Ensemble):
     """A quantile regression forest (Meinshausen, 2006), whose leaves keep their rows' targets.
 
@@ -25,50 +25,33 @@ class QuantileForestRegressor(Regressor, Ensemble):
 
     Parameters
     ----------
-    min_samples_leaf : int >= 1 or float in (0, 1], default=3
-        The fewest distinct rows that a split may leave on a side; a float is a share.
     time_column : 'auto', a column's name or index, or None, default='auto'
         The column that orders the rows in time. What held-out rows teach is then learned again
         forward in time, for rows later than all of training's. 'auto' takes the table's date,
         and None says that there is none.
-    n_estimators, max_depth, min_samples_split, min_weight_fraction_leaf, max_features, \
-            max_leaf_nodes, categorical_features, max_samples, oob_score, warm_start, exact, \
-            n_jobs, verbose, random_state
-        As for `RandomForestRegressor`.
+    n_estimators, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
+            max_features, max_leaf_nodes, categorical_features, max_samples, oob_score, \
+            warm_start, exact, n_jobs, verbose, random_state
+        As for `RandomForestRegressor`, but with min_samples_leaf=3.
     """
 
-    bootstrap = True
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 3
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = 1.0
+    max_leaf_nodes: int | None = None
+    max_samples: float | None = None
+    oob_score: bool | Callable[[Any, Any], float] = False
+    time_column: Any = "auto"
+    warm_start: bool = False
+    exact: bool = False
+
     _task_class = QuantileRegression
     _takes_several_outputs = False
-    _learns_from_held_out = True
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 3,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        categorical_features: Any = "from_dtype",
-        max_samples: float | None = None,
-        oob_score: bool | Callable[[Any, Any], float] = False,
-        time_column: Any = "auto",
-        warm_start: bool = False,
-        exact: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
-
-    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
-        return QuantileRegression.learn(y, weights)
-
-    def _train(self, recipe: Recipe, examples: Examples) -> Model:
-        return with_intervals(super()._train(recipe, examples), recipe, examples)
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(QuantileTrainer, bootstrap=True)
 
     def predict_quantiles(self, X: Data, quantiles: Data, *, out_of_bag: bool = False) -> Floats:
         """Predict quantiles of each row's target. They are training targets, and never cross.
@@ -89,7 +72,9 @@ class QuantileForestRegressor(Regressor, Ensemble):
         levels = np.atleast_1d(np.asarray(quantiles, np.float64))
         if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
-        return quantiles_of(self._model(), self._encode(X), levels, out_of_bag)
+        if out_of_bag:
+            return out_of_bag_quantiles(Fitted(self._model(), self._fitted.record), X, levels)
+        return quantiles_of(self._model(), X, levels)
 
     def predict_interval(self, X: Data, coverage: float = 0.9) -> Floats:
         """Predict a range for each row's target.
@@ -108,4 +93,4 @@ class QuantileForestRegressor(Regressor, Ensemble):
         ndarray of shape (n_rows, 2)
             The low and high ends, both included.
         """
-        return interval(self._model(), self._encode(X), coverage)
+        return interval(self._model(), X, coverage)

@@ -1,15 +1,18 @@
 """Random forests, with scikit-learn's parameters and defaults."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import sklearn.ensemble
 
-from .._types import Seed
+from .._recipes.time.trainers import TimedForestTrainer
+from .._training.forest import ForestTrainer
 from .ensemble import Ensemble, EnsembleClassifier
 from .regressor import Regressor
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomForestClassifier(EnsembleClassifier):
     """A random forest of probability estimation trees (Breiman's Forest-RV; Boström, 2007).
 
@@ -94,39 +97,21 @@ class RandomForestClassifier(EnsembleClassifier):
         With `oob_score`, for the estimate in use.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool | str | Callable[[Any, Any], float] = False,
-        class_weight: Any = None,
-        estimate: str = "frequency",
-        m: float | str = 2.0,
-        threshold: float | None = None,
-        estimation_set: str = "all",
-        time_column: Any = "auto",
-        warm_start: bool = False,
-        exact: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    max_features: float | str | None = "sqrt"
+    monotonic_cst: Any = None
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool | str | Callable[[Any, Any], float] = False
+    estimation_set: str = "all"
+    time_column: Any = "auto"
+    warm_start: bool = False
+    exact: bool = False
+
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(TimedForestTrainer)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RandomForestRegressor(Regressor, Ensemble):
     """A random forest of regression trees, whose leaves average the rows that they grew on.
 
@@ -189,31 +174,21 @@ class RandomForestRegressor(Regressor, Ensemble):
         With `oob_score`.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "squared_error",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool | Callable[[Any, Any], float] = False,
-        warm_start: bool = False,
-        exact: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    criterion: str = "squared_error"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = 1.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool | Callable[[Any, Any], float] = False
+    warm_start: bool = False
+    exact: bool = False
 
 
 # Tools that read `tree_` first ask whether an estimator is one of scikit-learn's.

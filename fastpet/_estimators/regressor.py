@@ -1,7 +1,6 @@
 """Estimators that predict numbers."""
 
-import inspect
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,7 +11,8 @@ from .._data.sources import Cells, open_source
 from .._engine.dependence import expectations
 from .._model.monotonic import node_values
 from .._model.task import Task
-from .._tasks.regression import BY_CRITERION, Regression
+from .._sklearn import OwnPartialDependence
+from .._tasks.regression import Regression
 from .._types import Array, Data, Floats
 from .parameters import REGRESSION_PARAMETERS
 from .tree_model import TreeModel
@@ -35,26 +35,26 @@ class Predictor(TreeModel):
         ndarray of shape (n_rows,) or (n_rows, n_outputs)
         """
         model = self._model()
-        return model.task.answer(model.predict(model.encode(X)))
+        return model.task.answer(model.predict(X))
 
     @property
     def oob_prediction_(self) -> Floats:
         """Out-of-bag `predict` of the training rows; NaN for one that every tree drew."""
-        return self._fitted.task.answer(self._held_out("oob_prediction_").predictions)
+        return self._fitted.model.task.answer(self._held_out("oob_prediction_").predictions)
 
 
-class Regressor(RegressorMixin, Predictor):
+class Regressor(RegressorMixin, OwnPartialDependence, Predictor):
     _task_class: ClassVar[type[Task]] = Regression
 
-    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
-        n_outputs = None if self._takes_several_outputs else 1
-        return BY_CRITERION[self.criterion].learn(y, weights, n_outputs)
+    @property
+    def _task_options(self) -> dict[str, Any]:
+        criterion = getattr(self, "criterion", "squared_error")
+        return {"n_outputs": None if self._takes_several_outputs else 1, "criterion": criterion}
 
-    def _compute_partial_dependence_recursion(self, grid: Array, features: Array) -> Floats:
-        """scikit-learn's `partial_dependence` calls this for what it takes to be its own trees."""
-        forest = self._fitted.forest
+    def _expected_at(self, grid: Array, places: Array, table: Data) -> Floats:
+        forest = self._fitted.model.forest
         schema = self._schema
-        features = _in_training_order(features, schema.names)
+        features = _in_training_order(places, table, schema.names)
         order = np.argsort(features)
         columns = [schema.column(features[i]).encode(Cells(list(grid[:, i]))) for i in order]
         for values, index in zip(columns, features[order], strict=True):
@@ -79,12 +79,8 @@ class Regressor(RegressorMixin, Predictor):
         return totals
 
 
-def _in_training_order(features: Array, names: tuple[str, ...] | None) -> Array:
-    """scikit-learn gives places among the columns of its own argument X, and not X itself."""
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "partial_dependence":
-        frame = frame.f_back
-    given = open_source(frame.f_locals["X"]).names if frame else None
+def _in_training_order(features: Array, table: Data, names: tuple[str, ...] | None) -> Array:
+    given = None if table is None else open_source(table).names
     if not names or not given:
         return features
     if lacking := [given[place] for place in features if given[place] not in names]:

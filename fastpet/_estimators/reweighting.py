@@ -1,19 +1,18 @@
 """Ensembles in which each tree attends to the rows that the earlier ones got wrong."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._model.model import Model
-from .._training.examples import Examples
-from .._training.recipe import Recipe
-from .._training.reweighting import ada_boost, arc, fit_in_rounds
-from .._types import Floats, Seed
+from .._recipes.reweighting import RoundsTrainer, ada_boost, arc
+from .._training.forest import ForestTrainer
+from .._types import Floats
 from .ensemble import EnsembleClassifier
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AdaBoostM1Classifier(EnsembleClassifier):
     """AdaBoost.M1 (Freund and Schapire, 1997; eq. 12 to 15), with probabilities by weighted vote.
 
@@ -24,23 +23,14 @@ class AdaBoostM1Classifier(EnsembleClassifier):
 
     Parameters
     ----------
-    min_samples_leaf : int >= 1 or float in (0, 1], default=3
-        The fewest distinct rows that a split may leave on a side; a float is a share.
-    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=None
-        How many features are drawn; a float is a share, and None is all. A node counts only those
-        that vary in it.
-    estimate : {'frequency', 'vote', 'laplace', 'm', 'calibrated'}, default='vote'
-        How leaf counts become probabilities. It can change after fitting, except that 'calibrated'
-        must have been learned, by `fit` or `calibrate`.
-    estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='in_bag'
-        Whose labels a tree's leaves count: every training row once, the rows and weights that it
-        grew on, or the rows that it never drew.
     mode : {'weighting', 'sampling'}, default='weighting'
         Grow each tree on the weighted rows, or on a draw by weight.
-    n_estimators, criterion, max_depth, min_samples_split, min_weight_fraction_leaf, \
-            max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, oob_score, \
-            class_weight, m, threshold, n_jobs, verbose, random_state
-        As for `RandomForestClassifier`.
+    n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, \
+            min_weight_fraction_leaf, max_features, max_leaf_nodes, min_impurity_decrease, \
+            ccp_alpha, categorical_features, oob_score, class_weight, estimate, m, threshold, \
+            estimation_set, n_jobs, verbose, random_state
+        As for `RandomForestClassifier`, but with min_samples_leaf=3, max_features=None,
+        estimate='vote', estimation_set='in_bag'.
 
     Attributes
     ----------
@@ -49,49 +39,26 @@ class AdaBoostM1Classifier(EnsembleClassifier):
         `RandomForestClassifier`, without `estimators_samples_`.
     """
 
-    mode: str
-    _has_independent_trees = False
+    min_samples_leaf: float = 3
+    max_features: float | str | None = None
+    oob_score: bool | str | Callable[[Any, Any], float] = False
+    estimate: str = "vote"
+    estimation_set: str = "in_bag"
+    mode: str = "weighting"
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 3,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        oob_score: bool | str | Callable[[Any, Any], float] = False,
-        class_weight: Any = None,
-        estimate: str = "vote",
-        m: float | str = 2.0,
-        threshold: float | None = None,
-        estimation_set: str = "in_bag",
-        mode: str = "weighting",
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
-
-    def _train(self, recipe: Recipe, examples: Examples) -> Model:
-        recipe = replace(recipe, method="bootstrap" if self.mode == "sampling" else "all")
-        return fit_in_rounds(ada_boost, recipe, examples)
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(RoundsTrainer, method=ada_boost, bootstrap=self.mode == "sampling")
 
     @property
     def estimator_weights_(self) -> Floats:
-        return np.array(self._fitted.forest.tree_weights)
+        return np.array(self._fitted.model.forest.tree_weights)
 
     @property
     def estimator_errors_(self) -> Floats:
-        return np.array(self._fitted.trace.errors)
+        return np.array(self._fitted.record.trace.errors)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ArcX4Classifier(EnsembleClassifier):
     """Arc-x4 (Breiman, 1998; eq. 16): rows are drawn in proportion to 1 + misses^4.
 
@@ -100,49 +67,18 @@ class ArcX4Classifier(EnsembleClassifier):
 
     Parameters
     ----------
-    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=None
-        How many features are drawn; a float is a share, and None is all. A node counts only those
-        that vary in it.
-    estimate : {'frequency', 'vote', 'laplace', 'm', 'calibrated'}, default='vote'
-        How leaf counts become probabilities. It can change after fitting, except that 'calibrated'
-        must have been learned, by `fit` or `calibrate`.
-    estimation_set : {'all', 'in_bag', 'out_of_bag'}, default='in_bag'
-        Whose labels a tree's leaves count: every training row once, the rows and weights that it
-        grew on, or the rows that it never drew.
     n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, \
-            min_weight_fraction_leaf, max_leaf_nodes, min_impurity_decrease, ccp_alpha, \
-            categorical_features, oob_score, class_weight, m, threshold, n_jobs, verbose, \
-            random_state
-        As for `RandomForestClassifier`.
+            min_weight_fraction_leaf, max_features, max_leaf_nodes, min_impurity_decrease, \
+            ccp_alpha, categorical_features, oob_score, class_weight, estimate, m, threshold, \
+            estimation_set, n_jobs, verbose, random_state
+        As for `RandomForestClassifier`, but with max_features=None, estimate='vote',
+        estimation_set='in_bag'.
     """
 
-    _has_independent_trees = False
+    max_features: float | str | None = None
+    oob_score: bool | str | Callable[[Any, Any], float] = False
+    estimate: str = "vote"
+    estimation_set: str = "in_bag"
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        oob_score: bool | str | Callable[[Any, Any], float] = False,
-        class_weight: Any = None,
-        estimate: str = "vote",
-        m: float | str = 2.0,
-        threshold: float | None = None,
-        estimation_set: str = "in_bag",
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
-
-    def _train(self, recipe: Recipe, examples: Examples) -> Model:
-        return fit_in_rounds(arc, replace(recipe, method="bootstrap"), examples)
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(RoundsTrainer, method=arc, bootstrap=True)

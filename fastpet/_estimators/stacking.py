@@ -1,5 +1,6 @@
 """Stacking: a final model on the held-out probabilities of several members."""
 
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,20 +13,22 @@ from .._data.labels import accuracy
 from .._data.schema import Schema
 from .._data.sources import open_source
 from .._model.bags import draw_seed, tree_seeds
+from .._recipes.any_classifier import LabelledTable, in_columns
+from .._recipes.stack import FittedStack, LaterFinal, Logistic
+from .._recipes.time.forward import THRICE, forward
+from .._recipes.time.timeline import Timeline
 from .._threads import Cancel, local_threads, map_in_threads
-from .._training.forward import THRICE, clock_for_later_answers, forward
 from .._types import Array, Data, Floats, Seed, State
 from .access import leaves_rows_out
 from .base import Estimator
 from .extra_trees import ExtraTreesClassifier
-from .folds import LabelledTable, in_columns
 from .random_forests import RandomForestClassifier
 from .randomised import ObliqueForestClassifier
-from .stack import FittedStack, LaterFinal, Logistic
 
 DEFAULT_FOLDS = 5
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
     """Stacking (Wolpert, 1992): a final model learns from the members' held-out probabilities.
 
@@ -54,26 +57,14 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
     classes_, n_classes_, n_features_in_, feature_names_in_, n_outputs_
     """
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
-
-    estimators: Any
-    final_estimator: Any
-    cv: Any
+    estimators: Any = field(default=None, kw_only=False)
+    final_estimator: Any = field(default=None, kw_only=False)
+    cv: Any = None
     time_column: Any = "auto"
-    n_jobs: int | None
-    random_state: Seed
+    n_jobs: int | None = None
+    random_state: Seed = None
 
-    def __init__(
-        self,
-        estimators: Any = None,
-        final_estimator: Any = None,
-        *,
-        cv: Any = None,
-        time_column: Any = "auto",
-        n_jobs: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
 
     def _named(self) -> dict[str, Any]:
         """The members as given; none if `estimators` is malformed, which `fit` reports."""
@@ -155,20 +146,21 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
             return table.fit(member), sums / np.bincount(tested, minlength=len(sums))[:, np.newaxis]
 
     def _fit_later(
-        self, members: list[Any], table: LabelledTable, schema: Schema | None, seed: int
-    ) -> LaterFinal | None:
-        clock = clock_for_later_answers(table.validation, None)
-        if clock is None or schema is None:
-            return None
-
+        self,
+        members: list[Any],
+        table: LabelledTable,
+        seed: int,
+        schema: Schema,
+        timeline: Timeline,
+    ) -> LaterFinal:
         def predict(known: Array, following: Array) -> Floats:
             return np.hstack([table.predict(member, known, following) for member in members])
 
-        trials = forward(table.validation, THRICE, predict)
+        trials = forward(timeline, table.validation, THRICE, predict)
         inputs = np.full((table.n_rows, len(members) * len(table.classes)), np.nan)
         inputs[trials.rows] = np.vstack(trials.results)
         final = self._fit_final(inputs, table, seed)
-        return LaterFinal(final, clock.column, schema.only(clock.column), clock.end)
+        return LaterFinal(final, timeline.column, schema.only(timeline.column), timeline.clock.end)
 
     def _fit_final(self, inputs: Floats, table: LabelledTable, seed: int) -> Any:
         evidence = table.validation.evidence()
@@ -201,7 +193,7 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         self._check_parameters()
         members = self._members(sample_weight is not None)
         table = LabelledTable(X, y, sample_weight, groups)
-        columns = table.validate(self.time_column)
+        timing = table.validate(self.time_column)
         seed, *seeds = tree_seeds(draw_seed(self.random_state), len(members) + 1)
         cv = DEFAULT_FOLDS if self.cv is None or isinstance(self.cv, str) else self.cv
         splits = list(table.splits(cv, seed))
@@ -209,7 +201,7 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         seeded = list(map(_seeded, members.values(), seeds))
         for name, member in zip(members, seeded, strict=True):
             fitted[name], held_out[name] = self._fit_member(name, clone(member), table, splits)
-        later = self._fit_later(seeded, table, columns, seed)
+        later = timing and self._fit_later(seeded, table, seed, *timing)
         final = self._fit_final(np.hstack(list(held_out.values())), table, seed)
         schema = Schema(table.source.shape[1], table.source.names, "float64", {})
         self._learned = FittedStack(schema, table.classes, fitted, final, later)

@@ -1,6 +1,7 @@
 """A forest for times to an event."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,10 +9,9 @@ import numpy as np
 from sklearn.utils import Tags
 
 from .._data.vectors import finite_numbers, read_vector, read_weights
-from .._model.task import Task
 from .._tasks.survival import Survival
-from .._threads import Cancel
-from .._types import Array, Data, Floats, Seed
+from .._training.forest import ForestTrainer
+from .._types import Array, Data, Floats, Rows
 from .ensemble import Ensemble
 from .regressor import Predictor
 
@@ -20,6 +20,7 @@ def _survival(incidences: Floats) -> Floats:
     return np.maximum(1 - incidences.sum(axis=1), 0)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SurvivalForest(Predictor, Ensemble):
     """A random survival forest (Ishwaran and others, 2008 and 2014), for right-censored times.
 
@@ -33,17 +34,10 @@ class SurvivalForest(Predictor, Ensemble):
     n_causes : int from 1 to 32 or None, default=None
         The greatest number that an event may have. None takes the greatest in y, and refuses events
         of 1 and 2 with no 0, which in R mean censored and dead.
-    min_samples_leaf : int >= 1 or float in (0, 1], default=5
-        The fewest distinct rows that a split may leave on a side; a float is a share.
-    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default='sqrt'
-        How many features are drawn; a float is a share, and None is all. A node counts only those
-        that vary in it.
-    n_estimators, max_depth, min_samples_split, min_weight_fraction_leaf, max_leaf_nodes
-        As for `RandomForestRegressor`.
-    categorical_features, bootstrap, max_samples, oob_score, warm_start, exact, n_jobs, verbose
-        As for `RandomForestRegressor`.
-    random_state
-        As for `RandomForestRegressor`.
+    n_estimators, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
+            max_features, max_leaf_nodes, categorical_features, bootstrap, max_samples, \
+            oob_score, warm_start, exact, n_jobs, verbose, random_state
+        As for `RandomForestRegressor`, but with min_samples_leaf=5, max_features='sqrt'.
 
     Attributes
     ----------
@@ -55,40 +49,31 @@ class SurvivalForest(Predictor, Ensemble):
     """
 
     n_causes: int | None = None
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 5
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = "sqrt"
+    max_leaf_nodes: int | None = None
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool | Callable[[Any, Any], float] = False
+    warm_start: bool = False
+    exact: bool = False
 
-    criterion = "log_rank"
     _takes_several_outputs = False
     _task_class = Survival
 
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        n_causes: int | None = None,
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 5,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        categorical_features: Any = "from_dtype",
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool | Callable[[Any, Any], float] = False,
-        warm_start: bool = False,
-        exact: bool = False,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(ForestTrainer, criterion="log_rank")
 
-    def _learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
-        return Survival.learn(y, weights, self.n_causes)
+    @property
+    def _task_options(self) -> dict[str, Any]:
+        return {"n_causes": self.n_causes}
 
     @property
     def _task(self) -> Survival:
-        task = self._fitted.task
+        task = self._fitted.model.task
         assert isinstance(task, Survival)
         return task
 
@@ -99,7 +84,7 @@ class SurvivalForest(Predictor, Ensemble):
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """Harrell's concordance: how often, of two rows, the earlier event has the higher risk."""
-        risks, task = self.predict(X)[:, np.newaxis], self._fitted.task
+        risks, task = self.predict(X)[:, np.newaxis], self._fitted.model.task
         weights = read_weights(sample_weight, len(risks))
         return task.metrics["concordance"].score(task.read(y, len(risks)), risks, weights)
 
@@ -141,7 +126,7 @@ class SurvivalForest(Predictor, Ensemble):
 
     def predict_survival_function(self, X: Data) -> list[Callable[[Data], Floats]]:
         """Each row's survival as a function of time, which scikit-survival's scorers ask for."""
-        curves = partial(self._task.curves, self._fitted.forest, True)
+        curves = partial(self._task.curves, self._fitted.model.forest, True)
 
         def of_row(leaves: Array, times: Data) -> Floats:
             asked = finite_numbers(np.ravel(times), "times")
@@ -159,18 +144,18 @@ class SurvivalForest(Predictor, Ensemble):
         then: Callable[[Floats], Floats],
     ) -> Floats:
         """`then` takes a block's curves by cause, so that only its results are held whole."""
-        forest, rows, task = self._fitted.forest, self._encode(X), self._task
-        asked, starts = finite_numbers(np.ravel(times), "times"), np.full(rows.size, -np.inf)
+        model, task, asked = self._served(), self._task, finite_numbers(np.ravel(times), "times")
+        forest, starts = model.forest, None
         if given is not None:
-            given = np.full(rows.size, given) if np.ndim(given) == 0 else given
-            starts = finite_numbers(read_vector(given, rows.size, "given"), "given")
+            X = model.encode(X)
+            given = np.full(X.size, given) if np.ndim(given) == 0 else given
+            starts = finite_numbers(read_vector(given, X.size, "given"), "given")
 
-        def of_block(start: int, end: int, _: Cancel | None) -> Floats:
-            leaves = forest.leaves(rows.take(slice(start, end)), 1)
-            return then(task.curves(forest, of_incidence, asked, leaves, starts[start:end]))
+        def of_block(rows: Rows, place: slice) -> Floats:
+            own = np.full(rows.size, -np.inf) if starts is None else starts[place]
+            return then(task.curves(forest, of_incidence, asked, forest.leaves(rows), own))
 
-        width = len(forest.trees) + len(asked) * task.n_causes
-        return forest.in_blocks(of_block, rows.size, width, self.n_jobs)
+        return model.in_blocks(X, of_block, len(forest.trees) + len(asked) * task.n_causes)
 
     @property
     def unique_times_(self) -> Floats:

@@ -1,7 +1,8 @@
 """Single trees, and the views through which an ensemble shows its own."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn, Self
+from weakref import WeakKeyDictionary
 
 import scipy.sparse as sp
 import sklearn.tree
@@ -9,18 +10,23 @@ from sklearn.base import clone
 from sklearn.utils import Bunch
 from sklearn.utils.metadata_routing import UNUSED
 
+from .._interop.to_sklearn_tree import OWN_TOOLS, NoSuchTreeError, sklearn_tree
+from .._model.model import Model
 from .._model.pruning import pruning_path
-from .._model.sklearn_trees import OWN_TOOLS, NoSuchTreeError, sklearn_tree
 from .._model.task import Task
-from .._training.examples import Examples
-from .._training.recipe import Recipe
-from .._types import Array, Data, Floats, Seed
+from .._training.forest import ForestTrainer, count_features
+from .._types import Array, Data, Floats
 from .classifier import CountingClassifier
 from .regressor import Regressor
-from .tree_model import TreeModel, count_features
+from .tree_model import TreeModel
+
+_ARRAYS: WeakKeyDictionary[Model, Any] = WeakKeyDictionary()  # tools read `tree_` for each node
 
 
 class SingleTree(TreeModel):
+    criterion: str
+    max_features: float | str | None
+
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "check_input": UNUSED}
     __metadata_request__predict: ClassVar[dict[str, Any]] = {"check_input": UNUSED}
     __metadata_request__predict_proba: ClassVar[dict[str, Any]] = {"check_input": UNUSED}
@@ -38,8 +44,8 @@ class SingleTree(TreeModel):
         """Grow the tree, as `RandomForestClassifier.fit` describes. The input is always checked."""
         return super().fit(X, y, sample_weight, groups)
 
-    def _recipe(self, examples: Examples) -> Recipe:
-        return replace(super()._recipe(examples), is_one_tree=True)
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(ForestTrainer)
 
     def apply(self, X: Data, check_input: bool = True) -> Array:
         """Find the leaf that each row reaches.
@@ -55,7 +61,7 @@ class SingleTree(TreeModel):
         ndarray of shape (n_rows,)
             Node numbers. Nodes are numbered breadth first, from 0 at the root.
         """
-        return self._fitted.forest.leaves(self._encode(X), 1)[:, 0]
+        return super().apply(X)[:, 0]
 
     def decision_path(self, X: Data, check_input: bool = True) -> sp.csr_matrix:
         """Find the nodes that each row passes through.
@@ -70,7 +76,7 @@ class SingleTree(TreeModel):
         -------
         sparse matrix of shape (n_rows, n_nodes)
         """
-        return self._fitted.forest.paths(self._encode(X), 1)[0]
+        return super().decision_path(X)[0]
 
     @property
     def tree_(self) -> Any:
@@ -78,16 +84,16 @@ class SingleTree(TreeModel):
 
         It is built on demand, and raises where those arrays cannot say what the model does.
         """
-        model = self._as_set(self._fitted, self._readout())
+        model = self._served(self._readout())
         if model.forest.readout.pools or self._is_of_calibrated_forest:
             raise NoSuchTreeError(
                 "This model's probabilities are calibrated, which a tool that reads tree_ would "
                 f"leave out. Call set_params(estimate='frequency') first. {OWN_TOOLS}"
             )
-        if "tree_" not in model.cache:
-            criterion = model.settings.get("criterion", self.criterion)
-            model.cache["tree_"] = sklearn_tree(model, model.forest, 0, criterion)
-        return model.cache["tree_"]
+        if model not in _ARRAYS:
+            criterion = self._fitted.record.settings.get("criterion", self.criterion)
+            _ARRAYS[model] = sklearn_tree(model, model.forest, 0, criterion)
+        return _ARRAYS[model]
 
     def cost_complexity_pruning_path(self, X: Data, y: Data, sample_weight: Data = None) -> Bunch:
         """Grow the whole tree, and find the values of `ccp_alpha` at which it loses a branch.
@@ -102,7 +108,7 @@ class SingleTree(TreeModel):
         Bunch
             `ccp_alphas`, ascending, and the total `impurities` of the leaves at each.
         """
-        fitted = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted
+        fitted = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)._fitted.model
         (tree,) = fitted.forest.trees
         costs = fitted.task.node_losses(tree, self.criterion) / tree.covers()[0]
         alphas, impurities = pruning_path(tree.splits, costs)
@@ -110,11 +116,11 @@ class SingleTree(TreeModel):
 
     def get_depth(self) -> int:
         """The most splits on a path from the root to a leaf."""
-        return self._fitted.forest.trees[0].splits.depth
+        return self._fitted.model.forest.trees[0].splits.depth
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""
-        return self._fitted.forest.trees[0].splits.n_leaves
+        return self._fitted.model.forest.trees[0].splits.n_leaves
 
     @property
     def max_features_(self) -> int:
@@ -122,6 +128,7 @@ class SingleTree(TreeModel):
         return count_features(self.max_features, self.n_features_in_)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionTreeClassifier(CountingClassifier, SingleTree):
     """One probability estimation tree, with exact splits.
 
@@ -129,13 +136,10 @@ class DecisionTreeClassifier(CountingClassifier, SingleTree):
     ----------
     splitter : {'best', 'random'}, default='best'
         Try every threshold of a feature, or one drawn at random.
-    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=None
-        How many features are drawn; a float is a share, and None is all. A node counts only those
-        that vary in it.
     criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
-            max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, categorical_features, \
-            class_weight, estimate, m, threshold, random_state
-        As for `RandomForestClassifier`.
+            max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, \
+            categorical_features, class_weight, estimate, m, threshold, random_state
+        As for `RandomForestClassifier`, but with max_features=None.
 
     Attributes
     ----------
@@ -143,30 +147,11 @@ class DecisionTreeClassifier(CountingClassifier, SingleTree):
     feature_importances_, max_features_, n_outputs_
     """
 
-    _balances_by_rows = True
+    splitter: str = "best"
+    max_features: float | str | None = None
+    monotonic_cst: Any = None
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        class_weight: Any = None,
-        estimate: str = "frequency",
-        m: float | str = 2.0,
-        threshold: float | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    _balances_by_rows = True
 
     def predict(
         self,
@@ -191,6 +176,7 @@ class DecisionTreeClassifier(CountingClassifier, SingleTree):
         return super().predict_proba(X, estimate, m)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionTreeRegressor(Regressor, SingleTree):
     """One regression tree, with exact splits.
 
@@ -198,13 +184,10 @@ class DecisionTreeRegressor(Regressor, SingleTree):
     ----------
     splitter : {'best', 'random'}, default='best'
         Try every threshold of a feature, or one drawn at random.
-    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=None
-        How many features are drawn; a float is a share, and None is all. A node counts only those
-        that vary in it.
     criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
-            max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, categorical_features, \
-            random_state
-        As for `RandomForestRegressor`.
+            max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, monotonic_cst, \
+            categorical_features, random_state
+        As for `RandomForestRegressor`, but with max_features=None.
 
     Attributes
     ----------
@@ -212,30 +195,24 @@ class DecisionTreeRegressor(Regressor, SingleTree):
     max_features_, n_outputs_
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "best",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    criterion: str = "squared_error"
+    splitter: str = "best"
+    max_depth: int | None = None
+    min_samples_split: float = 2
+    min_samples_leaf: float = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_features: float | str | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: Any = None
 
     def predict(self, X: Data, check_input: bool = True) -> Floats:
         """As `RandomForestRegressor.predict`. The input is always checked."""
         return super().predict(X)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ExtraTreeClassifier(DecisionTreeClassifier):
     """One extremely randomised tree: each drawn feature offers one random threshold.
 
@@ -249,30 +226,11 @@ class ExtraTreeClassifier(DecisionTreeClassifier):
         As for `RandomForestClassifier`.
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        splitter: str = "random",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        class_weight: Any = None,
-        estimate: str = "frequency",
-        m: float | str = 2.0,
-        threshold: float | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    splitter: str = "random"
+    max_features: float | str | None = "sqrt"
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ExtraTreeRegressor(DecisionTreeRegressor):
     """One extremely randomised tree: each drawn feature offers one random threshold.
 
@@ -286,24 +244,8 @@ class ExtraTreeRegressor(DecisionTreeRegressor):
         As for `RandomForestRegressor`.
     """
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "squared_error",
-        splitter: str = "random",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = 1.0,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        monotonic_cst: Any = None,
-        categorical_features: Any = "from_dtype",
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
+    splitter: str = "random"
+    max_features: float | str | None = 1.0
 
 
 # Tools that read `tree_` first ask whether an estimator is one of scikit-learn's.

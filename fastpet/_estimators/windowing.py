@@ -1,20 +1,18 @@
 """One tree, on a sample that grows."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from .._model.model import Model
-from .._training.examples import Examples
-from .._training.recipe import Recipe
-from .._training.reweighting import fit_in_rounds, grow_window
-from .._types import Array, Seed
+from .._recipes.reweighting import RoundsTrainer, grow_window
+from .._training.forest import ForestTrainer
+from .._types import Array
 from .classifier import CountingClassifier
-from .tree_model import count_rows
 from .trees import SingleTree
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WindowingClassifier(CountingClassifier, SingleTree):
     """C4.5's windowing (Quinlan, 1993): one tree, on a sample that grows by the rows it gets wrong.
 
@@ -22,9 +20,6 @@ class WindowingClassifier(CountingClassifier, SingleTree):
 
     Parameters
     ----------
-    max_features : int >= 1, float in (0, 1], 'sqrt', 'log2' or None, default=None
-        How many features are drawn; a float is a share, and None is all. A node counts only those
-        that vary in it.
     initial_size : int >= 1, float in (0, 1] or None, default=None
         The rows in the first window; a float is a share. None takes a fifth of the rows, or twice
         their square root if that is more.
@@ -32,9 +27,9 @@ class WindowingClassifier(CountingClassifier, SingleTree):
         The misclassified rows added in a round, or half of them if that is more. None takes a fifth
         of the first window.
     criterion, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, \
-            max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, class_weight, \
-            estimate, m, threshold, random_state
-        As for `RandomForestClassifier`.
+            max_features, max_leaf_nodes, min_impurity_decrease, ccp_alpha, categorical_features, \
+            class_weight, estimate, m, threshold, random_state
+        As for `RandomForestClassifier`, but with max_features=None.
 
     Attributes
     ----------
@@ -44,41 +39,19 @@ class WindowingClassifier(CountingClassifier, SingleTree):
         The window's size in each round. The other attributes are those of `DecisionTreeClassifier`.
     """
 
-    initial_size: float | None
-    increment: int | None
+    max_features: float | str | None = None
+    initial_size: float | None = None
+    increment: int | None = None
 
-    def __init__(
-        self,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        max_features: float | str | None = None,
-        max_leaf_nodes: int | None = None,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        categorical_features: Any = "from_dtype",
-        class_weight: Any = None,
-        estimate: str = "frequency",
-        m: float | str = 2.0,
-        threshold: float | None = None,
-        initial_size: float | None = None,
-        increment: int | None = None,
-        random_state: Seed = None,
-    ) -> None:
-        self._keep(locals())
-
-    def _train(self, recipe: Recipe, examples: Examples) -> Model:
-        n_rows = int(np.count_nonzero(examples.target.weights))
-        size = count_rows(self.initial_size, n_rows) if self.initial_size else None
-        return fit_in_rounds(partial(grow_window, size, self.increment), recipe, examples)
+    def _trainer(self) -> ForestTrainer:
+        return self._configure(
+            RoundsTrainer, method=partial(grow_window, self.initial_size, self.increment)
+        )
 
     @property
     def window_(self) -> Array:
-        return np.array(self._fitted.trace.rows)
+        return np.array(self._fitted.record.trace.rows)
 
     @property
     def window_sizes_(self) -> Array:
-        return np.array(self._fitted.trace.sizes)
+        return np.array(self._fitted.record.trace.sizes)

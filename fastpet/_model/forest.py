@@ -1,7 +1,7 @@
 """Trees that predict together."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,20 +9,19 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._engine import router_class
-from .._engine.members import Members as MemberReader
+from .._engine.members import MemberReader
 from .._engine.paths import Paths
 from .._engine.router.baseline import Router
-from .._sklearn import as_configured
-from .._threads import Cancel, local_threads, map_in_threads, ranges
+from .._threads import Cancel, current_cancel, local_threads, map_in_threads, ranges
 from .._types import Array, Floats, Rows
+from .._warnings import warn
+from .blocks import BLOCK_ROWS
 from .monotonic import clipped
-from .readouts import LeafValues, Readout, add_prior
+from .readouts import MEAN, LeafValues, Readout, add_prior
 from .tallies import Tallies
 from .tree import Tree
 
-BLOCK_ROWS = 1 << 14
-BLOCK_CELLS = 1 << 20
-MIN_THREAD_WORK = 1 << 14  # rows times trees that repay starting a thread
+MIN_MEAN_WEIGHT = 0.25
 CACHED_READOUTS = 8
 
 
@@ -43,7 +42,16 @@ class Forest:
     readout: Readout
     directions: Array | None = None  # of the columns' monotonic constraints
     is_clipped: bool = False  # whether the leaves' plain values already obey them
-    cache: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # made on demand
+
+    @classmethod
+    def of_steps(
+        cls, trees: Sequence[Tree], kinds: Array, width: int, total: float, n_counted: int
+    ) -> "Forest":
+        """Of trees whose leaves add up, and were filled by rows of this `total` weight."""
+        totals = (np.full(width, float(total)),)
+        return cls(
+            tuple(trees), kinds, totals, n_counted, np.ones(len(trees)), 1.0, MEAN, None, True
+        )
 
     @cached_property
     def width(self) -> int:
@@ -77,16 +85,26 @@ class Forest:
         has_bare_tree = any(not len(tree.tallies.amounts) for tree in self.trees)
         return self.clipping is None and (self.readout.mass != 0 or has_bare_tree)
 
+    @cached_property
+    def _readings(self) -> dict[Readout, "Forest"]:
+        return {}
+
     def reading(self, readout: Readout) -> "Forest":
+        """Kept, as each lays out its own router."""
         if readout == self.readout:
             return self
-        readings: dict[Readout, Forest] = self.cache.setdefault("readings", {})
-        found = readings.get(readout)
-        if found is None:
-            if len(readings) >= CACHED_READOUTS:
-                readings.clear()
-            found = readings[readout] = replace(self, readout=readout)
+        if (found := self._readings.get(readout)) is None:
+            if len(self._readings) >= CACHED_READOUTS:
+                self._readings.clear()
+            found = self._readings[readout] = replace(self, readout=readout)
         return found
+
+    def warn_if_flattened(self, readout: Readout) -> None:
+        if readout.mass != 0 and (mean := self.totals[0].sum() / self.n_counted) < MIN_MEAN_WEIGHT:
+            warn(
+                f"Weights count as rows, and these average {mean:.2g}, so "
+                f"estimate={readout.name!r} is mostly its prior. Rescale the weights to average 1."
+            )
 
     def only(self, index: int) -> "Forest":
         """One of the trees, as a forest of its own."""
@@ -131,18 +149,11 @@ class Forest:
                 start += self.readout.n_sums(len(totals))
         return sums
 
-    def predict(
-        self, rows: Rows, n_jobs: int | None, then: Callable[[Floats], Array] = np.asarray
-    ) -> Array:
-        """`then` takes the predictions block by block."""
-        router, n_sums = self.router, self.n_sums
-
-        def add_block(start: int, end: int, cancel: Cancel | None) -> Array:
-            sums = np.zeros((end - start, n_sums))
-            router.add_leaves(*rows, sums, start, end, cancel)
-            return then(self.finish(sums, self.divisor))
-
-        return self.in_blocks(add_block, rows.size, n_sums, n_jobs)
+    def predict(self, rows: Rows) -> Floats:
+        """Of one block, in this thread."""
+        sums = np.zeros((rows.size, self.n_sums))
+        self.router.add_leaves(*rows, sums, 0, rows.size, current_cancel())
+        return self.finish(sums, self.divisor)
 
     def staged(self, rows: Rows, step: int = 1) -> Iterator[Floats]:
         """The predictions of the first `step` trees, of twice as many, and so on."""
@@ -159,22 +170,11 @@ class Forest:
         values = [LeafValues(tree.tallies, tree.tallies.amounts) for tree in self.trees]
         return router_class()([tree.splits for tree in self.trees], self.kinds, values)
 
-    def leaves(
-        self,
-        rows: Rows,
-        n_jobs: int | None,
-        then: Callable[[Array], Array] = np.asarray,
-        width: int = 0,
-    ) -> Array:
-        """Each row's leaf in each tree. `then` takes them block by block."""
-        router = self._leaf_finder
-
-        def find_block(start: int, end: int, cancel: Cancel | None) -> Array:
-            leaves = np.empty((end - start, len(self.trees)), np.intp)
-            router.find_leaves(*rows, leaves, start, end, cancel)
-            return then(leaves)
-
-        return self.in_blocks(find_block, rows.size, len(self.trees), n_jobs)
+    def leaves(self, rows: Rows) -> Array:
+        """Each row's leaf in each tree, likewise."""
+        leaves = np.empty((rows.size, len(self.trees)), np.intp)
+        self._leaf_finder.find_leaves(*rows, leaves, 0, rows.size, current_cancel())
+        return leaves
 
     @cached_property
     def members(self) -> MemberReader:
@@ -186,9 +186,9 @@ class Forest:
     def _paths(self) -> Paths:
         return Paths([tree.splits.nodes for tree in self.trees])
 
-    def paths(self, rows: Rows, n_jobs: int | None) -> tuple[sp.csr_matrix, Array]:
+    def paths(self, leaves: Array, n_jobs: int | None) -> tuple[sp.csr_matrix, Array]:
         """Rows by all trees' nodes, with a one where a row passes; and each tree's first node."""
-        leaves, n_threads = self.leaves(rows, n_jobs), local_threads(n_jobs)
+        n_threads = local_threads(n_jobs)
         starts = np.append(0, np.cumsum(self._paths.lengths(leaves)))
         firsts = np.cumsum([0] + [tree.splits.n_nodes for tree in self.trees], dtype=np.int64)
         index_type = np.int32 if max(starts[-1], firsts[-1]) < 2**31 else np.int64
@@ -200,33 +200,9 @@ class Forest:
             self._paths.write(leaves[slice(*part)], visited[span])
             ones[span] = 1
 
-        map_in_threads(write, ranges(rows.size, n_threads, BLOCK_ROWS), n_threads)
-        shape = rows.size, firsts[-1]
-        return as_configured(
-            sp.csr_matrix((ones, visited, starts.astype(index_type)), shape)
-        ), firsts
-
-    def in_blocks(
-        self,
-        compute: Callable[[int, int, Cancel | None], Array],
-        n_rows: int,
-        width: int,
-        n_jobs: int | None,
-    ) -> Array:
-        limit = min(BLOCK_ROWS, BLOCK_CELLS // width)
-        worthwhile = n_rows * len(self.trees) // MIN_THREAD_WORK
-        n_threads = min(local_threads(n_jobs), worthwhile) if worthwhile > 1 else 1
-        if n_threads == 1 and n_rows <= limit:
-            return compute(0, n_rows, None)
-
-        nothing = compute(0, 0, None)
-        result = np.empty((n_rows, *nothing.shape[1:]), nothing.dtype)
-
-        def fill(block: tuple[int, int], cancel: Cancel | None) -> None:
-            result[block[0] : block[1]] = compute(*block, cancel)
-
-        map_in_threads(fill, ranges(n_rows, n_threads, limit), n_threads)
-        return result
+        map_in_threads(write, ranges(len(leaves), n_threads, BLOCK_ROWS), n_threads)
+        shape = len(leaves), firsts[-1]
+        return sp.csr_matrix((ones, visited, starts.astype(index_type)), shape), firsts
 
     def importances(self) -> Floats:
         """Each column's share of the decrease in impurity, averaged over the trees."""

@@ -7,11 +7,9 @@ import numpy as np
 from scipy.special import expit
 
 from .._types import Floats, State
-from .registry import register
 from .state.arrays import require
 
 SMOOTHING = 0.01  # added to a frequency before its logarithm is taken
-LINKS: dict[str, type["Link"]] = {}  # by name; each subclass joins by itself
 
 
 @dataclass(frozen=True)
@@ -19,9 +17,6 @@ class Link:
     """A subclass has a name, and any positive numbers that it needs as fields."""
 
     name: ClassVar[str]
-
-    def __init_subclass__(cls) -> None:
-        register(cls, LINKS)
 
     def __call__(self, scores: Floats) -> Floats:
         """It must leave `scores` as they are, and treat each row by itself."""
@@ -117,6 +112,12 @@ class Halving(Link):
 
 
 IDENTITY = Identity()
+
+
+LINKS = {  # as saved models name them
+    x.name: x
+    for x in (Identity, Logarithm, SecondClass, Sigmoid, Exp, Floor, Ratio, Softmax, Halving)
+}
 
 
 def link_from_state(state: State) -> Link:

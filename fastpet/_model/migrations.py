@@ -170,7 +170,8 @@ def _auto_regressor_parts(model: State, history: State) -> list[State]:
             tree_weights=np.ones(len(run)),
             divisor=weight / whole.tree_weights[run[0]],
         )
-        parts.append(part | {"forest": forest_to_state(forest), "weight": float(weight)})
+        state = forest_to_state(forest) | {"row_digests": part["forest"]["row_digests"][run]}
+        parts.append(part | {"forest": state, "weight": float(weight)})
         parts[-1]["name"] = str(name)
     return parts
 
@@ -193,20 +194,23 @@ def _from_version_3(fitted: State) -> State:
 
 
 def _model_from_3(model: State) -> State:
-    def with_curves(ending: State) -> State:
-        if not (calibration := ending["calibration"]):
-            return ending
-        curves = [curve | {"is_used": True} for curve in calibration["outputs"]]
-        return ending | {"calibration": calibration | {"outputs": curves}}
+    def with_ending(old: State) -> State:
+        if calibration := old["calibration"]:
+            curves = [curve | {"is_used": True} for curve in calibration["outputs"]]
+            calibration = calibration | {"outputs": curves}
+        return old | {"start": old["offset"], "calibration": calibration}
 
-    task, intervals, later = model["task"], model["intervals"], model["later"]
-    if task["name"] == "effects":
-        task = task | {"centres": task["expected"]}
-    if intervals:
-        drift = {key: intervals[key] for key in ("horizons", "errors")}
-        drift |= {"powers": np.zeros(2), "units": np.ones(2)}
-        intervals = intervals | {"drift": None if drift["errors"] is None else drift}
-    later = later and with_curves(later)
+    task, intervals, drift = model["task"], model["intervals"], None
+    if intervals and intervals["errors"] is not None:
+        drift = intervals | {"powers": np.zeros(2), "units": np.ones(2)}
+    if model["offset"] is None and [bool(x["name"]) for x in model["parts"]] == [True]:
+        model = model | {"offset": np.zeros(1)}  # a lone member is no plain forest
     old_words = {"is_of_any_script": False}
-    model = model | {"made": [x | old_words if x["name"] == "words" else x for x in model["made"]]}
-    return with_curves(model) | {"task": task, "intervals": intervals, "later": later}
+    return with_ending(model) | {
+        "task": task | {"centres": task["expected"]} if task["name"] == "effects" else task,
+        "made": [x | old_words if x["name"] == "words" else x for x in model["made"]],
+        "intervals": intervals and intervals | {"spread": model["spread"]},
+        "later": model["later"] and with_ending(model["later"]),
+        "drift": drift,
+        "digests": model["parts"][0]["forest"]["row_digests"],
+    }

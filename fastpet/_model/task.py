@@ -14,12 +14,9 @@ from .._types import Array, Data, Floats, State
 from .leaves import Leaves, Vectors
 from .links import IDENTITY, Link
 from .metrics import OF_NUMBERS, Metric
-from .registry import register
 from .splits import Splits
 from .tallies import Labels
 from .tree import Tree
-
-TASKS: dict[str, type["Task"]] = {}  # by name; each subclass joins by itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +59,12 @@ class Task(ABC):
     is_supervised: ClassVar[bool] = True
     leaves_class: ClassVar[type[Leaves]] = Vectors
 
-    def __init_subclass__(cls) -> None:
-        register(cls, TASKS)
-
     # Reading the target.
+
+    @classmethod
+    def learn(cls, y: Data, weights: Floats) -> tuple["Task", Array]:
+        """The task, and y as `read` would give it. A subclass may take options too."""
+        raise NotImplementedError
 
     @property
     @abstractmethod

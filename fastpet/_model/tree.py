@@ -15,8 +15,7 @@ class Tree(NamedTuple):
     leaves: Leaves
     features: Array  # the columns that it splits on
     decreases: Floats  # in impurity, due to each of those
-    seed: int
-    rows_digest: int  # a checksum of the table and the targets that it grew on
+    seed: int = 0
 
     @property
     def tallies(self) -> Tallies:

@@ -43,9 +43,14 @@ class Classification(Task):
 
     @classmethod
     def learn(
-        cls, y: Data, weights: Floats, class_weight: Any = None, n_outputs: int | None = None
+        cls,
+        y: Data,
+        weights: Floats,
+        class_weight: Any = None,
+        n_outputs: int | None = None,
+        balances_by_rows: bool = False,
     ) -> tuple[Self, Array]:
-        """The task, and y as `read` would give it."""
+        """scikit-learn's trees and boosters balance classes by rows, and its forests by weight."""
         columns = read_columns(y, len(weights), n_outputs)
         classes, labels = zip(*map(reading.learn_classes, columns), strict=True)
         if isinstance(class_weight, str | None):
@@ -57,7 +62,8 @@ class Classification(Task):
                 f"y has {len(columns)} outputs, so class_weight needs a list of as many dicts, and "
                 f"not {len(class_weight)}."
             )
-        totals = [np.bincount(column, weights) for column in labels]
+        is_by_rows = balances_by_rows and "balanced" in class_weight
+        totals = [np.bincount(x, np.ones(len(x)) if is_by_rows else weights) for x in labels]
         factors = tuple(map(reading.class_factors, class_weight, classes, totals))
         return cls(classes, factors), np.array(labels)
 

@@ -39,6 +39,11 @@ class Isolation(Task):
     is_supervised = False
     metrics = {}  # noqa: RUF012
 
+    @classmethod
+    def learn(cls, y: Data, weights: Floats) -> tuple[Task, Array]:
+        task = cls(int(np.count_nonzero(weights)))
+        return task, task.read(None, len(weights))
+
     @property
     def widths(self) -> tuple[int, ...]:
         return (1,)

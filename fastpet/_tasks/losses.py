@@ -276,3 +276,12 @@ def log_loss_for(n_classes: int) -> Loss:
 PLAIN_LOSSES: dict[str, Loss] = {
     loss.name: loss for loss in (SquaredError(), AbsoluteError(), Huber(), Poisson(), Gamma())
 }
+
+
+def loss_named(name: str, quantile: float | None, power: float, delta: float | None) -> Loss:
+    """From a regressor's parameters."""
+    if name == "quantile":
+        if quantile is None:
+            raise ValueError("loss='quantile' needs the parameter quantile, between 0 and 1.")
+        return Quantile(quantile)
+    return (PLAIN_LOSSES | {"tweedie": Tweedie(power), "huber": Huber(delta=delta)})[name]

@@ -28,10 +28,15 @@ class Regression(Task):
     name = "regression"
 
     @classmethod
-    def learn(cls, y: Data, weights: Floats, n_outputs: int | None = None) -> tuple[Self, Array]:
-        """The task, and y as `read` would give it."""
+    def learn(
+        cls,
+        y: Data,
+        weights: Floats,
+        n_outputs: int | None = None,
+        criterion: str = "squared_error",
+    ) -> tuple["Regression", Array]:
         columns = read_columns(y, len(weights), n_outputs)
-        task = cls(len(columns))
+        task = (BY_CRITERION[criterion] if cls is Regression else cls)(len(columns))
         return task, task._numbers(columns)
 
     @property

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._data.outcomes import MAX_CAUSES, as_records, read_outcomes, refuse_status_codes
-from .._engine.members import Members as MemberReader
+from .._engine.members import MemberReader
 from .._model.forest import Forest
 from .._model.leaves import Leaves, Members
 from .._model.metrics import OF_TIMES
@@ -62,7 +62,7 @@ class Survival(Task):
     leaves_class = Members
 
     @classmethod
-    def learn(cls, y: Data, weights: Floats, n_causes: int | None) -> tuple[Self, Array]:
+    def learn(cls, y: Data, weights: Floats, n_causes: int | None = None) -> tuple[Self, Array]:
         outcomes = read_outcomes(y, len(weights), n_causes)
         counted = outcomes[:, weights > 0]
         if not counted[1].any():

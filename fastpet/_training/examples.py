@@ -1,14 +1,12 @@
 """All that a fit learns from."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._data.copies import count_repeats
-from .._data.fingerprints import hash_rows
 from .._data.schema import Table
-from .._data.validation import Repeats, Validation
+from .._data.validation import Validation
 from .._model.task import Target
 from .._types import Array, Floats, Rows, dense
 
@@ -18,20 +16,16 @@ class Examples(NamedTuple):
     target: Target
     validation: Validation
 
-    def validated(self, time_column: Any) -> "Examples":
-        """With copies and time looked for."""
+    def with_copies(self) -> "Examples":
+        """With the copies among the rows found, so that they are held out together."""
         table, target, groups = self.table, self.target, self.validation.groups
-        found = Validation.of(table, target.y, target.sample_weights, groups, time_column)
+        found = Validation.of(table, target.y, target.sample_weights, groups)
         return self._replace(validation=found)
 
     def evidence(self) -> Floats:
         """`Validation.evidence`, times the factors of the rows' classes."""
         given = self.target.sample_weights
         return self.validation.evidence() * (self.target.weights / np.where(given > 0, given, 1))
-
-    def repeats(self, row_hashes: Array) -> Repeats:
-        hashes = row_hashes + np.uint64(3) * hash_rows(self.target.y.T)
-        return Repeats(count_repeats(hashes[self.target.weights > 0]), self.validation.n_copies)
 
     def extended(self, rows: Rows, y: Array, weights: Floats) -> "Examples":
         """With more rows at the end, and no groups."""
@@ -44,10 +38,10 @@ class Examples(NamedTuple):
         table = Table(schema, Rows(X, own.has_missing or rows.has_missing))
         return Examples(table, target.task.target(np.c_[target.y, y], weights), Validation(weights))
 
-    def take(self, rows: Array, keeps_time: bool = False) -> "Examples":
+    def take(self, rows: Array) -> "Examples":
         table, target = self.table, self.target
         return Examples(
             table._replace(rows=table.rows.take(rows)),
             target.task.target(target.y.take(rows, axis=1), target.sample_weights[rows]),
-            self.validation.take(rows, keeps_time),
+            self.validation.take(rows),
         )

@@ -1,7 +1,7 @@
 """Grow one tree, and fill its leaves.
 
 Rules say how one tree grows, and a recipe how a forest does. A plan is a recipe with the table
-ranked for it. A grower follows a plan in one thread.
+ranked for it. A builder follows a plan in one thread.
 """
 
 from dataclasses import dataclass, replace
@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.fingerprints import fingerprint
 from .._engine import grower_class
 from .._model.bags import Bagging, draw_subspace
 from .._model.forest import Forest
@@ -36,8 +35,6 @@ class Plan:
     target: Target
     bagging: Bagging
     groups: Array | None
-    rows_digest: int
-    row_hashes: Array
     columns: Array  # that are worth splitting
     reports_leaves: bool = False
 
@@ -61,10 +58,7 @@ class Plan:
             ranked = ranked.with_singles()
         if recipe.rules.n_terms:
             ranked = ranked.standardised(is_counted)
-        digest, hashes = fingerprint(table.rows.X, target.y, n_threads)
-        return cls(
-            recipe, table.rows, ranked, target, bagging, validation.units, digest, hashes, columns
-        )
+        return cls(recipe, table.rows, ranked, target, bagging, validation.units, columns)
 
     def forest_of(self, trees: list[Tree], tree_weights: Floats | None = None) -> Forest:
         """Their weighted mean."""
@@ -101,7 +95,7 @@ def _needs_wide_sums(plan: Plan) -> bool:
     return bool(n_light > np.count_nonzero(weights) / 100)
 
 
-class Grower:
+class TreeBuilder:
     """Keeps the kernel's scratch memory from tree to tree."""
 
     def __init__(self, plan: Plan, cancel: Cancel | None = None) -> None:
@@ -152,7 +146,7 @@ class Grower:
         filled = target.task.fill(splits, leaves, target, counted)
 
         (used,) = (decreases > 0).nonzero()
-        tree = Tree(splits, filled, used, decreases[used], seed, plan.rows_digest)
+        tree = Tree(splits, filled, used, decreases[used], seed)
         return Grown(tree, leaves, left_out) if plan.reports_leaves else Grown(tree)
 
 

@@ -13,7 +13,7 @@ from joblib.parallel import ThreadingBackend, get_active_backend
 from .._model.forest import Forest
 from .._threads import Cancel, local_threads, stream_in_threads
 from .._types import Floats
-from .growth import Grower, Grown, Plan
+from .growth import Grown, Plan, TreeBuilder
 from .out_of_bag import OutOfBagSums
 
 MAX_TASK_TREES = 16
@@ -58,13 +58,13 @@ def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
 
 
 def _in_threads(plan: Plan, seeds: list[int], n_threads: int) -> Iterator[list[Grown]]:
-    idle: list[Grower] = []  # passed on, as fresh scratch memory costs page faults
+    idle: list[TreeBuilder] = []  # passed on, as fresh scratch memory costs page faults
 
     def grow(task: list[int], cancel: Cancel | None) -> list[Grown]:
         try:
             grower = idle.pop()
         except IndexError:
-            grower = Grower(plan, cancel)
+            grower = TreeBuilder(plan, cancel)
         grown = [grower.grow(seed) for seed in task]
         idle.append(grower)
         return grown
@@ -87,7 +87,7 @@ def _on_workers(
 
 
 def _grow_remotely(plan: Plan, seeds: list[int]) -> list[Grown]:
-    return list(map(Grower(_aligned(plan)).grow, seeds))
+    return list(map(TreeBuilder(_aligned(plan)).grow, seeds))
 
 
 def _aligned(value: Any) -> Any:

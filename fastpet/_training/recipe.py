@@ -45,7 +45,6 @@ class Recipe:
 
     estimation_set: str = "in_bag"  # or "honest": half of the bag splits, and half is counted
     readout: Readout = MEAN
-    keeps_sketch: bool = False  # of the rows, for `calibrate` to know them by
     oob_score: bool | str | Callable[[Any, Any], float] = False
     threshold: float | None = None
     directions: Array | None = None  # of the columns' monotonic constraints

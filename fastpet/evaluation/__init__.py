@@ -1,6 +1,6 @@
 """Score probabilities, compare estimates, and read out-of-bag error, on your own data."""
 
-from .._tasks.inference import Estimate, Projection
+from .._recipes.causal.study import Estimate, Projection
 from ._comparison import Comparison, WinLoss, compare_estimates, win_loss
 from ._curves import ErrorCurve, oob_curve, tune_max_features
 from ._metrics import brier_score, total_auc

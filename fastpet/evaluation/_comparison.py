@@ -9,11 +9,11 @@ from scipy.stats import binomtest
 from sklearn.base import clone
 
 from .._data.sources import take_rows
-from .._estimators.access import Learner, leaves_rows_out
-from .._estimators.folds import LabelledTable, in_columns
+from .._estimators.access import leaves_rows_out, trainer_of
 from .._model.bags import draw_seed
 from .._model.metrics import OF_CLASSES
 from .._printing import as_frame, format_table
+from .._recipes.any_classifier import LabelledTable, in_columns
 from .._types import Array, Data, Floats
 
 PAPER_ESTIMATES = ("vote", "frequency", "laplace", "m=1", "m=2", "m=n_classes")
@@ -52,15 +52,15 @@ class Comparison:
         return format_table([["estimate", *self.scores], *rows])
 
 
-def _read_estimate(learner: Learner, estimate: Any) -> tuple[str, tuple[str, Any]]:
+def _read_estimate(forest: Any, estimate: Any) -> tuple[str, tuple[str, Any]]:
     """An estimate's label, and its arguments for `predict_proba`."""
     label = "=".join(map(str, estimate)) if isinstance(estimate, tuple) else str(estimate)
     if not label.startswith("m="):
-        learner.changed(estimate=label)
+        forest._check_value("estimate", label)
         return label, (label, None)
     m: Any = label.removeprefix("m=")
     m = float(m) if m.lstrip(".")[:1].isdigit() else m
-    learner.changed(m=m)
+    forest._check_value("m", m)
     return label, ("m", m)
 
 
@@ -107,15 +107,15 @@ def compare_estimates(
     -------
     Comparison
     """
-    learner = Learner(forest, "compare_estimates")
-    if "estimate" not in learner.parameters:
+    trainer = trainer_of(forest, "compare_estimates")
+    if "estimate" not in forest.get_params():
         raise TypeError(
-            f"compare_estimates needs leaves that count classes, unlike {learner.name}'s."
+            f"compare_estimates needs leaves that count classes, unlike {trainer.name}'s."
         )
     if estimates is None:
         estimates = [*PAPER_ESTIMATES, "calibrated"] if leaves_rows_out(forest) else PAPER_ESTIMATES
     estimates = [estimates] if isinstance(estimates, str) else estimates
-    chosen = dict(_read_estimate(learner, estimate) for estimate in estimates)
+    chosen = dict(_read_estimate(forest, estimate) for estimate in estimates)
     if not chosen:
         raise ValueError("estimates is empty.")
     template = clone(forest).set_params(estimate="calibrated" if "calibrated" in chosen else "vote")

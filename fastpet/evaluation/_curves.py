@@ -1,12 +1,12 @@
 """Out-of-bag error against the number of trees, and of features."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._estimators.access import Learner
+from .._estimators.access import forest_trainer_of
 from .._model.bags import draw_seed
 from .._printing import as_frame, format_table
 from .._types import Array, Data, Floats
@@ -87,11 +87,10 @@ def oob_curve(
     -------
     ErrorCurve
     """
-    learner = Learner(forest, "oob_curve")
-    learner.require_out_of_bag_rows()
-    examples = learner.read(X, y, sample_weight, groups)
+    trainer = forest_trainer_of(forest, "oob_curve", leaves_rows_out=True)
+    examples = trainer.read(X, y, sample_weight, groups)
     named = examples.target.task.metric_for(metric, examples.target)
-    replay = Replay(learner, examples, fitted_on(learner, examples))
+    replay = Replay(trainer, examples, "oob_curve", fitted_on(forest, examples, "oob_curve"))
     errors, noise = np.transpose([replay.loss(*named) for _ in replay.steps()])
     return ErrorCurve("n_estimators", np.arange(1, len(errors) + 1), errors, noise, named[0])
 
@@ -121,18 +120,18 @@ def tune_max_features(
     ErrorCurve
         Of every value tried. Its `best` is the one to use.
     """
-    learner = Learner(forest, "tune_max_features")
-    learner.require_out_of_bag_rows()
-    if "max_features" not in learner.parameters:
-        raise TypeError(f"{learner.name} has no max_features to tune.")
-    seed = learner.parameters["random_state"]
+    trainer = forest_trainer_of(forest, "tune_max_features", leaves_rows_out=True)
+    if "max_features" not in forest.get_params():
+        raise TypeError(f"{trainer.name} has no max_features to tune.")
+    seed = trainer.random_state
     seed = seed if isinstance(seed, int | np.integer) else draw_seed(seed) % 2**32
-    examples = learner.validated(learner.read(X, y, sample_weight, groups), None)
+    trainer = replace(trainer, oob_score=False, random_state=seed, time_column=None)
+    examples = trainer.read(X, y, sample_weight, groups).with_copies()
     named = examples.target.task.metric_for(metric, examples.target)
 
     def loss_at(count: int) -> tuple[float, float]:
-        trial = learner.changed(max_features=count, oob_score=False, random_state=seed)
-        return Replay(trial, examples).finish().loss(*named)
+        trial = replace(trainer, max_features=count)
+        return Replay(trial, examples, "tune_max_features").finish().loss(*named)
 
     n_features = examples.table.schema.n_features
     start = math.isqrt(n_features)

@@ -1,50 +1,56 @@
 """A model's held-out predictions, worked out again from its training rows."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from .._estimators.access import Learner, model_of
+from .._estimators.access import fitted_of, model_of, require_forest
 from .._model.metrics import Metric
-from .._model.model import Model
+from .._model.record import Fitted
+from .._recipes.time.forward import predicted_forward
+from .._recipes.time.timeline import find_timeline
 from .._training.examples import Examples
-from .._training.fit import follows
-from .._training.forward import THRICE, forward
+from .._training.forest import follows
 from .._training.growth import Plan, replay
 from .._training.out_of_bag import OutOfBagSums
+from .._training.trainer import Trainer
 from .._types import Array, Floats
 
 N_PARTS = 10  # of the rows, whose scores' spread gives a standard error
 
 
-def fitted_on(learner: Learner, examples: Examples) -> Model | None:
+def fitted_on(estimator: Any, examples: Examples, purpose: str) -> Fitted | None:
     """The estimator's own model, if it has one. Other rows than its own are refused."""
-    if not learner.is_fitted:
+    if not estimator.__sklearn_is_fitted__():
         return None
-    model = model_of(learner.estimator, learner.purpose)
-    if model.changed_by:
-        raise ValueError(f"{model.changed_by} leaves no out-of-bag results.")
-    if not model.grew_on(examples.table.rows, examples.target.y):
-        raise _other_rows(learner)
-    return model
+    fitted = Fitted(model_of(estimator, purpose), fitted_of(estimator, purpose).record)
+    if fitted.record.changed_by:
+        raise ValueError(f"{fitted.record.changed_by} leaves no out-of-bag results.")
+    if not fitted.grew_on(examples.table.rows, examples.target.y):
+        raise _other_rows(purpose)
+    return fitted
 
 
-def _other_rows(learner: Learner) -> ValueError:
+def _other_rows(purpose: str) -> ValueError:
     return ValueError(
-        f"{learner.purpose} needs the training rows, labels, weights and groups, in their order."
+        f"{purpose} needs the training rows, labels, weights and groups, in their order."
     )
 
 
 class Replay:
     """With no model, one is fitted on the examples."""
 
-    def __init__(self, learner: Learner, examples: Examples, model: Model | None = None) -> None:
-        learner.require_out_of_bag_rows()
-        self.model, self.examples = model or learner.fit(examples), examples
-        self.model.require_one_output(learner.purpose)
-        self.plan = Plan.of(learner.recipe(examples), examples)
-        if not follows(self.model, self.plan, examples.table.schema):
-            raise _other_rows(learner)
+    def __init__(
+        self, trainer: Trainer, examples: Examples, purpose: str, fitted: Fitted | None = None
+    ) -> None:
+        trainer = require_forest(trainer, purpose, leaves_rows_out=True)
+        fitted = fitted or trainer.fit(examples)
+        self.model, self.examples = fitted.model, examples
+        self.model.require_one_output(purpose)
+        self.plan = Plan.of(trainer.recipe(examples), examples)
+        if not follows(fitted, self.plan, examples.table.schema):
+            raise _other_rows(purpose)
         self.sums = OutOfBagSums(self.plan, self.model.forest.readout)
 
     def steps(self) -> Iterator[None]:
@@ -81,25 +87,18 @@ class Replay:
 
 
 def held_out_predictions(
-    learner: Learner, examples: Examples, validated: Examples
+    trainer: Trainer, examples: Examples, fitted: Fitted | None, purpose: str
 ) -> tuple[Array, Floats]:
     """Some rows, and their predictions by models that saw neither them, their copies nor any later
-    rows. `examples` are as the estimator itself reads them."""
-    model, validation = fitted_on(learner, examples), validated.validation
-
-    def predict(known: Array, following: Array) -> Floats:
-        trial = learner.fit(validated.take(known, keeps_time=True))
-        return trial.predict(validated.table.rows.take(following))
-
-    if validation.timeline:
-        trials = forward(validation, THRICE, predict)
-        return trials.rows, np.vstack(trials.results)
-    if validation.n_copies > examples.validation.n_copies:  # its own bags part them
-        model = None
-    model = model or learner.fit(validated)
-    if model.is_plain or model.own_held_out is None:
-        predictions = Replay(learner, validated, model).finish().predictions()
+    rows. The examples' copies have been found."""
+    if timeline := find_timeline(examples, trainer.time_column):
+        return predicted_forward(trainer, examples, timeline)
+    repeats = fitted and fitted.record.repeats
+    if fitted is None or examples.validation.n_copies > (repeats.n_copies if repeats else 0):
+        fitted = trainer.fit(examples)  # as its own bags part the copies
+    if fitted.model.is_plain or fitted.held_out is None:
+        predictions = Replay(trainer, examples, purpose, fitted).finish().predictions()
     else:
-        predictions = model.own_held_out.predictions
-    (rows,) = np.nonzero(~np.isnan(predictions[:, 0]) & (validation.weights > 0))
+        predictions = fitted.held_out.predictions
+    (rows,) = np.nonzero(~np.isnan(predictions[:, 0]) & (examples.validation.weights > 0))
     return rows, predictions[rows]

@@ -1,15 +1,15 @@
 """Where to cut a probability, to decide between two classes."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .._estimators.access import Learner
+from .._estimators.access import trainer_of
 from .._printing import as_frame
 from .._types import Data, Floats
-from ._out_of_bag import held_out_predictions
+from ._out_of_bag import fitted_on, held_out_predictions
 
 MAX_CALLS = 200  # of a user's metric
 
@@ -98,14 +98,15 @@ def tune_threshold(
         )
     if not callable(metric) and metric not in METRICS:
         raise ValueError(f"metric must be one of {list(METRICS)} or a function, not {metric!r}.")
-    learner = Learner(forest, "tune_threshold")
-    examples = learner.read(X, y, sample_weight, groups)
+    trainer = trainer_of(forest, "tune_threshold")
+    trainer = trainer if time_column == "auto" else replace(trainer, time_column=time_column)
+    examples = trainer.read(X, y, sample_weight, groups).with_copies()
     classes = examples.target.task.classes
     if classes is None or examples.target.task.widths != (2,):
         raise ValueError("tune_threshold needs one output of exactly two classes.")
-    validated = learner.validated(examples, time_column)
-    rows, probabilities = held_out_predictions(learner, examples, validated)
-    labels, weights = examples.target.y[0, rows], validated.validation.evidence()[rows]
+    fitted = fitted_on(forest, examples, "tune_threshold")
+    rows, probabilities = held_out_predictions(trainer, examples, fitted, "tune_threshold")
+    labels, weights = examples.target.y[0, rows], examples.validation.evidence()[rows]
     if len(np.unique(labels)) != 2:
         raise ValueError("tune_threshold needs out-of-bag rows of exactly two classes.")
 

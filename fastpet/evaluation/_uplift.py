@@ -1,6 +1,6 @@
 """The gain from treating rows in order of their predicted effect."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,13 @@ from scipy.stats import rankdata
 from .._data.schema import Table
 from .._data.validation import Validation
 from .._data.vectors import finite_numbers, read_vector
-from .._estimators.access import Learner, model_of
+from .._estimators.access import fitted_of, model_of, trainer_of
 from .._estimators.causal import study_and_effects
 from .._model.model import Model
 from .._printing import as_frame
-from .._tasks.effects import Effects
-from .._tasks.inference import Study
+from .._recipes.causal.centring import CausalTrainer
+from .._recipes.causal.effects import Effects
+from .._recipes.causal.study import Study
 from .._training.examples import Examples
 from .._types import Data, Floats
 
@@ -50,9 +51,10 @@ class UpliftCurve:
 def _ranked_in_turn(forest: Any, model: Model, study: Study) -> Floats:
     """Each row's rank in its fold, as a share, or NaN. Out-of-bag effects would not do: two rows
     would each move the other's priority, which the area's error cannot allow for."""
-    learner, seed = Learner(forest, "uplift_curve"), model.forest.trees[0].seed
+    trainer, seed = trainer_of(forest, "uplift_curve"), model.forest.trees[0].seed
     n_trees = min(len(model.forest.trees), MAX_TREES)
-    learner = learner.changed(n_estimators=n_trees, random_state=seed % 2**32, verbose=0)
+    assert isinstance(trainer, CausalTrainer)
+    trainer = replace(trainer, n_estimators=n_trees, random_state=seed % 2**32, verbose=0)
     validation = Validation(study.weights, study.units)
     table = Table(model.schema, model.schema.checked(study.X))
     examples = Examples(table, model.task.target(study.centred, study.weights), validation)
@@ -61,7 +63,7 @@ def _ranked_in_turn(forest: Any, model: Model, study: Study) -> Floats:
         known, ranked = (
             np.flatnonzero(x & (study.weights > 0)) for x in (folds < fold, folds == fold)
         )
-        effects = learner.fit(examples.take(known)).predict(table.rows.take(ranked))[:, 0]
+        effects = trainer.train(examples.take(known)).model.predict(table.rows.take(ranked))[:, 0]
         ranks[ranked] = (rankdata(effects) - 0.5) / len(ranked)
     return ranks
 
@@ -83,8 +85,8 @@ def uplift_curve(forest: Any, priorities: Data = None) -> UpliftCurve:
     """
     model = model_of(forest, "uplift_curve")
     if not isinstance(model.task, Effects):
-        raise TypeError(f"uplift_curve needs a CausalForest, not {model.owner}.")
-    study, effects = study_and_effects(model)
+        raise TypeError(f"uplift_curve needs a CausalForest, not {model.serving.owner}.")
+    study, effects = study_and_effects(fitted_of(forest, "uplift_curve"))
     if priorities is None:
         order = _ranked_in_turn(forest, model, study)
     else:

@@ -11,6 +11,7 @@ from .._model import links
 from .._model.calibration import Calibration
 from .._model.model import Model
 from .._model.task import Task
+from .._recipes.time.model import TimedModel
 from .._tasks.classification import Classification
 from .._tasks.isolation import Isolation
 from .._types import Array
@@ -88,7 +89,7 @@ def _finish(graph: Graph, model: Model, of_parts: list[str]) -> str:
         for part, scores in zip(model.parts, of_parts, strict=True)
     ]
     total = graph.add("Sum", *terms)
-    total = total if model.offset is None else graph.add("Add", model.offset, total)
+    total = total if model.start is None else graph.add("Add", model.start, total)
     linked = _linked(graph, total, model.link)
     return linked if model.calibration is None else _calibrated(graph, linked, model.calibration)
 
@@ -96,7 +97,7 @@ def _finish(graph: Graph, model: Model, of_parts: list[str]) -> str:
 def _predict(graph: Graph, model: Model) -> str:
     of_parts = [predict_forest(graph, part.forest, model.features.wide) for part in model.parts]
     predictions = _finish(graph, model, of_parts)
-    if model.later is None or model.clock is None:
+    if not (isinstance(model, TimedModel) and model.later):
         return predictions
     times = graph.columns(graph.table, model.clock.column, model.clock.column + 1)
     is_later = graph.add("Greater", times, model.clock.end)
@@ -119,9 +120,11 @@ def _give_classes(graph: Graph, model: Model, probabilities: str) -> None:
         _plain_labels(model.task.classes),
         model.calibration and model.calibration.stakes,
     )
-    if model.threshold is not None:
+    if model.serving.threshold is not None:
         second = graph.add("Gather", probabilities, 1, axis=1)
-        winners = graph.cast(graph.add("GreaterOrEqual", second, float(model.threshold)), np.int64)
+        winners = graph.cast(
+            graph.add("GreaterOrEqual", second, float(model.serving.threshold)), np.int64
+        )
     else:
         decided = probabilities if stakes is None else graph.add("Mul", probabilities, stakes)
         winners = graph.add("ArgMax", decided, axis=1, keepdims=0)

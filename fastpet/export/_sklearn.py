@@ -6,27 +6,34 @@ import numpy as np
 from sklearn import ensemble, tree
 
 from .._engine.nodes import sum_upwards
-from .._estimators.access import Learner, model_of
-from .._estimators.tree_model import TREE_PARAMETERS, count_features
+from .._estimators.access import fitted_of, model_of
+from .._estimators.trees import SingleTree
+from .._interop.to_sklearn_tree import sklearn_tree
 from .._model.links import IDENTITY
 from .._model.model import Model
-from .._model.sklearn_trees import sklearn_tree
 from .._model.tree import Tree
+from .._training.forest import TREE_PARAMETERS, count_features
 
 CRITERIA = ("gini", "entropy", "log_loss", "squared_error", "absolute_error", "poisson")
 
 
 def _check_expressible(model: Model) -> None:
+    model.require_axis_splits("to_sklearn")
     forest = model.forest
     is_weighted_vote = forest.readout.gives_shares and np.ptp(forest.tree_weights)
-    if model.calibration or model.later or model.threshold is not None or is_weighted_vote:
+    if (
+        model.calibration
+        or model.has_versions
+        or model.serving.threshold is not None
+        or is_weighted_vote
+    ):
         raise ValueError(
-            "scikit-learn's forest averages its trees and picks the likeliest class, so it cannot "
-            "hold a calibration, a threshold or a weighted vote. Use to_onnx."
+            "scikit-learn's forest averages its trees and picks the likeliest class, so to_sklearn "
+            "cannot keep a calibration, a threshold or a weighted vote. Use to_onnx."
         )
     for link in (model.link, *(part.link for part in model.parts)):
         if link != IDENTITY:
-            raise ValueError(f"scikit-learn's forest cannot express the link {link.name!r}.")
+            raise ValueError(f"to_sklearn cannot express the link {link.name!r}.")
 
 
 def _describe(model: Model, other: Any, has_names: bool) -> Any:
@@ -79,13 +86,13 @@ def to_sklearn(model: Any, estimate: str | None = None, m: float | str | None = 
     """
     found = model_of(model, "to_sklearn", estimate, m, several_outputs=True)
     _check_expressible(found)
-    given = Learner(model, "to_sklearn").parameters
+    given, record = model.get_params(), fitted_of(model, "to_sklearn").record
     kind = "Classifier" if found.task.labels else "Regressor"
-    settings = {name: x for name, x in (given | found.settings).items() if name in TREE_PARAMETERS}
+    settings = {name: x for name, x in (given | record.settings).items() if name in TREE_PARAMETERS}
     if settings.get("criterion") not in CRITERIA:
         settings["criterion"] = "gini" if found.task.labels else "squared_error"
     n_trees, trees = len(found.all_trees.trees), []
-    shift = 0 if found.offset is None else found.offset[:, np.newaxis]
+    shift = 0 if found.start is None else found.start[:, np.newaxis]
     for forest, weight, *_ in found.parts:
         # scikit-learn takes the plain mean of its trees.
         for index, factor in enumerate(weight * forest.tree_weights * n_trees / forest.divisor):
@@ -95,11 +102,11 @@ def to_sklearn(model: Any, estimate: str | None = None, m: float | str | None = 
                 _match_importances(one.tree_, forest.trees[index])
             one.max_features_ = count_features(one.max_features, found.schema.n_features)
             trees.append(one)
-    if "n_jobs" not in given:  # a single tree
+    if isinstance(model, SingleTree):
         return _describe(found, trees[0], True)
 
     name = "ExtraTrees" if settings.pop("splitter", None) == "random" else "RandomForest"
-    is_bagged = bool(found.origin and found.origin.bagging.method == "bootstrap")
+    is_bagged = bool(record.origin and record.origin.bagging.method == "bootstrap")
     whole = getattr(ensemble, name + kind)(
         n_trees, bootstrap=given.get("bootstrap", is_bagged), n_jobs=found.n_jobs, **settings
     )

@@ -110,12 +110,12 @@ def _check_expressible(model: Model) -> None:
         )
     if model.made:
         raise ValueError("to_treelite cannot make this model's features from columns. Use to_onnx.")
-    if model.later is not None:
-        raise ValueError("Treelite cannot weigh trees anew for later rows. Use to_onnx.")
+    if model.has_versions:
+        raise ValueError("to_treelite cannot weigh trees anew for later rows. Use to_onnx.")
     lacking = [part.link for part in model.parts if part.link != links.IDENTITY]
     if type(model.link) not in LINKS or lacking:
         name = [*lacking, model.link][0].name
-        raise ValueError(f"Treelite cannot express this model's link, {name!r}. Try to_onnx.")
+        raise ValueError(f"to_treelite cannot express this model's link, {name!r}. Try to_onnx.")
 
 
 def to_treelite(
@@ -155,11 +155,11 @@ def to_treelite(
         )
     if sparse_rows and found.schema.categories:
         raise ValueError("sparse_rows cannot serve a model with categorical columns.")
-    schema, codes, threshold = found.schema, _level_codes(found.schema), found.threshold
+    schema, codes, threshold = found.schema, _level_codes(found.schema), found.serving.threshold
     n_trees, n_classes = len(found.all_trees.trees), found.task.widths[0]
     # Log odds become the second of two scores, so that both classes get their probability.
     widen = links.SecondClass() if isinstance(found.link, links.Sigmoid) else links.IDENTITY
-    offset = np.zeros(n_classes) if found.offset is None else widen(found.offset[np.newaxis])[0]
+    offset = np.zeros(n_classes) if found.start is None else widen(found.start[np.newaxis])[0]
     building = import_extra("treelite.model_builder", "treelite")
     task = "kMultiClf" if n_classes > 1 else "kRegressor"
     builder = building.ModelBuilder(

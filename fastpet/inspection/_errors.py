@@ -14,12 +14,13 @@ first found on made-up rows, and each row's own estimate then moves it as far as
 import math
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._engine.draws import count_draws
-from .._estimators.access import model_of
+from .._estimators.access import fitted_of, model_of
 from .._model.bags import Bagging
 from .._model.forest import Forest
 from .._model.model import Model
@@ -34,6 +35,7 @@ SCORES = np.linspace(-5, 5, 201)  # the points of their integrals, in standard d
 MAX_TREES = 20_000  # the table of pairs of trees then takes 3 GB
 BLOCK_CELLS = 1 << 21
 STEP = 1e-5  # of the numerical derivative of the readout
+_SHARES: WeakKeyDictionary[Model, float] = WeakKeyDictionary()  # of `_forest_share`
 
 
 def _overlaps(bagging: Bagging, seeds: list[int]) -> tuple[Floats, float]:
@@ -116,12 +118,14 @@ def _deviations(model: Model, rows: Rows) -> Iterator[tuple[Array, Floats]]:
     forest = model.forest
     table, of_node = _stacked(forest)
     roots = np.cumsum([0] + [tree.splits.n_nodes for tree in forest.trees[:-1]])
-    is_later = model.are_later(rows)
-    for row, nodes in enumerate(roots + forest.leaves(rows, model.n_jobs)):
+    versions = np.empty(rows.size, object)
+    for version, own in model.versions_for(rows):
+        versions[own] = version
+    for row, nodes in enumerate(roots + model.leaves(rows)):
         of_trees = table[of_node[nodes]].toarray()
         mean = of_trees.mean(axis=0)
         nudged = forest.finish(np.vstack([mean, mean + STEP * (of_trees - mean)]), 1.0)
-        answers = (model.for_later_rows if is_later[row] else model).finish([nudged])
+        answers = versions[row].finish([nudged])
         yield nodes, (answers[1:] - answers[0]) / STEP
 
 
@@ -143,8 +147,9 @@ def standard_errors(forest: Any, X: Data) -> Floats:
         Of the shape of `predict_proba`, or in regression of `predict`.
     """
     model = model_of(forest, "standard_errors")
-    trees, origin, rows = model.forest.trees, model.origin, model.encode(X)
-    if model.changed_by or not origin or origin.bagging.method != "bootstrap":
+    record = fitted_of(forest, "standard_errors").record
+    trees, origin, rows = model.forest.trees, record.origin, model.encode(X)
+    if record.changed_by or not origin or origin.bagging.method != "bootstrap":
         raise ValueError(
             "standard_errors needs independent trees on bootstraps, as one fit left them."
         )
@@ -154,11 +159,11 @@ def standard_errors(forest: Any, X: Data) -> Floats:
     if not 2 <= n_trees <= MAX_TREES:
         raise ValueError(f"standard_errors needs from 2 to {MAX_TREES:,} trees, not {n_trees:,}.")
     overlaps, spread = _overlaps(bagging, [tree.seed for tree in trees])
-    if "error share" not in model.cache:
+    if model not in _SHARES:
         cells = max(model.schema.n_features, n_trees * model.forest.width)
         typical = typical_rows(model, min(N_TYPICAL_ROWS, TYPICAL_CELLS // cells + 10))
         stacked = np.vstack([deviations.T for _, deviations in _deviations(model, typical)])
-        model.cache["error share"] = _forest_share(stacked, overlaps, spread)
+        _SHARES[model] = _forest_share(stacked, overlaps, spread)
     counts_others = origin.counted != "in_bag"
     if counts_others:
         frequencies, frequency_of_node = _stacked(model.forest.reading(FREQUENCY))
@@ -166,7 +171,7 @@ def standard_errors(forest: Any, X: Data) -> Floats:
 
     errors = np.empty((rows.size, model.task.widths[0]))
     for error, (nodes, deviations) in zip(errors, _deviations(model, rows), strict=True):
-        error[:] = np.sqrt(_variances(deviations.T, overlaps, spread, model.cache["error share"]))
+        error[:] = np.sqrt(_variances(deviations.T, overlaps, spread, _SHARES[model]))
         if counts_others:  # the same labels cause both errors, so they add, and not their squares
             in_leaves = frequencies[frequency_of_node[nodes]].toarray()
             error += _counting_errors(in_leaves, np.maximum(sizes[nodes], 1), deviations)

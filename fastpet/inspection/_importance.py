@@ -1,7 +1,7 @@
 """Breiman's permutation importance, on each tree's out-of-bag rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from .._data.validation import Validation
 from .._engine.draws import uniforms
 from .._engine.leaf_estimates import votes
 from .._engine.permutation import detours
-from .._estimators.access import Learner, trees_of
+from .._estimators.access import fitted_of, forest_trainer_of
 from .._model.bags import Origin, draw_seed
 from .._model.links import IDENTITY, SMOOTHING
 from .._model.metrics import Metric
-from .._model.model import Model
 from .._model.readouts import FREQUENCY
+from .._model.record import FitRecord, Fitted
 from .._model.tallies import Tallies
 from .._model.tree import Tree
 from .._printing import as_frame, format_table
@@ -72,21 +72,22 @@ class Importances:
         return format_table([["feature", f"growth in {self.metric}", "error from trees"], *rows])
 
 
-def _origin_of(fitted: Model) -> Origin:
-    if fitted.origin is None or not fitted.origin.bagging.leaves_rows_out:
-        why = f"after {fitted.changed_by}" if fitted.changed_by else "of its own for each tree"
+def _origin_of(record: FitRecord) -> Origin:
+    if record.origin is None or not record.origin.bagging.leaves_rows_out:
+        why = f"after {record.changed_by}" if record.changed_by else "of its own for each tree"
         raise ValueError(
-            f"This model has no out-of-bag rows {why}: that takes independent trees and "
-            "bootstrap=True or the like. See importance_test."
+            f"This model has no out-of-bag rows {why}. oob_permutation_importance needs "
+            "independent trees, and bootstrap=True or the like. See importance_test."
         )
-    return fitted.origin
+    return record.origin
 
 
-def _training_rows(model: Model, X: Data, y: Data, sample_weight: Data, groups: Data) -> Examples:
+def _training_rows(fitted: Fitted, X: Data, y: Data, sample_weight: Data, groups: Data) -> Examples:
     """With the groups that the forest remembers."""
-    bagging, rows = _origin_of(model).bagging, model.encode(X)
+    model, record = fitted
+    bagging, rows = _origin_of(record).bagging, model.encode(X)
     truth = model.task.read(y, rows.size)
-    if rows.size != bagging.n_rows or not model.grew_on(rows, truth):
+    if rows.size != bagging.n_rows or not fitted.grew_on(rows, truth):
         raise ValueError(
             "These are not the training rows and labels, in their order, so the trees' out-of-bag "
             "rows are not among them. For other rows, use scikit-learn's permutation_importance."
@@ -178,17 +179,22 @@ def oob_permutation_importance(
     Importances
     """
     purpose = "oob_permutation_importance"
-    model, learner = trees_of(forest, purpose), Learner(forest, purpose)
+    model, record = fitted = fitted_of(forest, purpose)
     model.require_one_output(purpose)
+    if not model.task.metrics:
+        raise ValueError(
+            f"{purpose} has no metric by which to score a model for {model.task.name}."
+        )
     model.task.metric_named(metric)
-    examples = learner.validated(_training_rows(model, X, y, sample_weight, groups), None)
+    examples = _training_rows(fitted, X, y, sample_weight, groups).with_copies()
     if model.link != IDENTITY:
         raise ValueError(f"{purpose} scores single trees, so it cannot take a model with a link.")
     (_, rows), target, validation = examples
     copies = validation.copies
-    if copies is not None and not _origin_of(model).bagging.keeps_together(copies):
-        model = learner.changed(oob_score=False).fit(examples)
-    bagging, kinds, weights = _origin_of(model).bagging, model.schema.kinds, validation.evidence()
+    if copies is not None and not _origin_of(record).bagging.keeps_together(copies):
+        trainer = forest_trainer_of(forest, purpose)
+        model, record = replace(trainer, oob_score=False, time_column=None).fit(examples)
+    bagging, kinds, weights = _origin_of(record).bagging, model.schema.kinds, validation.evidence()
     name, measure_of = target.task.metric_for(metric, target)
     (outcomes,), (width,) = target.task.truths(target.y), target.task.widths
     readout, seed = model.forest.plain_readout, draw_seed(random_state)

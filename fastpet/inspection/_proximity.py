@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._estimators.access import trees_of
+from .._estimators.access import fitted_of
 from .._model.model import Model
 from .._types import Data
 
@@ -55,7 +55,7 @@ def proximity(forest: Any, X: Data, Y: Data = None, n_neighbors: int | None = No
     -------
     scipy.sparse.csr_array of shape (n_rows, n_others)
     """
-    model = trees_of(forest, "proximity")
+    model = fitted_of(forest, "proximity").model
     if n_neighbors is not None and not (isinstance(n_neighbors, Integral) and n_neighbors >= 1):
         raise ValueError(f"n_neighbors must be an int >= 1 or None, not {n_neighbors!r}.")
     rows = _memberships(model, X)

@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from scipy.special import roots_legendre
@@ -25,6 +26,7 @@ from .._types import Data, Floats, Rows, dense
 N_POINTS, STEP = 32, 1e-6  # of the integral of a link's slopes, and of their differences
 MAX_PAIR_CELLS = 1 << 30
 FEW_ROWS = 3  # take less time one by one than a block does
+_PREPARED: WeakKeyDictionary[Forest, tuple[list[Explainer], Floats]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,6 @@ class ShapValues:
         )
 
 
-@lru_cache
 def _gauss_rule(n_points: int) -> tuple[Floats, Floats]:
     points, weights = roots_legendre(n_points)
     return (points + 1) / 2, weights / 2
@@ -113,9 +114,9 @@ def _of_forest(
     forest: Forest, rows: Rows, n_jobs: int | None, in_pairs: bool
 ) -> tuple[Floats, Floats]:
     """Rows by features, once or twice, by the forest's columns; and the base."""
-    if "explainers" not in forest.cache:
-        forest.cache["explainers"] = _prepare(forest)
-    explainers, base = forest.cache["explainers"]
+    if forest not in _PREPARED:
+        _PREPARED[forest] = _prepare(forest)
+    explainers, base = _PREPARED[forest]
     n_features, diagonal = len(forest.kinds), np.diag_indices(len(forest.kinds))
     axes = (n_features, n_features) if in_pairs else (n_features,)
     values = np.empty((rows.size, *axes, forest.width))
@@ -173,7 +174,7 @@ def _by_column(features: Features, values: Floats, rows: Rows) -> Floats:
 def _of_model(model: Model, rows: Rows, in_pairs: bool = False) -> Floats:
     """Rows by features or their pairs by columns, with each row's base as one more feature."""
     total: Any = 0.0
-    start: Any = 0.0 if model.offset is None else model.offset
+    start: Any = 0.0 if model.start is None else model.start
     rows = model.features.extend(rows)
     for forest, weight, link, _ in (part for part in model.parts if part.weight):
         values, base = _of_forest(forest, rows, model.n_jobs, in_pairs)
@@ -207,7 +208,7 @@ def shap_values(
     found.require_axis_splits("shap_values")
     scale = "uncalibrated probability" if found.calibration else "prediction"
     found, rows = found.uncalibrated(), found.encode(X)
-    values = found.task.shaped(found.by_time(rows, _of_model))
+    values = found.task.shaped(found.by_version(rows, _of_model))
     estimate = found.forest.readout.name if found.is_plain else "pooled"
     names, table = found.schema.feature_names(), (found.schema, rows)
     return ShapValues(values[:, :-1], values[:, -1], names, estimate, scale, table)
@@ -238,5 +239,5 @@ def shap_interaction_values(
             f"shap_interaction_values would hold {n_cells:,} numbers, and the limit is "
             f"{MAX_PAIR_CELLS:,}. Pass fewer rows at a time."
         )
-    values = found.by_time(rows, partial(_of_model, in_pairs=True))[:, :-1]
+    values = found.by_version(rows, partial(_of_model, in_pairs=True))[:, :-1]
     return found.task.shaped(values.reshape(rows.size, n_columns, n_columns, values.shape[-1]))

@@ -1,17 +1,18 @@
 """Which columns matter beyond chance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from scipy import stats
 
-from .._estimators.access import Learner
+from .._estimators.access import trainer_of
 from .._model.bags import draw_seed
 from .._model.metrics import ROW_LOSSES
 from .._model.model import Model
 from .._printing import as_frame, format_table
+from .._recipes.time.timeline import find_timeline
 from .._types import Array, Data, Floats, Rows
 
 N_SHUFFLES = 4
@@ -121,11 +122,15 @@ def importance_test(
     -------
     ImportanceTest
     """
-    learner = Learner(forest, "importance_test")
+    trainer = trainer_of(forest, "importance_test")
     random = np.random.default_rng(draw_seed(random_state))
-    if learner.parameters["random_state"] is None:
-        learner = learner.changed(random_state=int(random.integers(2**32)))
-    examples = learner.validated(learner.read(X, y, sample_weight, groups), time_column)
+    if trainer.random_state is None:
+        trainer = replace(trainer, random_state=int(random.integers(2**32)))
+    examples = trainer.read(X, y, sample_weight, groups).with_copies()
+    timeline = find_timeline(
+        examples, trainer.time_column if time_column == "auto" else time_column
+    )
+    trainer = replace(trainer, time_column=None)
     table, target, validation = examples
     allowed = [name for name in ROW_LOSSES if name in target.task.metrics]
     if target.task.n_outputs > 1 or not allowed:
@@ -135,14 +140,14 @@ def importance_test(
     if validation.n_units < MIN_UNITS:
         raise ValueError(f"importance_test needs at least {MIN_UNITS} rows, or groups.")
 
-    validation = validation.in_stretches(N_STRETCHES)
+    validation = timeline.in_stretches(validation, N_STRETCHES) if timeline else validation
     folds, evidence, halves = (
         validation.folds(2, int(random.integers(2**63))),
         validation.evidence(),
         [],
     )
     for fold in range(2):
-        model = learner.fit(examples.take(np.flatnonzero((folds != fold) & (evidence > 0))))
+        model = trainer.fit(examples.take(np.flatnonzero((folds != fold) & (evidence > 0)))).model
         (rows,) = np.nonzero((folds == fold) & (evidence > 0))
         held_out = table.rows.take(rows), target.y[0, rows], evidence[rows]
         halves.append(_on_held_out(model, *held_out, validation.unit_of_rows[rows], metric, random))

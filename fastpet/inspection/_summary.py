@@ -8,10 +8,12 @@ import numpy as np
 
 from .._data.cells import CATEGORY, DESCRIPTIONS
 from .._data.schema import Schema
-from .._estimators.access import Learner, trees_of
-from .._model.held_out import HeldOut
+from .._data.validation import Repeats
+from .._estimators.access import fitted_of
 from .._model.model import Model
+from .._model.record import HeldOut
 from .._printing import as_frame, format_table, printable
+from .._recipes.time.model import TimedModel
 
 MAX_COLUMNS, MAX_FEATURES, MAX_CLASSES = 40, 10, 20  # that are shown
 MAX_LISTED = 10_000  # columns; a sparse table may have millions
@@ -84,18 +86,13 @@ def _sizes(model: Model) -> Lines:
     ]
 
 
-def _validation(model: Model) -> Lines:
+def _validation(model: Model, repeats: Repeats | None) -> Lines:
     rows: Lines = [["rows", ""]]
-    if model.repeats:
-        rows.append(["copies of an earlier row", f"{model.repeats.n_rows:,}"])
-        if model.repeats.n_copies:
-            rows.append(["held out with their copies", f"{model.repeats.n_copies:,}"])
-    if model.clock:
-        (end,) = model.schema.column(model.clock.column).decode(np.array([model.clock.end]))
-        rows.append(["time column", model.schema.name_of(model.clock.column)])
-        rows.append([f"rows up to {end}", "validated by rows held out at random"])
-        rows.append(["later rows", "validated forward in time"])
-    return rows
+    if repeats:
+        rows.append(["copies of an earlier row", f"{repeats.n_rows:,}"])
+        if repeats.n_copies:
+            rows.append(["held out with their copies", f"{repeats.n_copies:,}"])
+    return rows + model.describe() if isinstance(model, TimedModel) else rows
 
 
 def _scores(scores: dict[str, float]) -> Lines:
@@ -130,7 +127,8 @@ def summary(model: Any) -> Summary:
     -------
     Summary
     """
-    found, parameters = trees_of(model, "summary"), Learner(model, "summary").parameters
+    found, record = fitted = fitted_of(model, "summary")
+    parameters = model.get_params()
     tables = {"Model": _sizes(found)}
     if not found.is_plain:
         weights = ([name, f"{weight:.3f}"] for name, weight in found.members.items())
@@ -139,14 +137,14 @@ def summary(model: Any) -> Summary:
     if found.made:
         made = found.features.wide.feature_names()[found.schema.n_features :]
         tables["Features made from them"] = [["name"], *([name] for name in dict.fromkeys(made))]
-    if len(validation := _validation(found)) > 1:
+    if len(validation := _validation(found, record.repeats)) > 1:
         tables["Validation"] = validation
-    if found.own_held_out:
+    if fitted.held_out:
         has_own_metric = parameters.get("oob_score", False) not in (True, False)
-        tables |= _out_of_bag(found, found.own_held_out, has_own_metric)
+        tables |= _out_of_bag(found, fitted.held_out, has_own_metric)
     elif "oob_score" in parameters:
         tables["Model"].append(["out-of-bag scores", "need oob_score=True"])
-    if found.later:
+    if isinstance(found, TimedModel) and found.later:
         tables["Scores forward in time"] = _scores(found.later.scores)
     shares = found.importances()
     listed = np.flatnonzero(shares) if len(shares) > MAX_LISTED else np.arange(len(shares))
@@ -155,4 +153,4 @@ def summary(model: Any) -> Summary:
         ["name", "share of the decrease in impurity"],
         *([found.schema.name_of(i), f"{shares[i]:.1%}"] for i in leading),
     ]
-    return Summary(found.owner, tables, found.schema.n_features)
+    return Summary(found.serving.owner, tables, found.schema.n_features)

@@ -8,7 +8,7 @@ import numpy as np
 from .._data.cells import DATE, DURATION, INSTANT
 from .._engine import NUMERIC
 from .._engine.nodes import leaf_spans
-from .._estimators.access import trees_of
+from .._estimators.access import fitted_of
 from .._model.splits import Recoding, go_right
 from .._printing import printable
 from .._types import Array
@@ -26,7 +26,7 @@ class Describer:
     """Says what a tree's nodes test and hold. Given `digits`, it rounds thresholds to so many."""
 
     def __init__(self, model: Any, purpose: str, index: int, digits: int | None = None) -> None:
-        found = trees_of(model, purpose)
+        found = fitted_of(model, purpose).model
         found.require_one_output(purpose)
         trees = [(part.forest, tree) for part in found.parts for tree in part.forest.trees]
         if not -len(trees) <= index < len(trees):

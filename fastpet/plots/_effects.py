@@ -8,8 +8,9 @@ import numpy as np
 
 from .._printing import printable
 from .._types import Array
-from ..evaluation import UpliftCurve
-from ..inspection import Importances, PartialDependence
+from ..evaluation._uplift import UpliftCurve
+from ..inspection._dependence import PartialDependence
+from ..inspection._importance import Importances
 from ._common import AS_TEXT, add_legend, axes, draw_line, loss_name, named
 
 MAX_CURVES = 60  # of single rows

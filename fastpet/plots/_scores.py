@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.labels import read_labels
 from .._types import Array, Data, Floats
-from ..evaluation import ErrorCurve
+from ..evaluation._curves import ErrorCurve
 from ..evaluation._metrics import read_predictions
 from ._common import AS_TEXT, add_legend, axes, draw_line, loss_name, named
 

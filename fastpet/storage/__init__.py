@@ -40,7 +40,7 @@ def save(model: Any, path: Place) -> None:
         raise TypeError(
             f"A fastpet file cannot hold this model, as {error}. Use pickle or joblib."
         ) from None
-    if getattr(model, "estimate", None) == "calibrated" and model._fitted.calibration is None:
+    if getattr(model, "estimate", None) == "calibrated" and model._fitted.model.calibration is None:
         warn(
             "This model has estimate='calibrated' but no calibration, so once loaded it will not "
             "predict until calibrate is called or another estimate is set."

@@ -3,6 +3,7 @@
 import inspect
 import math
 import re
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,14 +30,9 @@ PLAIN_DTYPE = re.compile(r"[<|]([biufSU][1-9]\d{0,6}|[mM]8\[\w{1,2}\])")
 
 
 def _estimator_class(name: str) -> type[Estimator[Any]] | None:
-    """One of fastpet's own classes that take parameters."""
-    waiting: list[type[Estimator[Any]]] = [Estimator]
-    while waiting:
-        cls = waiting.pop()
-        if cls.__name__ == name and cls.__module__.startswith("fastpet."):
-            return cls if inspect.isfunction(cls.__init__) else None
-        waiting += cls.__subclasses__()
-    return None
+    """A file names a class as users import it."""
+    cls = vars(sys.modules["fastpet"]).get(name)
+    return cls if isinstance(cls, type) and issubclass(cls, Estimator) else None
 
 
 class Encoder:

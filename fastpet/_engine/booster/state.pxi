@@ -50,8 +50,8 @@ cdef struct Table:
     const uint8_t** columns  # each byte, for all rows
     Group* groups
     int n_groups
-    const uint8_t* companies  # [company][column]: the sets of columns that a path may combine
-    int n_companies
+    const uint8_t* interaction_groups  # [group][column]: the sets of columns that a path may combine
+    int n_interaction_groups
     int n_columns
 
 cdef struct Rules:

@@ -15,11 +15,11 @@ cdef inline bint may_split(const Booster* booster, const Node* node) noexcept no
     )
 
 
-cdef void limit_company(Booster* booster, const Node* node, uint8_t* is_allowed) noexcept nogil:
+cdef void limit_interactions(Booster* booster, const Node* node, uint8_t* is_allowed) noexcept nogil:
     """Allow only the columns that may share a path with those of the node's ancestors."""
     cdef const Table* table = &booster.table
     cdef int32_t* path = booster.order
-    cdef const uint8_t* company
+    cdef const uint8_t* group
     cdef int i, number, column, n_on_path = 0
     memset(booster.on_path, 0, table.n_columns)
     while node.depth:
@@ -28,14 +28,14 @@ cdef void limit_company(Booster* booster, const Node* node, uint8_t* is_allowed)
         path[n_on_path] = column
         n_on_path += not booster.on_path[column]
         booster.on_path[column] = True
-    if n_on_path < booster.rules.max_columns and not table.n_companies:
+    if n_on_path < booster.rules.max_columns and not table.n_interaction_groups:
         return
-    for number in range(table.n_companies):  # `on_path` gains those that may join it
-        company, i = table.companies + number * table.n_columns, 0
-        while i < n_on_path and company[path[i]]:
+    for number in range(table.n_interaction_groups):  # `on_path` gains those that may join it
+        group, i = table.interaction_groups + number * table.n_columns, 0
+        while i < n_on_path and group[path[i]]:
             i += 1
         for column in range(table.n_columns if i == n_on_path else 0):
-            booster.on_path[column] |= company[column]
+            booster.on_path[column] |= group[column]
     for number in range(table.n_features):
         is_allowed[number] = booster.on_path[table.features[number].column]
 
@@ -50,8 +50,8 @@ cdef void allow_features(Booster* booster, Node* node, uint8_t* is_allowed) noex
     memset(is_allowed, may_split(booster, node), n_features)
     if not may_split(booster, node):
         return
-    if booster.table.n_companies or booster.rules.max_columns < booster.table.n_columns:
-        limit_company(booster, node, is_allowed)
+    if booster.table.n_interaction_groups or booster.rules.max_columns < booster.table.n_columns:
+        limit_interactions(booster, node, is_allowed)
     if booster.rules.max_features < n_features:
         for number in range(n_features):
             allowed[n_allowed] = number

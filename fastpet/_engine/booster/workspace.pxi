@@ -32,7 +32,7 @@ def _check_layout(table):
         and np.array_equal(features["first_cell"], np.cumsum(sizes) - sizes)
         and (sizes > features["has_missing"]).all() and (n_codes <= MAX_CODES).all()
         and np.array_equal(features["place_value"], np.where(ends_byte, 1, np.roll(n_codes, -1)))
-        and (features["column"].view(np.uint32) < table.companies.shape[1]).all()
+        and (features["column"].view(np.uint32) < table.interaction_groups.shape[1]).all()
         and sum(rows.shape[1] for rows in table.groups) == n_bytes
         and all(0 < rows.shape[1] <= GROUP_BYTES for rows in table.groups)
     )
@@ -70,8 +70,8 @@ cdef class Kernel:
         table.n_rows, table.n_features = n_rows, len(source.features)
         table.features = <Feature*> cnp.PyArray_DATA(source.features)
         table.n_cells, table.n_bytes = source.features["n_bins"].sum(), len(source.columns)
-        table.n_companies, table.n_columns = source.companies.shape
-        table.companies = <uint8_t*> data_of(source.companies, cnp.NPY_BOOL, source.companies.size)
+        table.n_interaction_groups, table.n_columns = source.interaction_groups.shape
+        table.interaction_groups = <uint8_t*> data_of(source.interaction_groups, cnp.NPY_BOOL, source.interaction_groups.size)
         table.columns = <const uint8_t**> self.scratch.take(len(source.columns), sizeof(void*))
         for byte, codes in enumerate(source.columns):
             table.columns[byte] = <uint8_t*> data_of(codes, cnp.NPY_UINT8, n_rows)

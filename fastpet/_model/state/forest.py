@@ -24,7 +24,6 @@ def forest_to_state(forest: Forest) -> State:
         "features": joined(tree.features for tree in trees),
         "decreases": joined(tree.decreases for tree in trees),
         "seeds": np.array([tree.seed for tree in trees], np.uint64),
-        "row_digests": np.array([tree.rows_digest for tree in trees], np.uint64),
         "tree_weights": forest.tree_weights,
         "divisor": float(forest.divisor),
         "n_counted": forest.n_counted,
@@ -55,7 +54,6 @@ def forest_from_state(state: State, schema: Schema) -> Forest:
         cut(features, n_used),
         cut(read_reals(state, "decreases", features.shape, low=5e-324), n_used),
         seeds.tolist(),
-        read_indices(state, "row_digests", n_trees, 2**64).tolist(),
     )
 
     divisor, n_counted = state["divisor"], state["n_counted"]

@@ -1,32 +1,30 @@
-"""The model as a whole."""
+"""A model, and the record of its fit."""
 
+from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 
 from ..._data.features import Features
 from ..._data.schema import Schema
 from ..._data.sources import MAX_ROWS
-from ..._data.timeline import Clock
 from ..._data.validation import Repeats
 from ..._types import State
 from ..bags import MAX_DRAWS, METHODS, Bagging, Origin
 from ..calibration import Calibration
-from ..held_out import HeldOut
 from ..intervals import Intervals
 from ..links import link_from_state
-from ..model import Later, Model, Part, Trace
+from ..model import Model, Part
 from ..readouts import CALIBRATED, READOUTS
-from ..task import TASKS, Task
+from ..record import FitRecord, HeldOut, Trace
+from ..task import Task
 from .arrays import read_indices, read_reals, require
 from .forest import forest_from_state, forest_to_state
 
-CHANGES = ("recount", "merge", "distributed.fit", "from_sklearn")
+CHANGES = ("recount", "merge", "distributed.fit", "from_sklearn", "from_lightgbm", "from_xgboost")
 
 
 def model_to_state(model: Model) -> State:
-    origin, later = model.origin, model.later
     return {
         "schema": model.schema.to_state(),
         "made": model.features.to_state(),
@@ -41,33 +39,34 @@ def model_to_state(model: Model) -> State:
             for part in model.parts
         ],
         "link": model.link.to_state(),
-        **_ending_to_state(model),
-        "held_out": [
-            {"name": readout.name, "mass": readout.mass, **result._asdict()}
-            for readout, result in model.held_out.items()
-        ],
+        "start": model.start,
+        "calibration": model.calibration and model.calibration.to_state(),
         "intervals": model.intervals and model.intervals.to_state(),
-        "spread": model.spread and forest_to_state(model.spread),
-        "repeats": model.repeats and model.repeats._asdict(),
-        "clock": model.clock and model.clock._asdict(),
-        "later": later and later._asdict() | _ending_to_state(later),
-        "origin": origin and origin._asdict() | {"bagging": asdict(origin.bagging)},
-        "changed_by": model.changed_by,
-        "trace": model.trace._asdict(),
-        "settings": dict(model.settings),
-        "sketch": model.sketch,
     }
 
 
-def _ending_to_state(source: Model | Later) -> State:
-    calibration = source.calibration and source.calibration.to_state()
-    return {"offset": source.offset, "calibration": calibration}
-
-
-def _read_ending(state: State, task: Task) -> State:
-    offset, calibration = state["offset"], state["calibration"]
+def record_to_state(record: FitRecord) -> State:
+    origin = record.origin
     return {
-        "offset": None if offset is None else read_reals(state, "offset", (len(offset),)),
+        "held_out": [
+            {"name": readout.name, "mass": readout.mass, **result._asdict()}
+            for readout, result in record.held_out.items()
+        ],
+        "origin": origin and origin._asdict() | {"bagging": asdict(origin.bagging)},
+        "changed_by": record.changed_by,
+        "trace": record.trace._asdict(),
+        "settings": dict(record.settings),
+        "digests": np.array(record.digests, np.uint64),
+        "sketch": record.sketch,
+        "repeats": record.repeats and record.repeats._asdict(),
+    }
+
+
+def read_ending(state: State, task: Task) -> State:
+    """The start and the calibration."""
+    start, calibration = state["start"], state["calibration"]
+    return {
+        "start": None if start is None else read_reals(state, "start", (len(start),)),
         "calibration": calibration and Calibration.from_state(calibration, task.widths),
     }
 
@@ -76,17 +75,6 @@ def _read_part(state: State, schema: Schema) -> Part:
     require(type(state["weight"]) is float and 0 <= state["weight"] < 1e100, "weights")
     forest = forest_from_state(state["forest"], schema)
     return Part(forest, state["weight"], link_from_state(state["link"]), str(state["name"]))
-
-
-def _read_later(state: State, task: Task, n_parts: int) -> Later:
-    scores = {str(name): float(score) for name, score in state["scores"].items()}
-    weights = read_reals(state, "weights", (n_parts,), low=0)
-    return Later(weights, scores=scores, **_read_ending(state, task))
-
-
-def _read_clock(state: State, schema: Schema) -> Clock:
-    require(type(state["column"]) is int and 0 <= state["column"] < schema.n_features, "times")
-    return Clock(state["column"], float(state["end"]))
 
 
 def _read_origin(state: State) -> Origin:
@@ -109,42 +97,51 @@ def _read_origin(state: State) -> Origin:
     return Origin(state["seed"], bagging, str(state["counted"]), str(state["setup"]))
 
 
-def model_from_state(state: State) -> Model:
-    def if_any(key: str, read: Any, *arguments: Any) -> Any:
-        return None if state[key] is None else read(state[key], *arguments)
+def check_parts(model: Model) -> None:
+    require(not model.is_plain or model.task.fits(model.forest.trees[0].leaves), "leaves")
+    nothing = [np.zeros((0, part.forest.n_sums)) for part in model.parts]
+    require(model.finish(nothing).shape == (0, sum(model.task.widths)), "parts")
 
+
+def model_from_state(state: State, tasks: Iterable[type[Task]]) -> Model:
+    """`tasks` are those that it may have."""
     schema = Schema.from_state(state["schema"])
-    task = TASKS[state["task"]["name"]].from_state(state["task"])
+    by_name = {x.name: x for x in tasks if hasattr(x, "name")}
+    if state["task"]["name"] not in by_name:
+        raise ValueError("its task is not that of its class")
+    task = by_name[state["task"]["name"]].from_state(state["task"])
     features = Features.from_state(state["made"], schema)
-    parts = tuple(_read_part(part, features.wide) for part in state["parts"])
-    held_out = {}
-    for item in state["held_out"]:
-        readout = READOUTS[item["name"]](item["mass"] and float(item["mass"]))
-        held_out[readout] = HeldOut.from_state(item, sum(task.widths))
-    require(parts and state["changed_by"] in (None, *CHANGES), "notes")
+    require(state["parts"], "parts")
     model = Model(
         schema,
         task,
-        parts,
-        link=link_from_state(state["link"]),
-        **_read_ending(state, task),
+        tuple(_read_part(part, features.wide) for part in state["parts"]),
+        link=task.link if task.link.to_state() == state["link"] else link_from_state(state["link"]),
+        **read_ending(state, task),
         made=features.made,
-        held_out=held_out,
-        intervals=if_any("intervals", Intervals.from_state),
-        spread=if_any("spread", forest_from_state, features.wide),
-        repeats=if_any("repeats", lambda x: Repeats(int(x["n_rows"]), int(x["n_copies"]))),
-        clock=if_any("clock", _read_clock, schema),
-        later=if_any("later", _read_later, task, len(parts)),
-        origin=if_any("origin", _read_origin),
-        changed_by=state["changed_by"],
-        trace=Trace(**{key: x.copy() for key, x in state["trace"].items() if x is not None}),
-        settings=dict(state["settings"]),
-        sketch=if_any("sketch", lambda _: read_indices(state, "sketch", None, 2**64).copy()),
+        intervals=state["intervals"] and Intervals.from_state(state["intervals"], features.wide),
     )
     if model.calibration and model.calibration.pools:
         model = model.reading(CALIBRATED)
-    require(not model.is_plain or task.fits(model.forest.trees[0].leaves), "leaves")
-    for version in [model, model.for_later_rows] if model.later else [model]:
-        nothing = [np.zeros((0, part.forest.n_sums)) for part in version.parts]
-        require(version.finish(nothing).shape == (0, sum(task.widths)), "parts")
+    check_parts(model)
     return model
+
+
+def record_from_state(state: State, model: Model) -> FitRecord:
+    held_out = {}
+    for item in state["held_out"]:
+        readout = READOUTS[item["name"]](item["mass"] and float(item["mass"]))
+        held_out[readout] = HeldOut.from_state(item, sum(model.task.widths))
+    digests, repeats = read_indices(state, "digests", None, 2**64), state["repeats"]
+    require(len(digests) in (0, 1, len(model.forest.trees)), "notes")
+    require(state["changed_by"] in (None, *CHANGES), "notes")
+    return FitRecord(
+        held_out,
+        None if state["origin"] is None else _read_origin(state["origin"]),
+        state["changed_by"],
+        Trace(**{key: x.copy() for key, x in state["trace"].items() if x is not None}),
+        dict(state["settings"]),
+        tuple(digests.tolist()),
+        None if state["sketch"] is None else read_indices(state, "sketch", None, 2**64).copy(),
+        None if repeats is None else Repeats(int(repeats["n_rows"]), int(repeats["n_copies"])),
+    )

@@ -105,7 +105,9 @@ def bin_columns(
     return [feature for feature in features if feature.n_bins > 1]
 
 
-def order_levels(examples: Examples, columns: Array, weights: Floats, seed: int) -> list[Binned]:
+def bin_ordered_levels(
+    examples: Examples, columns: Array, weights: Floats, seed: int
+) -> list[Binned]:
     """Features that put many levels in order: of their frequency, and of their mean target. Only
     rows of positive weight have a say, and none in its own place."""
     table, target, validation = examples
@@ -142,11 +144,11 @@ class BinnedTable(NamedTuple):
     features: Array
     columns: list[Array]
     groups: list[Array]
-    companies: Array
+    interaction_groups: Array
 
     @classmethod
     def of(
-        cls, features: list[Binned], directions: Array, companies: Array, n_threads: int
+        cls, features: list[Binned], directions: Array, interaction_groups: Array, n_threads: int
     ) -> "BinnedTable":
         sources, columns, rows = [], [], []
         for byte, members in enumerate(_share_bytes(features)):
@@ -168,7 +170,7 @@ class BinnedTable(NamedTuple):
             return np.stack(columns[slice(*span)], axis=1)
 
         groups = map_in_threads(by_row, ranges(len(columns), n_threads, MAX_GROUP_BYTES), n_threads)
-        return cls(sources, fields, columns, groups, companies)
+        return cls(sources, fields, columns, groups, interaction_groups)
 
 
 def _share_bytes(features: list[Binned]) -> list[list[Binned]]:

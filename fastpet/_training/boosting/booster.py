@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from ..._engine.booster.kernel import Kernel
 from ..._engine.nodes import clip_in_order, pack, sum_upwards
 from ..._model.forest import Forest
 from ..._model.monotonic import means_below
-from ..._model.readouts import MEAN
 from ..._model.splits import Splits
 from ..._model.tree import Tree
 from ..._tasks.losses import Loss
@@ -154,8 +154,8 @@ class Booster:
             losses = self.loss.of_rows(self.y[rows], self.scores[:, rows])
         return float(np.einsum("i,i", losses, weights))
 
-    def trees(self, schema: Schema, rows_digest: int, rounds: slice = slice(None)) -> list[Tree]:
-        writer = TreeWriter(self.table, schema, rows_digest)
+    def trees(self, schema: Schema, rounds: slice = slice(None)) -> list[Tree]:
+        writer = TreeWriter(self.table, schema)
         return [
             writer.write(records, score, self.seed)
             for of_round in self.rounds[rounds]
@@ -166,14 +166,6 @@ class Booster:
 def forest_of_steps(
     trees: list[Tree], schema: Schema, weights: Floats, n_scores: int, directions: Array | None
 ) -> Forest:
-    return Forest(
-        trees=tuple(trees),
-        kinds=schema.kinds,
-        totals=(np.full(n_scores, weights.sum()),),
-        n_counted=int(np.count_nonzero(weights)),
-        tree_weights=np.ones(len(trees)),
-        divisor=1.0,
-        readout=MEAN,
-        directions=directions,
-        is_clipped=True,
-    )
+    n_counted = int(np.count_nonzero(weights))
+    forest = Forest.of_steps(trees, schema.kinds, n_scores, weights.sum(), n_counted)
+    return replace(forest, directions=directions)

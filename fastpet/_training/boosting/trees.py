@@ -1,7 +1,5 @@
 """From the kernel's records, which speak of bins, to trees that split values."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from ..._data.schema import Schema
@@ -16,15 +14,9 @@ from ..._types import Array
 from .bins import MAX_BINS, BinnedTable
 
 
-@lru_cache(256)
-def _alike_in_all(n_leaves: int, score: int) -> tuple[Array, Array, Array]:
-    starts, classes = np.arange(n_leaves + 1, dtype=np.int32), np.full(n_leaves, score, np.int32)
-    return starts, classes, np.ones(n_leaves, bool)
-
-
 class TreeWriter:
-    def __init__(self, table: BinnedTable, schema: Schema, rows_digest: int) -> None:
-        sources, self.schema, self.rows_digest = table.sources, schema, rows_digest
+    def __init__(self, table: BinnedTable, schema: Schema) -> None:
+        sources, self.schema = table.sources, schema
         self.columns = table.features["column"].astype(np.intp)
         self.thresholds = np.full((len(sources), MAX_BINS + 1), np.inf)
         for row, source in zip(self.thresholds, sources, strict=True):
@@ -46,12 +38,13 @@ class TreeWriter:
         is_split = records["feature"] >= 0
         splits, leaves = records[is_split], records[~is_split]
         shape = self._splits_of(splits, is_split)
-        starts, classes, is_own = _alike_in_all(len(leaves), score)
+        starts, is_own = np.arange(len(leaves) + 1, dtype=np.int32), np.ones(len(leaves), bool)
+        classes = np.full(len(leaves), score, np.int32)
         values, weights = leaves["value"].copy(), leaves["weight"].copy()
         tallies = Tallies(shape.leaf_numbers, starts, classes, values, weights, is_own)
         decreases = np.bincount(self.columns[splits["feature"]], splits["gain"])
         (used,) = np.nonzero(decreases > 0)
-        return Tree(shape, Vectors((tallies,)), used, decreases[used], seed, self.rows_digest)
+        return Tree(shape, Vectors((tallies,)), used, decreases[used], seed)
 
     def write_nothing(self, seed: int) -> Tree:
         """A lone leaf that adds zero, for a model before its first round."""

@@ -1,0 +1,44 @@
+"""Weights for a model's parts, from the scores that each gave to held-out rows.
+
+`scores` is parts by rows by columns.
+"""
+
+import numpy as np
+from scipy.optimize import minimize, nnls
+
+from ..._model.links import Softmax
+from ..._types import Array, Floats
+
+Blend = tuple[Floats, Floats]  # the parts' weights, and the start
+
+
+def blend_numbers(scores: Floats, y: Array, weights: Floats) -> Blend:
+    """Least squares with no weight negative, pulled by one row's error towards an even mean."""
+    numbers, n_parts = scores[:, :, 0], len(scores)
+    means, mean = np.average(numbers, axis=1, weights=weights), np.average(y, weights=weights)
+    errors = np.average((y - numbers) ** 2, axis=1, weights=weights)
+    roots = np.sqrt(weights) / (np.sqrt(errors.min()) + 1e-6 * y.std() or 1)
+    inputs = np.vstack([(numbers.T - means) * roots[:, np.newaxis], np.eye(n_parts)])
+    found = nnls(inputs, np.r_[(y - mean) * roots, np.full(n_parts, 1 / n_parts)])[0]
+    return found, np.array([mean - found @ means])
+
+
+def blend_classes(scores: Floats, y: Array, weights: Floats) -> Blend:
+    """The least log loss of softmax(sum of weight * scores + start), with a light pull."""
+    n_parts, n_rows, width = scores.shape
+    neutral = np.r_[np.full(n_parts, 1 / n_parts), np.zeros(width)]
+    pulls = np.r_[np.full(n_parts, 4.0), np.full(width, 1.0)]
+    truth = np.arange(n_rows), y
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        errors = Softmax()(point[n_parts:] + np.einsum("p,pnk->nk", point[:n_parts], scores))
+        value = -(weights * np.log(errors[truth] + 1e-300)).sum()
+        errors[truth] -= 1
+        errors *= weights[:, np.newaxis]
+        gradient = np.r_[np.einsum("pnk,nk->p", scores, errors), errors.sum(axis=0)]
+        pull = pulls * (point - neutral)
+        return (value + pull @ (point - neutral) / 2) / n_rows, (gradient + pull) / n_rows
+
+    bounds = [(0, None)] * n_parts + [(None, None)] * width
+    point = minimize(loss, neutral, jac=True, method="L-BFGS-B", bounds=bounds).x
+    return point[:n_parts], point[n_parts:]

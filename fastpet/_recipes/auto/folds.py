@@ -1,0 +1,208 @@
+"""Boosters that each hold out other rows, and stop together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._engine import BY_LEVEL
+from ..._model.forest import Forest
+from ..._tasks.losses import Loss
+from ..._threads import Cancel, map_in_threads
+from ..._training.boosting.bins import (
+    MAX_BINS,
+    Binned,
+    BinnedTable,
+    bin_columns,
+    bin_ordered_levels,
+)
+from ..._training.boosting.booster import TEAM_ROWS, Booster, BoostingRules, forest_of_steps
+from ..._training.examples import Examples
+from ..._training.level_orders import useful_columns
+from ..._types import Array, Floats
+from ..time.timeline import Timeline
+from .deadline import Deadline
+
+ROWS_A_BIN, MIN_BINS = 20, 64
+STRIDE = 4  # rounds between two looks at the held-out loss
+LEAST_PROGRESS = 1e-3  # as a share of the best loss
+PATIENCE = 1.5  # in rounds times the rate
+WRITING_SHARE = 0.25  # of the time, kept for turning records into trees
+
+
+class Settings(NamedTuple):
+    """Of a boosted member."""
+
+    name: str
+    rate: float
+    max_leaves: int
+    min_leaf_rows: int
+    feature_share: float = 1.0
+    row_share: float = 1.0
+    l2: float = 1.0
+    random_thresholds: bool = False
+    max_rounds: int = 1000
+
+    def rules(self, n_features: int, curvature: float) -> BoostingRules:
+        """At least the square root of the features are drawn."""
+        return BoostingRules(
+            self.rate,
+            self.max_leaves,
+            self.min_leaf_rows,
+            max(round(self.feature_share * n_features), int(n_features**0.5), 1),
+            random_thresholds=self.random_thresholds,
+            row_share=self.row_share,
+            l2=self.l2 * curvature,
+        )
+
+
+class Fold(NamedTuple):
+    is_trained: Array
+    tested: Array  # the numbers of the rows that it holds out
+    barred: Array = np.empty(0, np.intp)  # features that it may not use
+
+    @classmethod
+    def of(cls, trained: Array, tested: Array, n_rows: int) -> "Fold":
+        return cls(np.bincount(trained, minlength=n_rows) > 0, tested)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """What all boosters of one fit share. The examples have every feature as a column."""
+
+    examples: Examples
+    loss: Loss
+    directions: Array | None
+    seed: int
+    n_threads: int
+    timeline: Timeline | None = None
+
+    @cached_property
+    def weights(self) -> Floats:
+        """A usual row weighs about 1, since the members' rules count in rows."""
+        return self.examples.target.weights / self.evidence[self.evidence > 0].mean()
+
+    @property
+    def constraints(self) -> Array:
+        """The directions, with zeros where there are none."""
+        n_features = self.examples.table.schema.n_features
+        return np.zeros(n_features, np.int8) if self.directions is None else self.directions
+
+    @cached_property
+    def evidence(self) -> Floats:
+        return self.examples.validation.evidence()
+
+    @cached_property
+    def _crowded(self) -> Array:
+        useful = useful_columns(self.examples, self.weights)
+        return useful[self.examples.table.schema.kinds[useful] == BY_LEVEL]
+
+    @cached_property
+    def _binned(self) -> list[Binned]:
+        table = self.examples.table
+        columns = np.flatnonzero(table.schema.kinds != BY_LEVEL)
+        max_bins = min(max(int(np.count_nonzero(self.weights)) // ROWS_A_BIN, MIN_BINS), MAX_BINS)
+        return bin_columns(table, columns, self.weights, max_bins, self.n_threads)
+
+    def take(self, rows: Array) -> "Problem":
+        timeline = self.timeline and self.timeline.take(rows)
+        return replace(self, examples=self.examples.take(rows), timeline=timeline)
+
+    def table_for(self, fold: Fold) -> BinnedTable:
+        """Levels are put in order by the fold's own rows."""
+        schema = self.examples.table.schema
+        crowded = np.setdiff1d(self._crowded, fold.barred)
+        features = [x for x in self._binned if x.column not in fold.barred]
+        features += bin_ordered_levels(
+            self.examples, crowded, self.weights * fold.is_trained, self.seed
+        )
+        return BinnedTable.of(features, self.constraints, np.zeros((0, schema.n_features), bool), 1)
+
+
+def folds_of(numbers: Array) -> list[Fold]:
+    return [Fold(numbers != x, np.flatnonzero(numbers == x)) for x in range(numbers.max() + 1)]
+
+
+class FoldBoosters:
+    """Boosters of one settings. `scores` has each row's, from the fold that held it out, or NaN."""
+
+    def __init__(
+        self, problem: Problem, settings: Settings, folds: list[Fold], tables: list[BinnedTable]
+    ) -> None:
+        self.problem, self.settings, self.folds = problem, settings, folds
+        y, n_threads = problem.examples.target.y[0], problem.n_threads
+        # Large trees are shared among the threads, and small ones grow side by side.
+        self.n_side_by_side = min(n_threads, len(folds)) if len(y) < TEAM_ROWS else 1
+        self.boosters = [
+            Booster(
+                table,
+                settings.rules(
+                    len(table.features), problem.loss.usual_curvature(y, problem.evidence)
+                ),
+                problem.loss,
+                y,
+                problem.weights * fold.is_trained,
+                problem.seed + 1_000_003 * number,
+                n_threads // self.n_side_by_side,
+            )
+            for number, (fold, table) in enumerate(zip(folds, tables, strict=True))
+        ]
+        self.start: Floats = np.mean([booster.start for booster in self.boosters], axis=0)
+        self.scores = np.full((len(self.start), len(y)), np.nan)
+        self.n_rounds = 0
+
+    def _strides(self, deadline: Deadline) -> Iterator[float]:
+        """Yield the held-out loss after each."""
+        weights = [self.problem.evidence[fold.tested] for fold in self.folds]
+
+        def advance(number: int, _: Cancel | None) -> float:
+            booster = self.boosters[number]
+            with booster.helped():
+                for _round in range(stride):
+                    booster.grow_round()
+            return booster.total_loss(self.folds[number].tested, weights[number])
+
+        stride = 1  # at first, to learn how long a round takes
+        while stride > 0:
+            before = deadline.left
+            yield sum(map_in_threads(advance, range(len(self.folds)), self.n_side_by_side))
+            n_left = self.settings.max_rounds - len(self.boosters[0].rounds)
+            if deadline.left < np.inf:
+                n_left = min(n_left, int(deadline.left * stride / (before - deadline.left + 1e-9)))
+            stride = min(STRIDE, n_left)
+
+    def grow(self, deadline: Deadline, stops_early: bool = True) -> "FoldBoosters":
+        """Keep the rounds up to the least loss, or else all."""
+        losses: list[float] = []
+        best, last_gain = np.inf, 0
+        for loss in self._strides(deadline.share(1 - WRITING_SHARE)):
+            n_rounds = len(self.boosters[0].rounds)
+            if not losses or loss < best - LEAST_PROGRESS * min(abs(best), losses[0] - best):
+                last_gain = n_rounds
+            if not losses or loss < best or not stops_early:
+                best, self.n_rounds = loss, n_rounds
+                for booster, fold in zip(self.boosters, self.folds, strict=True):
+                    self.scores[:, fold.tested] = booster.scores[:, fold.tested]
+            losses.append(loss)
+            if stops_early and (n_rounds - last_gain) * self.settings.rate >= PATIENCE:
+                break
+        return self
+
+    def gains(self) -> Floats:
+        """What each feature's splits have gained."""
+        total = np.zeros(self.problem.examples.table.schema.n_features)
+        for booster in self.boosters:
+            records = np.concatenate([x for some in booster.rounds[: self.n_rounds] for x in some])
+            splits = records[records["feature"] >= 0]
+            np.add.at(total, booster.table.features["column"][splits["feature"]], splits["gain"])
+        return total
+
+    def forest(self) -> Forest:
+        """The folds' mean, less `start`."""
+        problem, kept = self.problem, slice(self.n_rounds)
+        schema = problem.examples.table.schema
+        trees = [x for booster in self.boosters for x in booster.trees(schema, kept)]
+        steps = forest_of_steps(trees, schema, problem.weights, len(self.start), problem.directions)
+        return replace(steps, divisor=float(len(self.boosters)))

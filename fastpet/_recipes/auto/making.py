@@ -1,0 +1,250 @@
+"""Choose features to make: calendar parts and words on sight, and the others on trial."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import ndtri
+
+from ..._data.cells import DATE, INSTANT, NUMBER
+from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Pair, Words
+from ..._data.schema import Table
+from ..._data.words import tokens_of
+from ..._model.bags import draw_about
+from ..._tasks.losses import Loss, Poisson
+from ..._types import Array, Floats
+from ..time.timeline import without_strays
+from .deadline import Deadline
+from .folds import Fold, FoldBoosters, Problem, Settings
+
+MIN_TEXT_LEVELS, MAX_ROWS_A_TEXT = 40, 100
+MAX_TEXTS = 20_000  # that are read to choose tokens
+MAX_TOKENS, TOKEN_CELLS = 256, 1 << 25  # of a column; and of all rows, for fewer
+MAX_RUN_WORDS = 4  # on average, up to which a text is a name or a code, and its runs count
+MIN_TRIAL_UNITS, MAX_TRIAL_ROWS, TRIAL_SHARE = 300, 20_000, 0.3
+N_NUMBERS, N_CATEGORIES = 5, 4  # of the leading columns, which are combined
+MAX_LINE_COLUMNS, MAX_RESPONSES = 200, 8
+MAX_KEPT, LEAST_SHARE = 8, 0.015  # of the gains
+LEAST_EVIDENCE = 0.5  # standard errors by which they must lower the held-out loss
+CLEAR_LEAD, TINY = 0.02, 1e-300
+TRIAL = Settings("trial", 0.3, 16, 10, feature_share=0.5, max_rounds=40)
+
+
+def widened(problem: Problem, features: Features) -> Problem:
+    """`problem` has the plain columns."""
+    examples, directions = problem.examples, problem.directions
+    table = Table(features.wide, features.extend(examples.table.rows))
+    if directions is not None:
+        directions = np.pad(directions, (0, table.schema.n_features - len(directions)))
+    return replace(problem, examples=examples._replace(table=table), directions=directions)
+
+
+def _responses(problem: Problem, weights: Floats) -> Floats:
+    """What is to be predicted, centred, as responses by rows."""
+    target = problem.examples.target
+    found = np.array(target.task.responses(target, weights, MAX_RESPONSES, problem.seed))
+    return found - np.average(found, axis=1, weights=weights)[:, np.newaxis]
+
+
+def _date_parts(column: int, seconds: Floats) -> list[Feature]:
+    """Those that have come round more than once."""
+    seconds = seconds[~np.isnan(without_strays(seconds))]
+    if len(seconds) < 2:
+        return []
+    parts = [x for x, days in DatePart.PERIODS.items() if np.ptp(seconds) > 1.2 * days * DAY]
+    return [DatePart((column,), x) for x in parts if x != "hour" or np.ptp(seconds % DAY)]
+
+
+def _words(problem: Problem, column: int) -> list[Feature]:
+    """Nothing, unless some token clearly tells of the target. Rows that share a text are one
+    observation, so a level's own effect does not count. The bar allows for the number of tokens, so
+    the choice owes next to nothing to any one row's label."""
+    (schema, rows), weights = problem.examples.table, problem.evidence
+    levels = schema.column(column).levels
+    numbers = np.nan_to_num(rows.X[:, column], nan=len(levels)).astype(np.intp)
+    (present,) = np.nonzero(np.bincount(numbers, weights)[: len(levels)])
+    chosen = draw_about(MAX_TEXTS, present)
+    texts = [levels[number] for number in chosen]
+    has_runs = sum(len(str(text).split()) for text in texts) < MAX_RUN_WORDS * len(texts)
+    of_texts = [tokens_of(text, has_runs) for text in texts]
+    counts = Counter(token for tokens in of_texts for token in tokens)
+    common = sorted(token for token, count in counts.items() if 5 <= count <= len(texts) - 5)
+    if not common:
+        return []
+    places = {token: place for place, token in enumerate(common)}
+    pairs = [(places[x], i) for i, tokens in enumerate(of_texts) for x in tokens if x in places]
+    has = sp.csr_array((np.ones(len(pairs)), np.transpose(pairs)), (len(common), len(texts)))
+    totals = np.bincount(numbers, weights)[chosen]
+    means = np.array(
+        [np.bincount(numbers, weights * x)[chosen] / totals for x in _responses(problem, weights)]
+    )
+    means -= means.mean(axis=1, keepdims=True)
+    sizes = has.sum(axis=1)[:, np.newaxis]
+    # A rare class or a long tail makes a sum of few texts far from normal, hence the larger spread.
+    spreads = np.maximum(sizes * means.var(axis=1), has @ means.T**2 / 2) * (1 - sizes / len(texts))
+    scores = (np.abs(has @ means.T) / np.sqrt(spreads + 1e-300)).max(axis=1)
+    bar = -ndtri(0.001 / (len(common) * len(means)))
+    if scores.max() <= bar:
+        return []
+    order = np.lexsort((-sizes[:, 0], -scores * (scores > bar)))  # and then the commonest
+    n_kept = min(
+        max(4 * np.count_nonzero(scores > bar), 32), MAX_TOKENS, TOKEN_CELLS // rows.size + 8
+    )
+    return [Words((column,), tuple(common[place] for place in order[:n_kept]), bool(has_runs))]
+
+
+def features_on_sight(problem: Problem, is_free: Array) -> list[Feature]:
+    """`is_free` marks the columns that features may be made from."""
+    (schema, rows), made = problem.examples.table, []
+    is_counted = problem.weights > 0
+    for index, column in schema.special.items():
+        if is_free[index] and column.kind in (DATE, INSTANT):
+            made += _date_parts(index, rows.X[is_counted, index].astype(np.float64))
+        least = max(MIN_TEXT_LEVELS, np.count_nonzero(is_counted) / MAX_ROWS_A_TEXT)
+        if (
+            column.is_text
+            and column.has_text
+            and schema.kinds[index]
+            and len(column.levels) > least
+        ):
+            made += _words(problem, index)
+    return made
+
+
+def lines_for(problem: Problem, columns: tuple[int, ...], is_trained: Array) -> list[Line]:
+    """A ridge regression for each response."""
+    (rows,) = np.nonzero(is_trained & (problem.weights > 0))
+    rows = draw_about(MAX_TRIAL_ROWS, rows)
+    cells = problem.examples.table.rows.X[np.ix_(rows, np.array(columns))].astype(np.float64)
+    weights, is_present = problem.weights[rows], ~np.isnan(cells)
+    with np.errstate(all="ignore"):
+        centres = np.nan_to_num(
+            np.nansum(cells, axis=0) / is_present.sum(axis=0), posinf=0, neginf=0
+        )
+        cells = np.where(is_present, cells - centres, 0)
+        scales = np.sqrt((cells**2).mean(axis=0))
+    is_usable = (scales > 1e-100) & (scales < 1e100)
+    scales = np.where(is_usable, scales, 1)
+    inputs = cells * (is_usable * np.sqrt(weights)[:, np.newaxis] / scales)
+    responses = _responses(problem, problem.weights * is_trained)[:, rows] * np.sqrt(weights)
+    responses /= np.abs(responses).max(axis=1, keepdims=True) + 1e-300
+    squares = inputs.T @ inputs + np.eye(len(columns)) * len(columns) / 10
+    # Rounded, so that the last bits of a threaded product do not reach the model.
+    found = np.linalg.solve(squares, inputs.T @ responses.T).T.astype(np.float32)
+    fixed = columns, tuple(centres.tolist()), tuple(scales.tolist())
+    return [Line(*fixed, tuple(x)) for x in found.tolist()]
+
+
+def _combinations(problem: Problem, leading: list[int]) -> list[Feature]:
+    """Of columns, which come in the order of their gains."""
+    (schema, rows), made = problem.examples.table, list[Feature]()
+    X = rows.X[problem.weights > 0]
+    numbers = [
+        x for x in leading if schema.column(x).kind == NUMBER and len(np.unique(X[:1000, x])) > 2
+    ]
+    for pair in combinations(numbers[:N_NUMBERS], 2):
+        with np.errstate(all="ignore"):
+            low, high = sorted(np.nanstd(X[:, pair].astype(np.float64), axis=0))
+        made += [Pair(pair, sign) for sign in ("+-*/" if high < 10 * low else "*/")]
+    dates = [x for x in leading if schema.column(x).kind in (DATE, INSTANT)]
+    made += [Pair(pair, "-") for pair in combinations(dates[:N_NUMBERS], 2)]
+    for pair in combinations([x for x in leading if schema.kinds[x]][:N_CATEGORIES], 2):
+        made.append(Cross(pair, ()))
+    return made
+
+
+def _with_pairs(feature: Feature, problem: Problem) -> Feature | None:
+    """A cross takes the pairs that come up more than once."""
+    if not isinstance(feature, Cross):
+        return feature
+    schema, rows = problem.examples.table
+    cells = rows.X[:, feature.columns][problem.weights > 0].astype(np.float64)
+    numbers = feature.numbers_of(cells, schema)
+    pairs, counts = np.unique(numbers[~np.isnan(numbers)].astype(np.int64), return_counts=True)
+    repeated = tuple(pairs[counts > 1].tolist())
+    return replace(feature, pairs=repeated) if len(repeated) > 2 else None
+
+
+def _trial_on(whole: Problem) -> tuple[Problem, Fold] | None:
+    """A sample of the rows, some of which are held out. None if they are too few to tell."""
+    sample = draw_about(MAX_TRIAL_ROWS, np.flatnonzero(whole.weights), whole.seed)
+    problem = replace(whole, examples=whole.examples.take(sample))
+    if problem.examples.validation.n_units < MIN_TRIAL_UNITS:
+        return None
+    is_tested = problem.examples.validation.hold_out(TRIAL_SHARE, problem.seed + 1)
+    return problem, Fold(~is_tested, np.flatnonzero(is_tested))
+
+
+def loss_for_means(whole: Problem, deadline: Deadline) -> Loss:
+    """Poisson's loss estimates the same means as the squared error, but by factors. So it serves a
+    small series as well as a large one, and takes its place where held-out rows favour that."""
+    y = whole.examples.target.y[0, whole.weights > 0]
+    if (
+        y.min() < 0
+        or len(np.unique(y[:1000])) < 3
+        or not y.std() > y.mean() / 2
+        or (trial := _trial_on(whole)) is None
+    ):
+        return whole.loss
+    problem, fold = trial
+    y, tables = problem.examples.target.y[0, fold.tested], [problem.table_for(fold)]
+
+    def badness(loss: Loss) -> float:
+        """The squared error, times that of the square roots, in which small rows count too."""
+        found = FoldBoosters(replace(problem, loss=loss), TRIAL, [fold], tables).grow(
+            deadline.share(0.5)
+        )
+        means = np.maximum(loss.link(found.scores[0, fold.tested]), 0)
+        errors = (means - y) ** 2, (np.sqrt(means) - np.sqrt(y)) ** 2
+        return float(
+            np.log(np.average(errors, axis=1, weights=problem.evidence[fold.tested]) + TINY).sum()
+        )
+
+    return Poisson() if badness(Poisson()) < badness(whole.loss) - CLEAR_LEAD else whole.loss
+
+
+def features_on_trial(
+    whole: Problem, made: list[Feature], is_free: Array, deadline: Deadline
+) -> tuple[list[Feature], tuple[int, ...]]:
+    """Grow a quick booster without the candidates, and one with them. If held-out rows favour the
+    second, return those that it used most; and the columns of a line, if that is one of them."""
+    if (trial := _trial_on(whole)) is None:
+        return [], ()
+    problem, fold = trial
+    (schema, rows), _, validation = problem.examples
+    is_tested = ~fold.is_trained
+
+    def attempt(features: Features, deadline: Deadline) -> tuple[Floats, Floats]:
+        wide = widened(problem, features)
+        found = FoldBoosters(wide, TRIAL, [fold], [wide.table_for(fold)]).grow(deadline)
+        y = problem.examples.target.y[0, is_tested]
+        return found.gains(), problem.loss.of_rows(y, found.scores[:, is_tested]).astype(np.float64)
+
+    gains, losses = attempt(Features(schema, tuple(made)), deadline.share(0.3))
+    if deadline.left < 0:
+        return [], ()
+    gains = gains[: schema.n_features] * is_free
+    by_gain = np.argsort(-gains, kind="stable").tolist()
+    leading = [x for x in by_gain if gains[x] > 0]
+    candidates = [x for y in _combinations(problem, leading) if (x := _with_pairs(y, problem))]
+    numbers = [x for x in by_gain if is_free[x] and schema.column(x).kind == NUMBER]
+    in_line = tuple(sorted(numbers[: min(MAX_LINE_COLUMNS, rows.size // 10)]))
+    lines = lines_for(problem, in_line, fold.is_trained) if len(in_line) > 1 else []
+    if not candidates and not lines:
+        return [], ()
+
+    gains, new_losses = attempt(Features(schema, (*made, *candidates, *lines)), deadline)
+    saved = np.bincount(
+        validation.unit_of_rows[is_tested], (losses - new_losses) * problem.evidence[is_tested]
+    )
+    if not saved.sum() > LEAST_EVIDENCE * math.hypot(*saved):
+        return [], ()
+    shares = gains[len(gains) - len(candidates) - len(lines) :] / gains.sum()
+    places = [
+        x for x in np.argsort(-shares[: len(candidates)])[:MAX_KEPT] if shares[x] > LEAST_SHARE
+    ]
+    kept = [x for place in sorted(places) if (x := _with_pairs(candidates[place], whole))]
+    return kept, in_line if shares[len(candidates) :].sum() > LEAST_SHARE else ()

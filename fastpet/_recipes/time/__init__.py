@@ -1,0 +1,1 @@
+"""Validation forward in time, and the models that it gives."""
