@@ -5,7 +5,7 @@ from ._estimators.adaptive import AdaptiveBaggingRegressor
 from ._estimators.auto import AutoForestClassifier, AutoForestRegressor
 from ._estimators.bagging import BaggedTreesClassifier, WaggedTreesClassifier
 from ._estimators.causal import CausalForest
-from ._estimators.converting import from_sklearn
+from ._estimators.converting import from_lightgbm, from_sklearn, from_xgboost
 from ._estimators.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from ._estimators.gradient_boosting import (
     HistGradientBoostingClassifier,
@@ -69,7 +69,9 @@ __all__ = [
     "distributed",
     "evaluation",
     "export",
+    "from_lightgbm",
     "from_sklearn",
+    "from_xgboost",
     "inspection",
     "load",
     "merge",

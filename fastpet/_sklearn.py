@@ -1,7 +1,7 @@
 """The one adapter to scikit-learn. Nothing else may lean on its private parts."""
 
 import inspect
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -88,3 +88,23 @@ class Predicted(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.estimator_type = "regressor" if self.classes_ is None else "classifier"
         return tags
+
+
+class HistogramTrees(NamedTuple):
+    """What a histogram booster keeps, which no public attribute shows."""
+
+    rounds: list[list[tuple[Array, Array]]]  # each tree's nodes, and its sets of left categories
+    start: Floats
+    columns: Array  # of the table, for each of the trees' features
+    levels: dict[int, list[Any]]  # of each categorical column, in the order of their codes
+
+
+def histogram_trees(fitted: Any) -> HistogramTrees:
+    columns, levels = np.arange(fitted.n_features_in_), {}
+    if fitted.is_categorical_ is not None:  # it encodes these columns, and moves them to the front
+        columns = np.argsort(~fitted.is_categorical_, kind="stable")
+        listed = fitted._preprocessor.named_transformers_["encoder"].categories_
+        pairs = zip(columns.tolist(), listed, strict=False)
+        levels = {i: [x for x in own.tolist() if x is not None and x == x] for i, own in pairs}
+    rounds = [[(x.nodes, x.raw_left_cat_bitsets) for x in some] for some in fitted._predictors]
+    return HistogramTrees(rounds, fitted._baseline_prediction.ravel(), columns, levels)

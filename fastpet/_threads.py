@@ -14,7 +14,12 @@ from joblib.parallel import get_active_backend
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_of_thread = threading.local()
+
+class _OfThread(threading.local):
+    cancel: "Cancel | None" = None
+
+
+_of_thread = _OfThread()
 
 
 class Cancel(threading.Event):
@@ -33,7 +38,7 @@ class Cancel(threading.Event):
 
 def current_cancel() -> Cancel | None:
     """Of the call that this thread helps with."""
-    return getattr(_of_thread, "cancel", None)
+    return _of_thread.cancel
 
 
 def local_threads(n_jobs: int | None) -> int:

@@ -84,10 +84,10 @@ def scikit_learn(model):
 
 
 def shap(model):
-    found = inspection.shap_values(model, X[NEW])
+    found = inspection.shap_values(model, X[NEW], scale="prediction")
     assert found.scale == "prediction"
     agrees(found.base_values + found.values.sum(axis=1), model)
-    pairs = inspection.shap_interaction_values(model, X[NEW][:5])
+    pairs = inspection.shap_interaction_values(model, X[NEW][:5], scale="prediction")
     np.testing.assert_allclose(pairs.sum(axis=1), found.values[:5], atol=1e-3)
 
 

@@ -7,8 +7,10 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.base import clone
 from twins import encoded, path, trees_of
 
+import fastpet
 from fastpet import ObliqueForestClassifier, RandomForestClassifier, RandomForestRegressor
 from fastpet._engine import router_class
 
@@ -152,3 +154,30 @@ def test_threads_may_share_a_first_batch(data):
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(forest.predict_proba, [X] * 8))
     np.testing.assert_array_equal(found, [walked(forest, X)] * 8)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("offset", [0, 1e9])
+@pytest.mark.parametrize(
+    "model",
+    [
+        fastpet.HistGradientBoostingClassifier(max_iter=9, max_leaf_nodes=40, min_samples_leaf=3),
+        fastpet.ExtraTreesClassifier(40, max_leaf_nodes=256, random_state=0),
+        fastpet.RandomForestRegressor(13, max_depth=6, random_state=0),
+        fastpet.IsolationForest(n_estimators=30, random_state=0),
+    ],
+    ids=lambda x: type(x).__name__,
+)
+def test_small_trees_on_bytes_match_one_row_at_a_time(kernel_path, model, offset, dtype):
+    """With gaps, over 254 thresholds a column, wide nodes, and few, some and many levels."""
+    random = np.random.default_rng(0)
+    X = np.c_[random.normal(size=(4000, 2)) + offset, random.integers([5, 60, 400], size=(4000, 3))]
+    y = (np.digitize(X[:, 0] - X[:, 1], [-1, 1]) + (X[:, 2:] % 3 == 0).sum(axis=1)) % 3
+    y = np.where(random.random(4000) < 0.5, y, X[:, 3] % 3 + X[:, 4] % 2)
+    X = np.where(random.random(X.shape) < 0.1, np.nan, X).astype(dtype)
+    model = clone(model).set_params(categorical_features=[2, 3, 4]).fit(X, y)
+    served = model._served()
+    rows = served.encode(X[:601])
+    alone = [rows.take(slice(i, i + 1)) for i in range(rows.size)]
+    assert np.array_equal(served.predict(rows), np.vstack(list(map(served.predict, alone))))
+    assert np.array_equal(served.leaves(rows), np.vstack(list(map(served.leaves, alone))))

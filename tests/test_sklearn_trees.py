@@ -205,7 +205,7 @@ def test_conversions_predict_the_same_both_ways(data, name, n_outputs, tmp_path)
 
 def test_from_sklearn_names_what_it_does_not_take(data):
     with pytest.raises(TypeError, match="GradientBoosting"):
-        fastpet.from_sklearn(ensemble.GradientBoostingClassifier())
+        fastpet.from_sklearn(ensemble.AdaBoostClassifier())
     with pytest.raises(ValueError, match="not fitted"):
         fastpet.from_sklearn(ensemble.RandomForestClassifier())
 

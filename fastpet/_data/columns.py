@@ -62,7 +62,7 @@ class Column:
     def has_text(self) -> bool:
         return self.dtype == "object" or self._finder.has_text
 
-    @property
+    @cached_property
     def is_blank(self) -> bool:
         """Whether all its cells are read as missing."""
         return self.is_unread or self.kind == EMPTY or (self.kind == CATEGORY and not self.levels)

@@ -143,7 +143,11 @@ class Line(Feature):
         return np.where(np.isnan(cells), 0, (cells - self.centres) * self.factors)
 
     def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
-        out[:, 0] = np.cumsum(self._terms(cells), axis=1)[:, -1]  # in one order for any batch
+        total = np.zeros(len(cells))
+        for column, centre, factor in zip(cells.T, self.centres, self.factors, strict=True):
+            term = (column - centre) * factor  # added in one order, for any batch
+            np.add(total, term, out=total, where=term == term)
+        out[:, 0] = total
 
     def fits(self, schema: Schema) -> bool:
         numbers = np.array([self.centres, self.scales, self.weights], np.float64)

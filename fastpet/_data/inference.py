@@ -100,7 +100,10 @@ def survey_column(
     )
     is_declared = bool(categorical or (categorical is None and raw.declared))
     signals = np.zeros(len(places)) if is_declared or len(cells) <= FEW_TEXTS else signal()
-    sums = [np.bincount(places + 1, x, len(cells) + 1)[1:] for x in (None, signals, signals**2)]
+    sums = [
+        np.bincount(places.astype(np.intp) + 1, x, len(cells) + 1)[1:]
+        for x in (None, signals, signals**2)
+    ]
     return Survey(None, cells, np.array(sums), is_declared, categorical is None)
 
 

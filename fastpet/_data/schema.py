@@ -1,5 +1,6 @@
 """A table's columns as training saw them, and the encoding of any table by them."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from .levels import UNSEEN
 from .sources import MAX_FEATURES, Cells, Numbers, Source, as_matrix, open_source
 
 SMALL_BATCH = 4096  # rows, up to which a frame is quicker converted whole than column by column
+NEAR_ZERO = float(np.float32(1e-35))  # up to here, LightGBM takes a number for zero
 _BAD_VALUES = (ValueError, TypeError, OverflowError)
 
 
@@ -30,6 +32,9 @@ class Schema:
     special: dict[int, Column]  # a sparse table may have millions of ordinary columns
     rounds_to_float32: bool = False  # as a model that came from scikit-learn must
     was_sparse: bool = False  # in training
+    # As other libraries read a table.
+    takes_infinity: bool = False  # as the greatest or least number
+    also_missing: str = ""  # among numbers: "zeros", or a sparse table's "unstored" cells
 
     def column(self, index: int) -> Column:
         return self.special.get(index) or self._ordinary
@@ -118,14 +123,7 @@ class Schema:
 
     def open(self, X: Data, owner: str) -> Reader:
         """Match the columns, and look each distinct cell up. The rest is done block by block."""
-        is_ready = (
-            type(X) is np.ndarray
-            and X.dtype.char in "fd"
-            and X.shape[1:] == (self.n_features,)
-            and self.names is None
-            and self._only_numbers
-        )
-        if is_ready:  # spares a one-row prediction the general path
+        if self.is_ready(X):
             return self._open_array(X)
         if isinstance(X, list | tuple) and not X:
             return self._open_array(np.empty((0, self.n_features)))
@@ -133,6 +131,8 @@ class Schema:
         source = self.in_training_order(open_source(X), owner)
         if self._only_numbers or source.is_bare:
             numeric = source.numeric(of_one_type=source.shape[0] > SMALL_BATCH)
+            if sp.issparse(numeric) and self.also_missing:
+                return self._open_with_gaps(sp.csr_array(numeric))
             if sp.issparse(numeric):
                 X = as_matrix(numeric)
                 return Reader.of(
@@ -142,13 +142,36 @@ class Schema:
                 return self._open_array(numeric)
         return self._open_columns(source)
 
-    def _open_array(self, X: Array) -> Reader:
-        def read(start: int, end: int) -> Rows:
-            block = X[start:end]
-            is_ready = block.flags.carray and block.dtype.char in "fd" and block.dtype.isnative
-            return self.checked(block if is_ready else as_matrix(block))
+    def is_ready(self, X: Data) -> bool:
+        """Whether it is an array that needs no matching, and no encoding."""
+        return (
+            type(X) is np.ndarray
+            and X.dtype.char in "fd"
+            and X.shape[1:] == (self.n_features,)
+            and self.names is None
+            and self._only_numbers
+        )
 
-        return Reader(len(X), self.n_features, read)
+    def read_array(self, X: Array) -> Rows:
+        is_laid_out = X.flags.carray and X.dtype.char in "fd" and X.dtype.isnative
+        return self.checked(X if is_laid_out else as_matrix(X))
+
+    def _open_array(self, X: Array) -> Reader:
+        return Reader(len(X), self.n_features, lambda start, end: self.read_array(X[start:end]))
+
+    def _open_with_gaps(self, X: Any) -> Reader:
+        """No sparse table can hold unstored cells that are missing, so each block is dense."""
+
+        def read(start: int, end: int) -> Rows:
+            block = X[start:end].tocoo()
+            cells = block.toarray().astype(np.float64)
+            if self.also_missing == "unstored":
+                is_stored = np.zeros(block.shape, bool)
+                is_stored[block.row, block.col] = True
+                cells[~is_stored] = np.nan
+            return replace(self, names=None).encode(cells)
+
+        return Reader(X.shape[0], self.n_features, read)
 
     def _open_columns(self, source: Source) -> Reader:
         raws, columns, index = source.columns_to_encode(), [], 0
@@ -159,10 +182,21 @@ class Schema:
             with naming(self.names, index):
                 raise
 
+        # Levels' numbers fit float32, which halves the work where the other columns do too.
+        is_single = source.shape[0] > SMALL_BATCH and all(
+            index in self.categories or np.can_cast(values.dtype, np.float32)
+            for index, (values, _) in enumerate(columns)
+        )
+        dtype = np.float32 if is_single else np.float64
+        columns = [(x if y is None else x.astype(dtype, copy=False), y) for x, y in columns]
+
         def read(start: int, end: int) -> Rows:
-            by_column = np.empty((self.n_features, end - start))
+            by_column = np.empty((self.n_features, end - start), dtype)
             for out, (values, places) in zip(by_column, columns, strict=True):
-                out[:] = values[start:end] if places is None else values.take(places[start:end])
+                if places is None:
+                    out[:] = values[start:end]
+                else:
+                    values.take(places[start:end], out=out, mode="wrap")
             return self.checked(np.ascontiguousarray(by_column.T))
 
         return Reader(source.shape[0], self.n_features, read)
@@ -174,11 +208,13 @@ class Schema:
         column = self.column(index)
         if column.is_blank:
             return np.broadcast_to(np.nan, raw.size), None
+        if isinstance(raw, Numbers) and raw.kind == column.kind:
+            return raw.values, None
         raw, places = as_cells(raw) if column.kind == CATEGORY else raw, None
         if isinstance(raw, Cells) and raw.places is not None:
             raw, places = Cells([*raw.distinct, None]), raw.places
         values = column.encode(raw, is_bare)
-        if column.kind == CATEGORY and UNSEEN in values:
+        if column.kind == CATEGORY and np.count_nonzero(values == UNSEEN):
             self._blank_unseen(values, index, places)
         return values, places
 
@@ -211,8 +247,14 @@ class Schema:
         if self.rounds_to_float32:
             with np.errstate(over="ignore"):
                 X = X.astype(np.float32, copy=False)
+        if self.also_missing == "zeros":
+            X = np.where((np.abs(X) <= NEAR_ZERO) & (self.n_levels == 0), np.nan, X)
         has_missing, has_infinity = find_nonfinite(X)
-        if has_infinity:
+        if has_infinity and self.takes_infinity:
+            X = X.astype(np.float64)
+            cells = X.data if sp.issparse(X) else X
+            np.clip(cells, -sys.float_info.max, sys.float_info.max, out=cells)
+        elif has_infinity:
             found = X.indices[np.isinf(X.data)] if sp.issparse(X) else np.isinf(X).nonzero()[1]
             with naming(self.names, int(found.min())):
                 raise ValueError("it contains infinity. Use NaN for a missing value")
@@ -223,8 +265,10 @@ class Schema:
         if self.names and source.headings == self.names:
             return source
         if self.names and any(isinstance(heading, str) for heading in source.headings):
-            wanted = set(self.names)
-            given = [(name, place) for place, name in enumerate(source.headings) if name in wanted]
+            wanted, headings = set(self.names), source.headings
+            if not wanted <= set(headings):  # LightGBM writes a name's spaces as underscores
+                headings = tuple(x if x in wanted else str(x).replace(" ", "_") for x in headings)
+            given = [(name, place) for place, name in enumerate(headings) if name in wanted]
             if len(places := dict(given)) < len(wanted):
                 raise ValueError(describe_mismatch(self.names, tuple(map(str, source.headings))))
             if len(places) < len(given):
@@ -254,6 +298,8 @@ class Schema:
             "special": special,
             "rounds_to_float32": self.rounds_to_float32,
             "was_sparse": self.was_sparse,
+            "takes_infinity": self.takes_infinity,
+            "also_missing": self.also_missing,
         }
 
     @classmethod
@@ -266,6 +312,7 @@ class Schema:
             and (names is None or [type(name) for name in names] == [str] * len(names))
             and (names is None or len(set(names)) == len(names) == n_features)
             and all(type(index) is int and 0 <= index < n_features for index in special)
+            and state["also_missing"] in ("", "zeros", "unstored")
             and np.dtype(state["dtype"]).kind in "biuf"
             # Arrays with an item for each column must not dwarf the file.
             and (
@@ -276,8 +323,11 @@ class Schema:
         if not valid:
             raise ValueError("its description of the columns is not valid")
         names = tuple(names) if names else None
-        flags = bool(state["rounds_to_float32"]), bool(state["was_sparse"])
-        return cls(n_features, names, state["dtype"], special, *flags)
+        rounds, was_sparse, takes_infinity = (
+            bool(state[key]) for key in ("rounds_to_float32", "was_sparse", "takes_infinity")
+        )
+        ways = rounds, was_sparse, takes_infinity, state["also_missing"]
+        return cls(n_features, names, state["dtype"], special, *ways)
 
 
 class Table(NamedTuple):

@@ -16,6 +16,7 @@ from .cells import DATE, DURATION, INSTANT, NUMBER, seconds
 MAX_ROWS = 2**30 - 1  # a tree's nodes are numbered in 31 bits
 MAX_FEATURES = 2**28
 MAX_STORED = 2**31 - 1
+MANY_ROWS = 1000  # from here, a library's own search for repeats repays its call
 FEW_ROWS = 8  # up to here, finding repeats among cells would take longer than it saves
 
 
@@ -223,6 +224,13 @@ def _pandas_categories(array: Any) -> Cells:
     """Only the levels in use are read. They come from the categories themselves, as pandas turns
     whole numbers among them into floats wherever it converts a column that has a gap."""
     levels, codes, places = array.categories, array.codes, None
+    if len(codes) > max(FEW_ROWS, 8 * len(levels)):  # nearly all are in use, so the codes can stay
+        is_used = np.zeros(len(levels) + 1, bool)
+        is_used[codes[: 64 * len(levels)]] = True
+        if not is_used[:-1].all():
+            is_used[codes] = True
+        cells = [x if y else None for x, y in zip(levels.tolist(), is_used, strict=False)]
+        return Cells(cells, codes, True, levels.tolist if array.ordered else None)
     if len(codes) > FEW_ROWS:
         is_used = np.bincount(codes.astype(np.intp) + 1) > 0
         codes, places = (
@@ -231,6 +239,15 @@ def _pandas_categories(array: Any) -> Cells:
         )
     cells = [levels[code] if code >= 0 else None for code in codes.tolist()]
     return Cells(cells, places, True, levels.tolist if array.ordered else None)
+
+
+def _polars_text(series: Any) -> Cells:
+    """polars finds the repeats, so that no row becomes a Python object."""
+    distinct = series.unique().drop_nulls().to_list()
+    codes = series.cast(nw.Enum(distinct)).to_native().to_physical()
+    return Cells(
+        distinct, nw.from_native(codes, series_only=True).cast(nw.Int32).fill_null(-1).to_numpy()
+    )
 
 
 def _read_series(series: Any) -> Numbers | Cells:
@@ -245,7 +262,10 @@ def _read_series(series: Any) -> Numbers | Cells:
         return Numbers(INSTANT, seconds(utc.to_numpy()), dtype.time_zone)
     if dtype in (nw.Datetime, nw.Duration):
         return _numpy_column(series.to_numpy())
-    cells = _objects(series.to_list())
+    is_text = dtype in (nw.String, nw.Categorical, nw.Enum) and series.implementation.is_polars()
+    cells = (
+        _polars_text(series) if is_text and len(series) > MANY_ROWS else _objects(series.to_list())
+    )
     if dtype == nw.Categorical and series.implementation.is_pyarrow():
         native = series.to_native()
         listing = lambda: native.combine_chunks().dictionary.to_pylist()  # noqa: E731

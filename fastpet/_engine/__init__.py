@@ -11,6 +11,7 @@ from .cpu import kernel_paths
 if TYPE_CHECKING:
     from .grower.narrow_baseline import Grower
     from .router.baseline import Router
+    from .shapley.baseline import Explainer
 
 # How a feature splits; nodes.pxd has the same numbers and their meaning.
 NUMERIC, BY_SUBSET, BY_LEVEL = range(3)
@@ -39,3 +40,8 @@ def grower_class(is_wide: bool) -> "type[Grower]":
 def router_class() -> "type[Router]":
     router: type[Router] = _fastest("router.").Router
     return router
+
+
+def explainer_class() -> "type[Explainer]":
+    explainer: type[Explainer] = _fastest("shapley.").Explainer
+    return explainer

@@ -1,33 +1,31 @@
-"""From scikit-learn's fitted trees to fastpet's, through their documented arrays."""
+"""From other libraries' fitted models to fastpet's estimators."""
 
-import zlib
+import importlib
+import json
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 import sklearn.ensemble
 import sklearn.tree
-from scipy.sparse.csgraph import breadth_first_order
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
-from .._data.labels import class_factors
-from .._data.schema import Schema
-from .._engine.nodes import pack
-from .._model.forest import Forest
-from .._model.leaves import Counts, Leaves, Vectors
-from .._model.model import Model, Part
-from .._model.record import FitRecord, Fitted
-from .._model.splits import Splits
-from .._model.tallies import Tallies, tally_counts
-from .._model.task import Task
-from .._model.tree import Tree
-from .._tasks.classification import Classification
-from .._tasks.regression import BY_CRITERION
-from .._training.forest import ForestTrainer
-from .._training.trainer import read_directions
-from .._types import Array
+from .._interop.common import Imported, reading
+from .._interop.lightgbm import read_lightgbm
+from .._interop.sklearn_boosters import (
+    read_gradient_boosting,
+    read_histogram_boosting,
+    read_isolation_forest,
+)
+from .._interop.sklearn_forests import read_forest
+from .._interop.xgboost import read_xgboost
+from .._model.record import FitRecord, Fitted, Trace
+from .._types import Data
 from .extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
+from .gradient_boosting import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from .random_forests import RandomForestClassifier, RandomForestRegressor
 from .tree_model import TreeModel
 from .trees import (
@@ -36,6 +34,7 @@ from .trees import (
     ExtraTreeClassifier,
     ExtraTreeRegressor,
 )
+from .unsupervised import IsolationForest
 
 COUNTERPARTS: dict[type, type[TreeModel]] = {
     sklearn.ensemble.RandomForestClassifier: RandomForestClassifier,
@@ -49,119 +48,136 @@ COUNTERPARTS: dict[type, type[TreeModel]] = {
 }
 
 
-def _read_splits(source: Any) -> tuple[Splits, Array]:
-    """The splits, and the source's number for each node. A left child has the lower number."""
-    (inner,) = np.nonzero(source.children_left >= 0)
-    edges = np.tile(inner, 2), np.r_[source.children_left[inner], source.children_right[inner]]
-    graph = sp.csr_array((np.ones(2 * len(inner)), edges), (source.node_count,) * 2)
-    order = breadth_first_order(graph, 0, return_predecessors=False)
-    is_split = source.children_left[order] >= 0
-    inner = order[is_split]
-    # Rows are rounded to float32, so a threshold may be too, downwards.
-    thresholds = source.threshold[inner].astype(np.float32)
-    np.nextafter(thresholds, -np.inf, out=thresholds, where=thresholds > source.threshold[inner])
-    tests = 2 * source.feature[inner] + (source.missing_go_to_left[inner] == 0)
-    return Splits(pack(is_split, tests.astype(np.uint32), thresholds.astype(np.float64))), order
+BOOSTERS = {
+    sklearn.ensemble.GradientBoostingClassifier: read_gradient_boosting,
+    sklearn.ensemble.GradientBoostingRegressor: read_gradient_boosting,
+    sklearn.ensemble.HistGradientBoostingClassifier: read_histogram_boosting,
+    sklearn.ensemble.HistGradientBoostingRegressor: read_histogram_boosting,
+}
 
 
-def _read_tree(estimator: Any, task: Task) -> Tree:
-    source = estimator.tree_
-    splits, order = _read_splits(source)
-    is_leaf = splits.is_leaf
-    weights = source.weighted_n_node_samples[order]
-    values = source.value[order]
-    sizes = source.n_node_samples[order][is_leaf]
-    losses = source.impurity[order] * weights
-    if (weights <= 0).any() or (is_classifier(estimator) and (values < 0).any()):
-        raise ValueError(
-            "from_sklearn cannot read a model whose nodes or classes weigh less than nothing, or "
-            "whose leaves are empty. That comes of negative sample weights."
-        )
-    leaves: Leaves
-    if is_classifier(estimator):
-        counts = values * (weights * is_leaf)[:, np.newaxis, np.newaxis]
-        counts = np.where(np.isclose(counts, counts.round(), 1e-13, 0), counts.round(), counts)
-        parts = (sp.coo_array(counts[:, place, :width]) for place, width in enumerate(task.widths))
-        leaves = Counts(tuple(tally_counts(splits, part) for part in parts), sizes=sizes)
-    else:
-        numbers = values[is_leaf, :, 0].T.copy()
-        tallies = tuple(
-            Tallies.of_numbers(splits.leaf_numbers, x, weights[is_leaf]) for x in numbers
-        )
-        has_means = task.number == "mean" and estimator.monotonic_cst is None
-        of_splits = None if has_means else np.c_[values[:, :, 0], losses][~is_leaf]
-        leaves = Vectors(tallies, sizes, losses[is_leaf] * (sizes > 1), of_splits)
-    decreases = source.compute_feature_importances(normalize=False)
-    (used,) = np.nonzero(decreases > 0)
-    seed = estimator.random_state if isinstance(estimator.random_state, int) else 0
-    return Tree(splits, leaves, used, decreases[used], seed)
+def _configured(cls: type[TreeModel], parameters: Mapping[str, Any]) -> Any:
+    """With those of the parameters that it takes."""
+    known = cls().get_params()
+    estimator = cls(**{name: x for name, x in parameters.items() if name in known})
+    estimator._check_parameters()
+    return estimator
 
 
-def _read_task(fitted: Any) -> Task:
-    if not is_classifier(fitted):
-        return BY_CRITERION[fitted.criterion](fitted.n_outputs_)
-    classes = [fitted.classes_] if fitted.n_outputs_ == 1 else fitted.classes_
-    given = fitted.class_weight
-    given = given if isinstance(given, list) else [given] * len(classes)
-    # The factors of "balanced" came from the training labels, which the model has not kept.
-    factors = tuple(
-        class_factors(x, y, np.ones(len(y))) for x, y in zip(given, classes, strict=True)
-    )
-    return Classification(tuple(x.copy() for x in classes), factors)
+def _booster_of(imported: Imported, tool: str) -> Any:
+    model, parameters = imported
+    cls = HistGradientBoostingClassifier if model.task.labels else HistGradientBoostingRegressor
+    n_rounds = max(len(model.forest.trees) // model.forest.width, 1)
+    record = FitRecord(changed_by=tool, trace=Trace(np.empty(0), np.empty(0)))
+    return _configured(cls, parameters | {"max_iter": n_rounds})._with(Fitted(model, record))
 
 
 def from_sklearn(fitted: Any) -> Any:
-    """Turn a forest or tree that scikit-learn fitted into fastpet's, with the same predictions.
+    """Turn a model that scikit-learn fitted into fastpet's, with the same predictions.
 
-    Like the original, the result rounds its input to float32. It has no out-of-bag results.
+    The result rounds its input to float32 if the original does. It has no out-of-bag results.
 
     Parameters
     ----------
-    fitted : scikit-learn random forest, extra trees or decision tree
+    fitted : scikit-learn forest, tree, gradient booster of either kind, or isolation forest
         It is not changed.
 
     Returns
     -------
-    The fitted fastpet estimator of the same name.
+    The fitted fastpet estimator of the same name, or for `GradientBoosting` a histogram booster.
     """
-    if type(fitted) not in COUNTERPARTS:
+    is_isolation = type(fitted) is sklearn.ensemble.IsolationForest
+    if type(fitted) not in COUNTERPARTS | BOOSTERS and not is_isolation:
         raise TypeError(
-            "from_sklearn takes scikit-learn's random forests, extra trees and decision trees, not "
+            "from_sklearn takes scikit-learn's random forests, extra trees, decision trees, "
+            "gradient boosters and isolation forest, not "
             f"{type(fitted).__module__}.{type(fitted).__name__}. Pass a pipeline's last step."
         )
     check_is_fitted(fitted)
-    if np.any(getattr(fitted, "is_categorical_", None)):
-        raise ValueError("from_sklearn cannot read scikit-learn's categorical splits.")
-    model = COUNTERPARTS[type(fitted)]()
-    given = {**fitted.get_params(), "estimation_set": "in_bag"}
-    given.pop("categorical_features", None)
-    model.set_params(**{name: x for name, x in given.items() if name in model.get_params()})
-    model._check_parameters()
+    if type(fitted) in BOOSTERS:
+        with reading("from_sklearn"):
+            imported = BOOSTERS[type(fitted)](fitted)
+        return _booster_of(imported, "from_sklearn")
+    given = fitted.get_params() | {"estimation_set": "in_bag", "categorical_features": "from_dtype"}
+    estimator = _configured(IsolationForest if is_isolation else COUNTERPARTS[type(fitted)], given)
+    found = Fitted(read_isolation_forest(fitted)) if is_isolation else read_forest(fitted)
+    settings = estimator._trainer().tree_settings
+    return estimator._with(found.noting(changed_by="from_sklearn", settings=settings))
 
-    task, forest_trainer = _read_task(fitted), model._trainer()
-    assert isinstance(forest_trainer, ForestTrainer)
-    trees = tuple(_read_tree(tree, task) for tree in getattr(fitted, "estimators_", [fitted]))
-    names = tuple(map(str, getattr(fitted, "feature_names_in_", ()))) or None
-    schema = Schema(fitted.n_features_in_, names, "float64", {}, rounds_to_float32=True)
-    roots = [tree.tree_ for tree in getattr(fitted, "estimators_", [fitted])]
-    shares = [x.value[0] if is_classifier(fitted) else np.ones_like(x.value[0]) for x in roots]
-    totals = np.mean(
-        [x.weighted_n_node_samples[0] * y for x, y in zip(roots, shares, strict=True)], axis=0
-    )
-    forest = Forest(
-        trees=trees,
-        kinds=schema.kinds,
-        totals=tuple(row[:width] for row, width in zip(totals, task.widths, strict=True)),
-        n_counted=max(int(root.n_node_samples[0]) for root in roots),
-        tree_weights=np.ones(len(trees)),
-        divisor=float(len(trees)),
-        readout=task.leaves_class.readout,
-        directions=read_directions(fitted.monotonic_cst, schema, task),
-        is_clipped=True,
-    )
-    record = FitRecord(
-        changed_by="from_sklearn",
-        settings=forest_trainer.tree_settings,
-        digests=tuple(zlib.crc32(tree.splits.nodes.tobytes()) for tree in trees),
-    )
-    return model._with(Fitted(Model(schema, task, (Part(forest),)), record))
+
+def from_lightgbm(model: Any, like: Data = None) -> Any:
+    """Turn a LightGBM model into fastpet's, with the same predictions on the same tables.
+
+    Parameters
+    ----------
+    model : fitted LightGBM estimator, `lightgbm.Booster`, or path of a model's text file
+        Its best iteration is taken, if it stopped early. A file needs no LightGBM to be installed.
+    like : pandas frame, optional
+        Any rows with the columns and types of training. It is needed only if some category columns
+        were ordered, or some categorical features were plain codes beside category columns.
+
+    Returns
+    -------
+    HistGradientBoostingClassifier or HistGradientBoostingRegressor
+        The classes of a `Booster` or a file are numbered from zero.
+
+    Raises
+    ------
+    ValueError
+        If the model is damaged, or has what fastpet cannot match, such as linear leaves.
+    """
+    if isinstance(model, str | os.PathLike):
+        text = Path(model).read_text(encoding="utf-8", errors="replace")
+    elif hasattr(
+        booster := model.booster_ if hasattr(type(model), "booster_") else model, "model_to_string"
+    ):
+        text = booster.model_to_string()
+    else:
+        raise TypeError(
+            f"from_lightgbm needs a LightGBM model or a path, not {type(model).__name__}."
+        )
+    with reading("from_lightgbm"):
+        imported = read_lightgbm(text, getattr(model, "classes_", None), like)
+    return _booster_of(imported, "from_lightgbm")
+
+
+def from_xgboost(model: Any) -> Any:
+    """Turn an XGBoost model into fastpet's, with the same predictions to float32's rounding.
+
+    Parameters
+    ----------
+    model : fitted XGBoost estimator, `xgboost.Booster`, or path of a model's file
+        As in XGBoost's own `predict`, an estimator that stopped early gives its best iteration, and
+        a `Booster` all of its trees. A file gives the best too. A JSON file needs no XGBoost.
+
+    Returns
+    -------
+    HistGradientBoostingClassifier or HistGradientBoostingRegressor
+
+    Raises
+    ------
+    ValueError
+        If the model is damaged, or has what fastpet cannot match, such as several targets.
+    """
+    is_path, is_estimator = isinstance(model, str | os.PathLike), hasattr(model, "get_booster")
+    if not (is_path or is_estimator or hasattr(model, "save_raw")):
+        raise TypeError(
+            f"from_xgboost needs an XGBoost model or a path, not {type(model).__name__}."
+        )
+    booster = model.get_booster() if is_estimator else model
+    raw = Path(model).read_bytes() if is_path else booster.save_raw("json")
+    with reading("from_xgboost"):
+        if is_path and Path(model).suffix != ".json":
+            raw = importlib.import_module("xgboost").Booster(model_file=model).save_raw("json")
+        dump = json.loads(raw)
+        best = (
+            dump["learner"]["attributes"].get("best_iteration") if is_path or is_estimator else None
+        )
+        missing = getattr(model, "missing", None)
+        imported = read_xgboost(
+            dump,
+            getattr(model, "classes_", None),
+            None if best is None else int(best) + 1,
+            math.nan if missing is None else missing,
+        )
+    return _booster_of(imported, "from_xgboost")

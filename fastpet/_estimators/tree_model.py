@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Tags
 
-from .._model.model import Model, Serving
+from .._model.model import Model
 from .._model.readouts import Readout
 from .._model.record import Fitted, HeldOut
 from .._model.task import Task
@@ -101,8 +101,8 @@ class TreeModel(Estimator[Fitted]):
         """With the parameters that can change after fitting."""
         if (threshold := getattr(self, "threshold", None)) is not None:
             self._check_value("threshold", threshold)
-        serving = Serving(type(self).__name__, threshold, getattr(self, "n_jobs", 1))
-        return self._fitted.model.served(serving, readout)
+        n_jobs = getattr(self, "n_jobs", 1)
+        return self._fitted.model.served(type(self).__name__, threshold, n_jobs, readout)
 
     def _held_out(self, attribute: str) -> HeldOut:
         record = self._fitted.record

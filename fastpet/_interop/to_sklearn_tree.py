@@ -32,6 +32,8 @@ def _check_expressible(model: Model, splits: Splits) -> None:
             f"scikit-learn's trees give their leaves' values, and this model then applies the link "
             f"{model.link.name!r}. {OWN_TOOLS}"
         )
+    if schema.also_missing == "zeros":
+        raise NoSuchTreeError(f"scikit-learn's trees cannot read zeros as missing. {OWN_TOOLS}")
     if len(splits.terms):
         raise NoSuchTreeError(f"scikit-learn's trees cannot hold oblique splits. {OWN_TOOLS}")
     used = splits.features[~splits.is_leaf]

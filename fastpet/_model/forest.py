@@ -141,7 +141,8 @@ class Forest:
 
     def finish(self, sums: Floats, divisor: float) -> Floats:
         """From sums over trees, which it overwrites, to predictions."""
-        sums /= divisor
+        if divisor != 1:
+            sums /= divisor
         if self.needs_prior:
             start = 0
             for totals in self.totals:
@@ -152,7 +153,7 @@ class Forest:
     def predict(self, rows: Rows) -> Floats:
         """Of one block, in this thread."""
         sums = np.zeros((rows.size, self.n_sums))
-        self.router.add_leaves(*rows, sums, 0, rows.size, current_cancel())
+        self.router.add_leaves(*rows, sums, 0, len(sums), current_cancel())
         return self.finish(sums, self.divisor)
 
     def staged(self, rows: Rows, step: int = 1) -> Iterator[Floats]:

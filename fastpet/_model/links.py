@@ -17,6 +17,7 @@ class Link:
     """A subclass has a name, and any positive numbers that it needs as fields."""
 
     name: ClassVar[str]
+    takes: ClassVar[str] = "sum of the leaves"  # the unit of its input
 
     def __call__(self, scores: Floats) -> Floats:
         """It must leave `scores` as they are, and treat each row by itself."""
@@ -61,6 +62,7 @@ class Sigmoid(Link):
     """The log odds of the second of two classes, as a probability for each."""
 
     name = "sigmoid"
+    takes = "log odds"
 
     def __call__(self, scores: Floats) -> Floats:
         probabilities: Floats = expit(np.hstack([-scores, scores]))
@@ -69,6 +71,7 @@ class Sigmoid(Link):
 
 class Exp(Link):
     name = "exp"
+    takes = "log of the prediction"
 
     def __call__(self, scores: Floats) -> Floats:
         return np.exp(scores)
@@ -78,6 +81,7 @@ class Floor(Link):
     """For a target that is never negative."""
 
     name = "floor"
+    takes = "prediction before its floor at zero"
 
     def __call__(self, scores: Floats) -> Floats:
         return np.maximum(scores, 0)
@@ -94,6 +98,7 @@ class Ratio(Link):
 
 class Softmax(Link):
     name = "softmax"
+    takes = "log odds"
 
     def __call__(self, scores: Floats) -> Floats:
         return softmax(scores.T.copy())
@@ -106,6 +111,7 @@ class Halving(Link):
     unit: float
 
     name = "halving"
+    takes = "path length"
 
     def __call__(self, scores: Floats) -> Floats:
         return -np.exp2(-np.maximum(scores, 0) / self.unit)

@@ -180,7 +180,7 @@ def _schema_from_3(schema: State) -> State:
     """It goes on reading text as it did, and taking its hours in UTC."""
     new = {"zone": ""} | dict.fromkeys(["marks_new", "is_text", "is_unread"], False)
     special = [x | new | {"spelling": {"format_3": x["spelling"]}} for x in schema["special"]]
-    return schema | {"special": special}
+    return schema | {"special": special, "takes_infinity": False, "also_missing": ""}
 
 
 def _from_version_3(fitted: State) -> State:

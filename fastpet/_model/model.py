@@ -6,7 +6,7 @@ A model predicts calibration(link(start + the sum of its parts)), where a part i
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from .readouts import Readout
 from .task import Task
 
 CACHED_SETTINGS = 8
+FEW_ROWS = 8
 MAX_EXPORTED_DEPTH = 5_000  # ONNX Runtime crashes at ten times this
 
 
@@ -127,24 +128,30 @@ class Model:
         return self.with_calibration(None)
 
     @cached_property
-    def _served(self) -> dict[tuple[Serving, Readout | None], Self]:
+    def _served(self) -> dict[tuple[Any, ...], Self]:
         return {}
 
-    def served(self, serving: Serving, readout: Readout | None = None) -> Self:
+    def served(
+        self,
+        owner: str,
+        threshold: float | None,
+        n_jobs: int | None,
+        readout: Readout | None = None,
+    ) -> Self:
         """Kept, as making it takes longer than predicting a row."""
-        if (found := self._served.get((serving, readout))) is None:
-            self.task.check_threshold(serving.threshold)
+        if (found := self._served.get(key := (owner, threshold, n_jobs, readout))) is None:
+            self.task.check_threshold(threshold)
             found = self.reading(readout) if readout and self.is_plain else self
             if len(self._served) >= CACHED_SETTINGS:
                 self._served.clear()
-            found = self._served[serving, readout] = replace(found, serving=serving)
+            found = self._served[key] = replace(found, serving=Serving(owner, threshold, n_jobs))
         return found
 
     def versions_for(self, rows: Rows) -> list[tuple["Model", Array | slice]]:
         """The models that answer these rows, each with its own. They all have the same trees."""
         return [(self, slice(None))]
 
-    @property
+    @cached_property
     def has_versions(self) -> bool:
         return False
 
@@ -177,8 +184,12 @@ class Model:
         """From what each part's forest predicts, to what the link takes."""
         if self.is_plain:
             return of_parts[0]
-        terms = (x.weight * x.link(y) for x, y in zip(self.parts, of_parts, strict=True))
-        return np.asarray(sum(terms) if self.start is None else self.start + sum(terms))
+        total: Any = None
+        for (_, weight, link, _), own in zip(self.parts, of_parts, strict=True):
+            term = link(own) if weight == 1 else weight * link(own)
+            total = term if total is None else total + term
+        found: Floats = total if self.start is None else self.start + total
+        return found
 
     def finish(self, of_parts: list[Floats]) -> Floats:
         linked = self.link(self.total(of_parts))
@@ -192,11 +203,17 @@ class Model:
         ]
 
     def predict_block(self, rows: Rows) -> Floats:
-        return self.by_version(rows, lambda model, own: model.finish(model.of_parts(own)))
+        if self.has_versions:
+            return self.by_version(rows, lambda model, own: model.finish(model.of_parts(own)))
+        return self.finish(self.of_parts(rows))
 
     def predict(self, X: Data, then: Callable[[Floats], Array] = np.asarray) -> Array:
         """Rows by columns: each output's classes in turn, or each output's number. `then` takes
         them block by block, so that they need never all exist at once."""
+        if (
+            self.schema.is_ready(X) and len(X) <= FEW_ROWS
+        ):  # the loop would take longer than they do
+            return then(self.predict_block(self.features.extend(self.schema.read_array(X))))
         return self.in_blocks(X, lambda x, _: then(self.predict_block(x)), self.forest.n_sums)
 
     def leaves(self, X: Data, then: Callable[[Array], Array] = np.asarray) -> Array:

@@ -9,7 +9,7 @@ from .._data.cells import CATEGORY
 from .._data.schema import Schema, Table
 from .._data.validation import Validation
 from .._model.bags import draw_seed, tree_seeds
-from .._model.model import Model, Part, Serving
+from .._model.model import Model, Part
 from .._model.state.arrays import require
 from .._model.state.model import model_from_state, model_to_state
 from .._model.task import Task
@@ -38,7 +38,7 @@ class Step(NamedTuple):
 
     def fill(self, X: Floats, gaps: Array, n_jobs: int | None) -> None:
         if gaps.any():
-            rows, model = X[gaps], self.model.served(Serving(n_jobs=n_jobs))
+            rows, model = X[gaps], self.model.served("ForestImputer", None, n_jobs)
             rows[:, self.column] = 0
             X[gaps, self.column] = model.predict(Rows(rows, True), model.answer)
 

@@ -21,12 +21,15 @@ from .._types import Array, Data, Floats, State
 GRAIN = 2.0**20  # depths in such steps add up exactly, so equal rows score just -0.5
 
 
-def expected_depth(n_rows: Any) -> Floats:
+def exact_expected_depth(n_rows: Any) -> Floats:
     """Of a row among so many, in a tree of random splits that isolates them all."""
     n = np.maximum(n_rows, 1.0)
     harmonic = np.log(np.maximum(n - 1, 1)) + np.euler_gamma
-    depths = np.where(n > 2, 2 * harmonic - 2 * (n - 1) / n, n - 1)
-    return np.round(depths * GRAIN) / GRAIN
+    return np.where(n > 2, 2 * harmonic - 2 * (n - 1) / n, n - 1)
+
+
+def expected_depth(n_rows: Any) -> Floats:
+    return np.round(exact_expected_depth(n_rows) * GRAIN) / GRAIN
 
 
 @dataclass(frozen=True, eq=False)

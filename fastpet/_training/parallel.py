@@ -62,11 +62,11 @@ def _in_threads(plan: Plan, seeds: list[int], n_threads: int) -> Iterator[list[G
 
     def grow(task: list[int], cancel: Cancel | None) -> list[Grown]:
         try:
-            grower = idle.pop()
+            builder = idle.pop()
         except IndexError:
-            grower = TreeBuilder(plan, cancel)
-        grown = [grower.grow(seed) for seed in task]
-        idle.append(grower)
+            builder = TreeBuilder(plan, cancel)
+        grown = [builder.grow(seed) for seed in task]
+        idle.append(builder)
         return grown
 
     work = plan.bagging.n_rows * plan.recipe.rules.max_features * len(seeds)

@@ -7,7 +7,7 @@ import numpy as np
 
 from .._data.cells import CATEGORY
 from .._data.columns import Column
-from .._data.schema import Schema
+from .._data.schema import NEAR_ZERO, Schema
 from .._extras import import_extra
 
 ML = "ai.onnx.ml"
@@ -126,7 +126,12 @@ def read_inputs(
 
     def as_read(cells: str) -> str:
         rounded = graph.cast(cells, np.float32) if schema.rounds_to_float32 else cells
-        return graph.cast(rounded, np.float64)
+        numbers = graph.cast(rounded, np.float64)
+        if schema.also_missing != "zeros":
+            return numbers
+        return graph.add(
+            "Where", graph.add("LessOrEqual", graph.add("Abs", numbers), NEAR_ZERO), np.nan, numbers
+        )
 
     whole = ""
     if schema.names is None:

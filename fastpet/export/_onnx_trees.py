@@ -1,6 +1,7 @@
 """A forest in ONNX: the trees give each row's leaves, and those gather from a table of values."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -83,6 +84,10 @@ def _find_leaves(graph: Graph, forest: Forest, schema: Schema, leaf_rows: list[A
     flat = _flatten(forest, leaf_rows)
     features, thresholds = flat["nodes_featureids"], flat.pop("nodes_splits")
     recodings = [x for tree in forest.trees for x in tree.splits.list_recodings()]
+    firsts: dict[Any, int] = {}  # trees that share a recoding share its column
+    keys = ((x.column, x.kind, x.table.tobytes()) for x in recodings)
+    twins = [firsts.setdefault(key, schema.n_features + i) for i, key in enumerate(keys)]
+    features[:] = np.array([*range(schema.n_features), *twins])[features]
     kinds = np.r_[schema.kinds, [x.kind for x in recodings]][features] * np.isfinite(thresholds)
 
     # Each recoding becomes a column, and so does each subset of levels, as 0 for left and 1 for

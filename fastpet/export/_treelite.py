@@ -108,6 +108,8 @@ def _check_expressible(model: Model) -> None:
             "Treelite's format cannot express the calibrated estimate, which takes logarithms of "
             "sums over trees. Pass another estimate, or use to_onnx."
         )
+    if model.schema.also_missing == "zeros":
+        raise ValueError("to_treelite cannot read zeros as missing. Use to_onnx.")
     if model.made:
         raise ValueError("to_treelite cannot make this model's features from columns. Use to_onnx.")
     if model.has_versions:

@@ -16,7 +16,7 @@ import numpy as np
 from ..arrays cimport (
     Matrix, check_interrupt, data_of, matrix_of, on_a_line, output_of, parts, stored_value, value_t,
 )
-from ..floats cimport round_up
+from ..floats cimport round_down, round_up
 from ..nodes cimport (
     BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, NarrowNode, Nodes, Query, Recoding, Splits,
     WideNode, feature_of, goes_right, left_child, next_node, node_at, node_t, nodes_of, recode,
@@ -49,4 +49,7 @@ include "adding.pxi"
 include "tiles.pxi"
 include "trunk.pxi"
 include "blocks.pxi"
+include "../byte_hops.pxi"
+include "bytes.pxi"
+include "byte_layout.pxi"
 include "workspace.pxi"

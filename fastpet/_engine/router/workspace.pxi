@@ -16,6 +16,7 @@ cdef class Router:
     cdef bint has_trunks[2]
     cdef bint has_categories
     cdef bint takes_tiles
+    cdef ByteLayout layout
     cdef list owned
     cdef cython.pymutex laying
 
@@ -102,6 +103,17 @@ cdef class Router:
             tree.trunks[has_missing] = trunk
         self.has_trunks[has_missing] = True
 
+    cdef const ByteForest* bytes_for(self, const Job* job, Py_ssize_t n_rows) except? NULL:
+        """NULL if these rows are not to go on bytes."""
+        if n_rows < TILE // 4 or job.X.row_starts or job.leaves or not self.has_values:
+            return NULL
+        with self.laying:
+            if self.layout is None:
+                layout = ByteLayout()
+                layout.lay(&self.forest, self.n_features)
+                self.layout = layout
+        return &self.layout.small if self.layout.small.trees else NULL
+
     cdef bint repays_tiles(self, const Job* job, Py_ssize_t n_rows) noexcept:
         cdef const Forest* forest = &self.forest
         if n_rows < TILE // 4 or not self.takes_tiles:
@@ -121,11 +133,14 @@ cdef class Router:
         job.block.row_starts = NULL
         job.mode = max(WITH_CATEGORIES * self.has_categories, WITH_MISSING * has_missing)
 
-        cdef bint is_tiled = self.repays_tiles(job, end - start)
+        cdef const ByteForest* small = self.bytes_for(job, end - start)
+        cdef bint is_tiled = small != NULL or self.repays_tiles(job, end - start)
         cdef Py_ssize_t row_bytes = self.n_features * (4 if job.X.single else 8)
         cdef Py_ssize_t spread_bytes = 0, block_rows = min(end - start, <Py_ssize_t> BLOCK_ROWS)
         block_rows = min(block_rows, max(BLOCK_BYTES // 8 // max(forest.stride, 1), 1))
-        if is_tiled:
+        if small:
+            block_rows, spread_bytes = min(block_rows, 8 * TILE), small.n_columns * TILE
+        elif is_tiled:
             block_rows = min(block_rows, max(BLOCK_BYTES // bytes_of_tile(forest), 1) * TILE)
             spread_bytes = parts(block_rows, TILE) * bytes_of_tile(forest)
             with self.laying:  # no thread may see the trunks half laid
@@ -154,7 +169,10 @@ cdef class Router:
                     job.block.values = <char*> job.X.values + job.start * row_bytes
                 if sums:
                     copy_rows(job.sums, stride, sums, width, job.block.n_rows, width)
-                run_block(forest, job, <int32_t*> (memory + sums_bytes))
+                if small:
+                    run_bytes(forest, small, job, <int32_t*> (memory + sums_bytes))
+                else:
+                    run_block(forest, job, <int32_t*> (memory + sums_bytes))
                 if sums:
                     copy_rows(sums, width, job.sums, stride, job.block.n_rows, width)
                     sums += job.block.n_rows * width

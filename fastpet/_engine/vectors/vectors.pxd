@@ -80,8 +80,26 @@ cdef extern from "vectors.h" nogil:
     Floats narrowed(Doubles a, Doubles b)
     Ints doubles_above(const Doubles* a, const Doubles* b)
 
+    ctypedef long Longs  # four int64, as a mask for doubles
+    Longs spread_long "Longs"(int64_t x)
+    Longs longs_above "above"(Doubles a, Doubles b)
+    Longs longs_at_most "at_most"(Doubles a, Doubles b)
+    Doubles choose_doubles "choose"(Longs mask, Doubles yes, Doubles no)
+
     ctypedef struct Picker:
         pass
     void aim_picker(Picker* picker, Codes sources)
     Codes pick(const Picker* picker, const uint8_t* row, const uint8_t* next, int row_bytes)
     Codes pick_apart(const int64_t* offsets, const uint8_t* row, const uint8_t* next)
+
+
+cdef extern from "bytes.h" nogil:
+    ctypedef int Bytes  # 32 int8
+    Bytes load_bytes "load<Bytes>"(const uint8_t* address)
+    Bytes spread_byte(uint8_t x)
+    Bytes sum_of_bytes "add_bytes"(Bytes a, Bytes b)
+    Bytes bytes_above(Bytes a, Bytes b)
+    Bytes bytes_equal(Bytes a, Bytes b)
+    Bytes bytes_outside(Bytes codes, const uint8_t* set)
+    Bytes choose_bytes(Bytes mask, Bytes yes, Bytes no)
+    Doubles doubles_at(const double* table, const uint8_t* places)

@@ -113,7 +113,7 @@ class TimedModel(Model):
         parts = tuple(x._replace(weight=y) for x, y in zip(self.parts, weights, strict=True))
         return replace(self, parts=parts, start=start, calibration=calibration, later=None)
 
-    @property
+    @cached_property
     def has_versions(self) -> bool:
         return self.later is not None
 

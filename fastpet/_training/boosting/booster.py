@@ -155,12 +155,7 @@ class Booster:
         return float(np.einsum("i,i", losses, weights))
 
     def trees(self, schema: Schema, rounds: slice = slice(None)) -> list[Tree]:
-        writer = TreeWriter(self.table, schema)
-        return [
-            writer.write(records, score, self.seed)
-            for of_round in self.rounds[rounds]
-            for score, records in enumerate(of_round)
-        ]
+        return TreeWriter(self.table, schema).write_all(self.rounds[rounds], self.seed)
 
 
 def forest_of_steps(

@@ -13,6 +13,7 @@ from ..._data.validation import Validation
 from ..._engine import NUMERIC
 from ..._model.bags import draw_about, draw_seed
 from ..._model.model import Model, Part
+from ..._model.plain import NAME
 from ..._model.record import FitRecord, Fitted, Trace
 from ..._model.task import Target
 from ..._model.tree import Tree
@@ -28,7 +29,6 @@ from .booster import Booster, BoostingRules, forest_of_steps
 from .stopping import Stopping, Watched, rounds_before_overfitting
 from .trees import TreeWriter
 
-NAME = "boosted trees"
 AUTO_STOPPING_ROWS = 10_000
 SCORED_ROWS = 10_000  # of training's, where held-out rows decide
 MAX_COLUMNS = {"no_interactions": 1, "pairwise": 2}

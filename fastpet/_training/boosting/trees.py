@@ -25,13 +25,22 @@ class TreeWriter:
         self.takes_subsets = kinds == BY_SUBSET
         self.is_recoded = kinds == BY_LEVEL
 
-        # The trees share the tables of the orders of levels. A subset of many has its own.
+        # The trees share one pool of tables: the orders of levels, and then each subset of many.
         tables = [np.empty(0) if x.recoding is None else x.recoding for x in sources]
-        self.shared = np.concatenate([[], *tables]).astype(np.float32)
+        self.tables = [np.concatenate([[], *tables]).astype(np.float32)]
+        self.size = len(self.tables[0])
         self.recodings = np.zeros(len(sources), RECODING)
         self.recodings["column"], self.recodings["kind"] = self.columns, NUMERIC
         self.recodings["size"] = list(map(len, tables))
         self.recodings["start"] = np.cumsum(self.recodings["size"]) - self.recodings["size"]
+
+    def write_all(self, rounds: list[list[Array]], seed: int) -> list[Tree]:
+        trees = [self.write(x, score, seed) for some in rounds for score, x in enumerate(some)]
+        pool = np.concatenate(self.tables)
+        return [
+            x._replace(splits=x.splits._replace(recoded=pool)) if len(x.splits.recodings) else x
+            for x in trees
+        ]
 
     def write(self, records: Array, score: int, seed: int) -> Tree:
         """Its leaves add to one of the scores."""
@@ -72,12 +81,11 @@ class TreeWriter:
         is_subset = self.recodings["size"][sources] == 0
         keys = np.where(is_subset, -1 - np.arange(len(splits)), sources)
         _, firsts, numbers = np.unique(keys, return_index=True, return_inverse=True)
-        recodings, tables, size = self.recodings[sources[firsts]], [self.shared], len(self.shared)
+        recodings = self.recodings[sources[firsts]]
         for place in np.flatnonzero(is_subset[firsts]):
             n_levels = self.schema.n_levels[recodings["column"][place]]
             is_left = np.unpackbits(splits["is_left"][firsts[place]], bitorder="little")
-            tables.append(np.append(1 - is_left[:n_levels], np.nan).astype(np.float32))
-            recodings["start"][place], recodings["size"][place] = size, n_levels + 1
-            size += n_levels + 1
-        recoded = np.concatenate(tables) if len(tables) > 1 else self.shared
-        return Splits(np.empty(0), recodings=recodings, recoded=recoded), numbers
+            self.tables.append(np.append(1 - is_left[:n_levels], np.nan).astype(np.float32))
+            recodings["start"][place], recodings["size"][place] = self.size, n_levels + 1
+            self.size += n_levels + 1
+        return Splits(np.empty(0), recodings=recodings), numbers

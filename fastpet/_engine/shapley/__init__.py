@@ -1,0 +1,1 @@
+"""SHAP values, compiled once for each instruction set."""
