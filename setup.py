@@ -14,6 +14,8 @@ SANITIZE = bool(os.environ.get("FASTPET_SANITIZE"))
 
 # Fused multiply-add would make results depend on the instruction set.
 FLAGS = ["-std=c++17", "-O3", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing"]
+# No kernel reads the floating-point flags, for whose sake GCC would vectorise no choice.
+FLAGS += ["-fno-trapping-math"]
 # Hidden symbols keep a baseline module from calling the copy of a template in an AVX2 one.
 FLAGS += ["-fno-wrapv", "-fvisibility=hidden"]
 # The kernels rely on inlining to specialise their loops for constant arguments.

@@ -4,11 +4,14 @@ from functools import partial
 
 import datasets
 import numpy as np
-from common import N_JOBS, race, run, with_means
+import scipy.sparse as sp
+from common import N_JOBS, race, run, timed, with_means
 from resources import fit_apart
+from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import log_loss, mean_squared_error
 
 import fastpet
+from fastpet._tasks.ranking import Queries
 
 ROUNDS, LEAVES, BINS, RATE, LEAF_ROWS, L2 = 100, 31, 255, 0.1, 20, 1.0
 REGRESSION = ["california", "diamonds", "elevators"]
@@ -75,6 +78,191 @@ def speed(options):
     return {"Beside the faster of LightGBM and XGBoost": with_means(found)}
 
 
+def loss_of(kind, model, table):
+    _, y, X_test, y_test = table
+    if kind == "Regressor":
+        return mean_squared_error(y_test, model.predict(X_test))
+    return log_loss(y_test, model.predict_proba(X_test), labels=np.unique(y))
+
+
+def beside(models, kind, table):
+    """One fit of each. Speed is against the first."""
+    times = race({name: partial(x.fit, *table[:2]) for name, x in models.items()}, 1)
+    first = next(iter(times))
+    losses = {name: loss_of(kind, x, table) for name, x in models.items()}
+    return {
+        name: {
+            "s": times[name],
+            f"times {first}'s speed": times[first] / times[name],
+            "loss": losses[name],
+        }
+        for name in models
+    }
+
+
+def million(options):
+    models = {
+        "LightGBM": lightgbm("Classifier"),
+        "XGBoost": xgboost("Classifier"),
+        "LightGBM, GOSS": lightgbm("Classifier").set_params(data_sample_strategy="goss"),
+        "LightGBM, quantised": lightgbm("Classifier").set_params(use_quantized_grad=True),
+        "fastpet": ours("Classifier"),
+        "fastpet, all rows": ours("Classifier").set_params(subsample=1.0),
+    }
+    return {"A million rows": beside(models, "Classifier", datasets.synthetic(1_000_000))}
+
+
+def real(options, names):
+    for name in names:
+        frame, y = datasets.read_table(options.data, "real", name)
+        kind = "Regressor" if y.dtype.kind == "f" else "Classifier"
+        y = y if kind == "Regressor" else np.unique(y, return_inverse=True)[1]
+        yield name, kind, datasets.split(datasets.as_codes(frame), y)
+
+
+def sample(options):
+    """On tables that the sample's rule was not chosen on."""
+    found = {}
+    for name, kind, table in real(
+        options, ["cards", "access", "houses", "protein", "payments", "lecturers"]
+    ):
+        found[name] = {}
+        for n_rounds in (ROUNDS, 1000):
+            model = ours(kind).set_params(max_iter=n_rounds)
+            seeds = range(options.repeats or 5)
+            losses = [
+                loss_of(kind, model.set_params(random_state=x).fit(*table[:2]), table)
+                for x in seeds
+            ]
+            whole = loss_of(kind, model.set_params(subsample=1.0).fit(*table[:2]), table)
+            found[name][f"{n_rounds} rounds"] = np.mean(losses) / whole
+    return {"Loss over that of subsample=1.0": with_means(found)}
+
+
+def long_runs(options):
+    found = {}
+    for name, kind, table in real(options, ["payments", "lecturers", "protein"]):
+        models = {
+            x: make(kind).set_params(n_estimators=1000) for x, make in list(MAKERS.items())[1:]
+        }
+        rows = beside(models | {"fastpet": ours(kind).set_params(max_iter=1000)}, kind, table)
+        found[name] = {"times the faster": min(rows[x]["s"] for x in models) / rows["fastpet"]["s"]}
+    return {"1,000 rounds": with_means(found)}
+
+
+def other_jobs(options):
+    import lightgbm as peer
+
+    random, found = np.random.default_rng(0), {}
+
+    def compare(name, mine, theirs):
+        times = race({"fastpet": mine, "LightGBM": theirs}, options.repeats or 2)
+        found[name] = {
+            "s": times["fastpet"],
+            "times LightGBM's speed": times["LightGBM"] / times["fastpet"],
+        }
+
+    def own(y, raw):
+        return raw - y, np.ones(len(y))
+
+    for n_rows in (5_000, 200_000):
+        X, y = make_friedman1(n_rows, 20, noise=1, random_state=0)
+        counts, years, labels = (
+            random.poisson(y.clip(0) / 20),
+            random.uniform(0.1, 1, n_rows),
+            y > 14,
+        )
+        jobs = {
+            "quantile": (
+                {"loss": "quantile", "quantile": 0.9},
+                {"objective": "quantile", "alpha": 0.9},
+                y,
+                {},
+                {},
+            ),
+            "exposure": (
+                {"loss": "poisson"},
+                {"objective": "poisson"},
+                counts,
+                {"exposure": years},
+                {"init_score": np.log(years)},
+            ),
+            "own loss": ({"loss": own}, {"objective": own}, y, {}, {}),
+        }
+        for name, (mine, theirs, target, my_fit, their_fit) in jobs.items():
+            compare(
+                f"{name}, {n_rows:,} rows",
+                partial(ours("Regressor").set_params(**mine).fit, X, target, **my_fit),
+                partial(lightgbm("Regressor").set_params(**theirs).fit, X, target, **their_fit),
+            )
+        watched = X[: n_rows // 4], labels[: n_rows // 4]
+        compare(
+            f"watching AUC, {n_rows:,} rows",
+            partial(
+                ours("Classifier").set_params(scoring="roc_auc").fit,
+                X,
+                labels,
+                X_val=watched[0],
+                y_val=watched[1],
+            ),
+            partial(
+                lightgbm("Classifier").set_params(metric="auc").fit, X, labels, eval_set=[watched]
+            ),
+        )
+    for n_columns in (100_000, 5_000):
+        places = random.integers(100_000, size=10**6), random.integers(n_columns, size=10**6)
+        X = sp.csr_matrix((random.random(10**6), places), (100_000, n_columns))
+        y = X @ random.normal(size=n_columns)
+        compare(
+            f"sparse, {n_columns:,} columns",
+            *(partial(make("Regressor").fit, X, y) for make in (ours, lightgbm)),
+        )
+
+    frame, grades = datasets.read_table(options.data, "real", "mq2008")
+    queries = np.unique(frame.pop("query"), return_inverse=True)[1]
+    order = np.argsort(queries, kind="stable")
+    X, grades, queries, ranking = frame.to_numpy()[order], grades[order], queries[order], {}
+    for fold in range(5):
+        train, test = queries % 5 != fold, queries % 5 == fold
+        sizes = np.unique(queries[train], return_counts=True)[1]
+        models = {
+            "fastpet's ranker": (
+                fastpet.HistGradientBoostingRanker(early_stopping=False),
+                {"groups": queries[train]},
+            ),
+            "LightGBM's ranker": (peer.LGBMRanker(n_jobs=N_JOBS, verbose=-1), {"group": sizes}),
+            "fastpet's regressor": (ours("Regressor"), {}),
+        }
+        for name, (model, given) in models.items():
+            seconds, _ = timed(partial(model.fit, X[train], grades[train], **given))
+            ndcg = Queries.of(grades[test], queries[test]).ndcg(
+                model.predict(X[test]), np.ones(test.sum()), 10
+            )
+            ranking.setdefault(name, []).append((seconds, ndcg))
+    ranking = {
+        k: {"s": np.median(x, axis=0)[0], "NDCG at 10": np.mean(x, axis=0)[1]}
+        for k, x in ranking.items()
+    }
+    return {"Other jobs": found, "Ranking MQ2008, over five folds": ranking}
+
+
+def many_classes(options):
+    """The time that one tree for all takes to reach the default's loss, and the loss it ends at."""
+    X, y = make_classification(
+        25_000, 30, n_informative=15, n_classes=60, n_clusters_per_class=1, random_state=0
+    )
+    X, y, X_test, y_test = datasets.split(X, y)
+    watched, found = {"X_val": X_test, "y_val": y_test}, {}
+    for strategy, n_rounds in [("one_output_per_tree", ROUNDS), ("multi_output_tree", 500)]:
+        model = ours("Classifier").set_params(multi_strategy=strategy, max_iter=n_rounds)
+        seconds, _ = timed(partial(model.fit, X, y, **watched))
+        losses = model.evals_result_["validation"]["loss"]
+        goal = found["one_output_per_tree"]["least loss"] if found else losses.min()
+        share = np.argmax(losses <= goal) / n_rounds if losses.min() <= goal else np.nan
+        found[strategy] = {"least loss": losses.min(), "s to the default's": seconds * share}
+    return {"60 classes": found}
+
+
 def memory(options):
     X, y, *_ = datasets.synthetic(1_000_000)
     found = {name: fit_apart(make("Classifier"), X, y) for name, make in MAKERS.items()}
@@ -83,4 +271,5 @@ def memory(options):
 
 
 if __name__ == "__main__":
-    run(__doc__, {"speed": speed, "memory": memory})
+    sections = [speed, million, sample, long_runs, other_jobs, many_classes, memory]
+    run(__doc__, {section.__name__: section for section in sections})

@@ -46,7 +46,7 @@ def read_table(folder, part, name, held_as="category"):
     if entry.get("task") == "survival":
         event, time = frame.pop("event").astype(bool), frame.pop("time").astype(float)
         y = np.array(list(zip(event, time, strict=True)), [("event", bool), ("time", float)])
-    elif entry.get("task") == "regression":
+    elif entry.get("task") in ("regression", "ranking"):
         y = frame.pop("target").to_numpy(float)
     else:
         y = frame.pop("class").to_numpy(object)

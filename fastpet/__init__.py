@@ -20,6 +20,7 @@ from ._estimators.randomised import (
     RandomSplitClassifier,
     RandomSubspaceClassifier,
 )
+from ._estimators.ranker import HistGradientBoostingRanker
 from ._estimators.reweighting import AdaBoostM1Classifier, ArcX4Classifier
 from ._estimators.stacking import StackingClassifier
 from ._estimators.survival import SurvivalForest
@@ -33,6 +34,7 @@ from ._estimators.trees import (
 from ._estimators.trees import RegressorView as RegressorView
 from ._estimators.unsupervised import IsolationForest, RandomTreesEmbedding
 from ._estimators.windowing import WindowingClassifier
+from ._tasks.own_loss import Loss
 from ._version import __version__
 from .storage import load, save
 
@@ -52,8 +54,10 @@ __all__ = [
     "ExtraTreesRegressor",
     "ForestImputer",
     "HistGradientBoostingClassifier",
+    "HistGradientBoostingRanker",
     "HistGradientBoostingRegressor",
     "IsolationForest",
+    "Loss",
     "ObliqueForestClassifier",
     "QuantileForestRegressor",
     "RandomForestClassifier",

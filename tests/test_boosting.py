@@ -228,8 +228,6 @@ def test_warm_start_equals_one_longer_fit(cls, data):
     stepped.set_params(max_iter=12).fit(*data)
     whole = cls(max_iter=12, **options).fit(*data)
     np.testing.assert_allclose(outputs(stepped, data[0]), outputs(whole, data[0]), atol=1e-6)
-    with pytest.raises(ValueError, match="same rows"):
-        stepped.set_params(max_iter=20).fit(data[0][::-1], data[1])
 
 
 def test_early_stopping_holds_out_copies_and_groups_together_or_takes_given_rows():

@@ -36,6 +36,7 @@ EXCUSES = {
     "IsolationForest": DRAWS,
     "RandomTreesEmbedding": DRAWS,
     "CausalForest": DRAWS,
+    "HistGradientBoostingRanker": "A repeated row is one more rival in its query.",
     "HistGradientBoostingClassifier": "its minimum leaf counts distinct rows",
     "HistGradientBoostingRegressor": "its minimum leaf counts distinct rows",
     "AdaBoostM1Classifier": "its minimum leaf counts distinct rows",
@@ -73,6 +74,21 @@ class CausalOnAnyRows(fastpet.CausalForest):
         return super().fit(take_rows(X, rows), y, weights, treatment=treatment, propensity=0.5)
 
 
+class RankerOfOneQuery(fastpet.HistGradientBoostingRanker):
+    """The checks pass no queries, and any numbers as grades."""
+
+    def _graded(self, X, y, sample_weight):
+        grades = self._trainer().read(X, y, sample_weight, None).target.y[0]
+        return X, np.clip(grades, 0, 5), sample_weight, np.zeros(len(grades))
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(*self._graded(X, y, sample_weight))
+
+    def score(self, X, y, sample_weight=None):
+        self.predict(X)
+        return super().score(*self._graded(X, y, sample_weight))
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("cls", CLASSES)
 def test_check_estimator(cls):
@@ -83,6 +99,8 @@ def test_check_estimator(cls):
         estimator = SurvivalOnNumbers(8, random_state=0)
     if cls is fastpet.CausalForest:
         estimator = CausalOnAnyRows(8, random_state=0)
+    if cls is fastpet.HistGradientBoostingRanker:
+        estimator = RankerOfOneQuery(max_iter=30, random_state=0)
     results = check_estimator(estimator, expected_failed_checks=excused, on_fail=None)
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 

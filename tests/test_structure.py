@@ -72,7 +72,7 @@ from fastpet._model.state.model import model_from_state, model_to_state
 from fastpet._tasks.regression import Regression
 from fastpet._training.boosting.trainer import BoosterTrainer
 from fastpet._training.forest import ForestTrainer
-from fastpet._tasks.losses import SquaredError
+from fastpet._tasks.objectives import SquaredError
 import subprocess
 import sys
 X = np.arange(400.0).reshape(-1, 2)

@@ -40,7 +40,7 @@ def test_the_estimators_with_targets_of_their_own_pass():
 
 
 def test_the_sweep_finds_a_booster_that_diverges(monkeypatch):
-    monkeypatch.setattr("fastpet._tasks.losses.ClassLogLoss.max_step", np.inf)
-    monkeypatch.setattr("fastpet._training.boosting.stopping.GIVEN_BACK", np.inf)
+    monkeypatch.setattr("fastpet._tasks.objectives.ClassLogLoss.max_step", np.inf)
+    monkeypatch.setattr("fastpet._training.boosting.overfitting.GIVEN_BACK", np.inf)
     checks = sweep.Sweep(sweep.tiny_classes(np.random.default_rng(0), 5000))
     assert "against a constant" in checks.failures(lambda name: name.startswith("Hist"))[0]

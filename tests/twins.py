@@ -12,6 +12,7 @@ import fastpet
 from fastpet._estimators.classifier import CountingClassifier
 
 CLASSES = [getattr(fastpet, name) for name in fastpet.__all__ if name[0].isupper()]
+CLASSES.remove(fastpet.Loss)
 ESTIMATORS = [cls for cls in CLASSES if is_classifier(cls()) or is_regressor(cls())]
 TREE_MODELS = [cls for cls in ESTIMATORS if "min_weight_fraction_leaf" in cls().get_params()]
 TREE_CLASSIFIERS = [cls for cls in CLASSES if issubclass(cls, CountingClassifier)]
@@ -40,7 +41,7 @@ def target_for(cls, labels):
     numbers = np.unique(labels, return_inverse=True)[1] * 1.5
     if cls is fastpet.CausalForest:
         return numbers * treatment_for(labels)
-    return numbers if is_regressor(cls()) else labels
+    return numbers if is_regressor(cls()) or cls is fastpet.HistGradientBoostingRanker else labels
 
 
 def treatment_for(rows):
@@ -49,6 +50,8 @@ def treatment_for(rows):
 
 def fit_small(cls, X, y, **parameters):
     given = {"treatment": treatment_for(y)} if cls is fastpet.CausalForest else {}
+    if cls is fastpet.HistGradientBoostingRanker:
+        given = {"groups": np.arange(len(y)) // 20}
     return small(cls, **parameters).fit(X, target_for(cls, y), **given)
 
 

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .._threads import ranges
 from .._types import Data, Floats
-from .cells import CATEGORY, EMPTY
-from .columns import Column, check_precision
+from .cells import CATEGORY, EMPTY, as_level, read_cell
+from .columns import Column, as_cells, category_of, check_precision
 from .inference import Survey, infer_column, join_surveys, survey_column
+from .levels import UNSEEN
 from .schema import Schema, Table, join_schemas, naming
-from .sources import Source, as_matrix, factorize, open_source
+from .sources import Cells, Source, as_matrix, factorize, open_source
 
 
 def open_for_training(X: Data) -> Source:
@@ -36,6 +38,9 @@ def _narrowed(values: Any) -> Any:
         and -(2**23) < values.min() <= values.max() < 2**23
     )
     return values.astype(np.float32) if is_small else values
+
+
+BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 17, 1 << 10  # that are turned from columns into rows at once
 
 
 class TableSurvey(NamedTuple):
@@ -121,7 +126,11 @@ def learn_table(
         with naming(schema.names, index):
             values = column.encode(raw)
         encoded.append(values.astype(np.float32) if column.kind == CATEGORY else _narrowed(values))
-    return Table(schema, schema.checked(as_matrix(np.array(encoded).T)))
+    is_single = all(np.can_cast(values.dtype, np.float32) for values in encoded)
+    X = np.empty((len(encoded[0]), len(encoded)), np.float32 if is_single else np.float64)
+    for start, end in ranges(len(X), 1, max(BLOCK_CELLS // len(encoded), LEAST_BLOCK_ROWS)):
+        X[start:end] = np.array([values[start:end] for values in encoded], X.dtype).T
+    return Table(schema, schema.checked(X))
 
 
 def _chosen_columns(categorical_features: Any, source: Source) -> set[int] | None:
@@ -146,3 +155,32 @@ def _chosen_columns(categorical_features: Any, source: Source) -> set[int] | Non
         if not isinstance(index, int | np.integer) or not -n_features <= index < n_features:
             raise ValueError(f"categorical_features lists {item!r}, which is not a column of X.")
     return {int(index) % n_features for index in indices}  # type: ignore[arg-type]
+
+
+def more_rows(old: Schema, X: Data, owner: str) -> Table:
+    """More training rows, read as the earlier ones were, but for the levels that they add."""
+    source, special = old.in_training_order(open_for_training(X), owner), dict(old.special)
+    for index, raw in enumerate(source.raw_columns() if old.special else ()):
+        column = replace(old.column(index), is_unread=False)
+        with naming(old.names, index):
+            if column.kind == EMPTY:
+                special[index] = infer_column(
+                    survey_column(source.read(raw), None, partial(np.zeros, source.shape[0]))
+                )
+            elif column.kind == CATEGORY and not (
+                column.is_ordered or column.is_identifier or column.marks_new
+            ):
+                cells = as_cells(source.read(raw)).distinct
+                is_new = (
+                    column.encode(Cells(cells)) == UNSEEN if column.levels else [True] * len(cells)
+                )
+                found = (
+                    read_cell(x.strip() if column.is_text and type(x) is str else x)
+                    for x, y in zip(cells, is_new, strict=True)
+                    if y
+                )
+                levels = [*column.levels, *(as_level(*x) for x in found if x[0] != EMPTY)]
+                grown = category_of(levels, False)
+                special[index] = replace(column, levels=grown.levels, dtype=grown.dtype)
+    schema = replace(old, special=special)
+    return Table(schema, schema.encode(X, owner))

@@ -149,3 +149,10 @@ def read_groups(groups: Data, n_rows: int) -> Array | None:
     if groups is None:
         return None
     return distinct_values(read_vector(groups, n_rows, "groups"), "groups")[1]
+
+
+def read_levels(quantiles: Data) -> Floats:
+    levels = np.atleast_1d(np.asarray(quantiles, np.float64))
+    if levels.ndim != 1 or not len(levels) or not ((levels >= 0) & (levels <= 1)).all():
+        raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
+    return levels

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from .cpu import kernel_paths
 
 if TYPE_CHECKING:
+    from .booster.baseline import Kernel
     from .grower.narrow_baseline import Grower
     from .router.baseline import Router
     from .shapley.baseline import Explainer
@@ -45,3 +46,8 @@ def router_class() -> "type[Router]":
 def explainer_class() -> "type[Explainer]":
     explainer: type[Explainer] = _fastest("shapley.").Explainer
     return explainer
+
+
+def booster_class() -> "type[Kernel]":
+    kernel: type[Kernel] = _fastest("booster.").Kernel
+    return kernel

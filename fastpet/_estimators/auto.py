@@ -1,15 +1,17 @@
 """The best predictions that fastpet can make with no tuning."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from .._data.vectors import read_levels
 from .._recipes.auto import spread
+from .._recipes.auto.deadline import Deadline
 from .._recipes.auto.fit import AutoTrainer
-from .._tasks.losses import loss_named
+from .._tasks.objectives import objective_named
 from .._types import Data, Floats
-from .classifier import Classifier
-from .parameters import REGRESSION_BOOSTING_PARAMETERS
-from .regressor import Regressor
+from .booster import Given
+from .offsets import OffsetClassifier, OffsetRegressor, offsets_reader, with_offsets
+from .parameters import AUTO_REGRESSION_PARAMETERS
 from .tree_model import TreeModel
 
 
@@ -23,13 +25,36 @@ class _Auto(TreeModel):
 
     _takes_several_outputs = False
 
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        groups: Data = None,
+        *,
+        offset: Data = None,
+    ) -> Self:
+        """As `HistGradientBoostingClassifier.fit`, with one column of labels."""
+        return self._fit(Given(X, y, sample_weight, groups, offset))
+
+    def _trainer(self) -> AutoTrainer:
+        return self._configure(AutoTrainer)
+
+    def _fit(self, given: Given) -> Self:
+        self._check_parameters()
+        trainer, deadline = self._trainer(), Deadline.after(self.time_limit)  # with the reading
+        examples = with_offsets(trainer.read(*given[:4]), trainer.objective, *given[4:])
+        trainer = replace(trainer, time_limit=deadline.left) if self.time_limit else trainer
+        self._learned = trainer.fit(examples)
+        return self
+
     @property
     def members_(self) -> dict[str, float]:
         return self._fitted.model.members
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoForestClassifier(Classifier, _Auto):
+class AutoForestClassifier(OffsetClassifier, _Auto):
     """Boosted trees and extra trees, blended by held-out predictions, with nothing to tune.
 
     Held-out rows choose which features to make from the columns, when boosting stops, and how much
@@ -53,12 +78,21 @@ class AutoForestClassifier(Classifier, _Auto):
     classes_, n_classes_, n_features_in_, feature_names_in_, feature_importances_, n_outputs_
     """
 
-    def _trainer(self) -> AutoTrainer:
-        return self._configure(AutoTrainer)
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        groups: Data = None,
+        *,
+        offset: Data = None,
+    ) -> Self:
+        """As `HistGradientBoostingClassifier.fit`, with one column of labels."""
+        return self._fit(Given(X, y, sample_weight, groups, offset))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoForestRegressor(Regressor, _Auto):
+class AutoForestRegressor(OffsetRegressor, _Auto):
     """Boosted trees, blended by held-out predictions, with nothing to tune.
 
     Held-out rows choose which features to make from the columns, when boosting stops, and how much
@@ -102,13 +136,49 @@ class AutoForestRegressor(Regressor, _Auto):
     power: float = 1.5
     delta: float | None = None
 
-    _accepted = REGRESSION_BOOSTING_PARAMETERS
+    _accepted = AUTO_REGRESSION_PARAMETERS
 
     def _trainer(self) -> AutoTrainer:
-        loss = loss_named(self.loss, self.quantile, self.power, self.delta)
+        loss = objective_named(self.loss, self.quantile, self.power, self.delta)
         return self._configure(AutoTrainer, objective=loss)
 
-    def predict_interval(self, X: Data, coverage: float = 0.9) -> Floats:
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        groups: Data = None,
+        *,
+        exposure: Data = None,
+        offset: Data = None,
+    ) -> Self:
+        """As `HistGradientBoostingRegressor.fit`, with one target."""
+        return self._fit(Given(X, y, sample_weight, groups, offset, exposure))
+
+    def predict_quantiles(
+        self, X: Data, quantiles: Data, *, exposure: Data = None, offset: Data = None
+    ) -> Floats:
+        """Predict quantiles of each row's target, from the held-out errors'. They never cross.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_features)
+        quantiles : float or array-like of floats in [0, 1]
+        exposure, offset : optional
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_quantiles)
+        """
+        model = self._model()
+        return spread.error_quantiles(
+            model, X, read_levels(quantiles), offsets_reader(model, offset, exposure)
+        )
+
+    def predict_interval(
+        self, X: Data, coverage: float = 0.9, *, exposure: Data = None, offset: Data = None
+    ) -> Floats:
         """Predict a range for each row's target.
 
         It lies around the prediction, is wider for rows like those that had large errors, and held
@@ -119,9 +189,12 @@ class AutoForestRegressor(Regressor, _Auto):
         ----------
         X : table of shape (n_rows, n_features)
         coverage : float in (0, 1), default=0.9
+        exposure, offset : optional
+            As for `predict`.
 
         Returns
         -------
         ndarray of shape (n_rows, 2)
         """
-        return spread.interval(self._model(), X, coverage)
+        model = self._model()
+        return spread.interval(model, X, coverage, offsets_reader(model, offset, exposure))

@@ -47,6 +47,10 @@ class Estimator(BaseEstimator, Generic[Learned]):
     def _schema(self) -> Schema:
         return self._fitted.schema  # type: ignore[attr-defined]
 
+    def _saved_parameters(self) -> dict[str, Any]:
+        parameters: dict[str, Any] = self.get_params(deep=False)
+        return parameters
+
     def _state(self) -> State | None:
         return self._to_state(self._learned) if self.__sklearn_is_fitted__() else None
 

@@ -1,22 +1,61 @@
 """What both gradient boosters share."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.metrics import check_scoring
 
+from .._data.schema import Table
 from .._data.sources import take_rows
-from .._data.vectors import read_weights
-from .._model.model import Model, at_threshold
+from .._data.validation import Validation
+from .._data.vectors import read_groups, read_weights
+from .._model.model import Model
 from .._model.record import Fitted
 from .._recipes.time.trainers import TimedBoosterTrainer
-from .._sklearn import Predicted
-from .._training.boosting.stopping import Watched
 from .._training.boosting.trainer import BoosterTrainer
+from .._training.boosting.watching import Watched
+from .._training.examples import Examples
 from .._types import Array, Data, Floats
+from .offsets import offsets_reader, with_offsets
+from .scoring import by_name, of_predictions, rate
 from .tree_model import TreeModel
+
+OWN = "own"  # what a saved model has in place of a loss that the user wrote
+
+
+class Given(NamedTuple):
+    """The arguments of `fit` for one set of rows."""
+
+    X: Data
+    y: Data
+    sample_weight: Data
+    groups: Data
+    offset: Data = None
+    exposure: Data = None
+
+    def check_beside(self, own: "Given") -> None:
+        """These are the rows to watch."""
+        if self.X is None or self.y is None:
+            if any(x is not None for x in self):
+                raise ValueError(
+                    "X_val and y_val go together, and the other vectors for them need both."
+                )
+            return
+        for name in ("offset", "exposure"):
+            if (getattr(own, name) is None) != (getattr(self, name) is None):
+                raise ValueError(f"With X_val, {name} and {name}_val go together.")
+
+    def read_like(self, own: Examples, trainer: BoosterTrainer) -> Examples:
+        schema, task = own.table.schema, own.target.task
+        rows = schema.encode(self.X, trainer.name)
+        weights = read_weights(self.sample_weight, rows.size)
+        target = task.target(task.read(self.y, rows.size), weights)
+        validation = Validation(weights, read_groups(self.groups, rows.size))
+        examples = Examples(Table(schema, rows), target, validation)
+        return with_offsets(examples, trainer.objective, self.offset, self.exposure)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -29,98 +68,86 @@ class BoostedTrees(TreeModel):
     l2_regularization: float = 0.0
     max_features: float = 1.0
     max_bins: int = 255
+    subsample: float | str = "auto"
+    l1_regularization: float = 0.0
+    min_child_weight: float | None = None
+    min_split_gain: float = 0.0
+    max_delta_step: float | None = None
     monotonic_cst: Any = None
     interaction_cst: Any = None
     warm_start: bool = False
     early_stopping: bool | str = "auto"
-    scoring: Any = "loss"
     validation_fraction: float | None = 0.1
     n_iter_no_change: int = 10
     tol: float = 1e-7
-    time_column: Any = "auto"
     n_jobs: int | None = -1
     verbose: int = 0
 
-    _takes_several_outputs = False
+    @property
+    def _scoring(self) -> dict[str, Any]:
+        return by_name(getattr(self, "scoring", "loss"))
 
     def _trainer(self) -> BoosterTrainer:
-        scorer = None if self.scoring == "loss" else self._score_predictions
-        return self._configure(TimedBoosterTrainer, scorer=scorer)
+        threshold = getattr(self, "threshold", None)
+        scorers = {
+            name: None if x == "loss" else partial(of_predictions, x, threshold)
+            for name, x in self._scoring.items()
+        }
+        return self._configure(TimedBoosterTrainer, scorers=scorers)
 
-    def fit(
-        self,
-        X: Data,
-        y: Data,
-        sample_weight: Data = None,
-        groups: Data = None,
-        *,
-        X_val: Data = None,
-        y_val: Data = None,
-        sample_weight_val: Data = None,
-    ) -> Self:
-        """Grow the rounds. If this fails, the estimator stays as it was.
-
-        Parameters
-        ----------
-        X, y, sample_weight
-            As for `RandomForestClassifier.fit`, with one output.
-        groups : array-like of shape (n_rows,), optional
-            Rows that early stopping holds out together, as it does a row's copies.
-        X_val, y_val, sample_weight_val : optional
-            The rows to stop by, in place of a share of X.
-
-        Returns
-        -------
-        self
-        """
+    def _fit(self, own: Given, held_out: Given, callbacks: Any) -> Self:
         self._check_parameters()
-        if (X_val is None) != (y_val is None) or (X_val is None and sample_weight_val is not None):
-            raise ValueError("X_val and y_val go together, and sample_weight_val needs both.")
-        if X_val is not None and self.early_stopping is False:
-            raise ValueError("X_val is for early stopping, but early_stopping is False.")
-        trainer = self._trainer()
-        examples = trainer.read(X, y, sample_weight, groups)
-        (schema, own), task = examples.table, examples.target.task
-        if X_val is not None:
-            more = schema.encode(X_val, trainer.name)
-            vectors = task.read(y_val, more.size), read_weights(sample_weight_val, more.size)
-            trainer = replace(trainer, kept_back=(more, *vectors))
+        held_out.check_beside(own)
+        callbacks = [callbacks] if callable(callbacks) else list(callbacks or ())
+        if not all(map(callable, callbacks)):
+            raise ValueError("callbacks must be a list of functions of the round and the scores.")
+        trainer = replace(self._trainer(), callbacks=callbacks)
+        examples = trainer.read(*own[:4])
+        examples = with_offsets(examples, trainer.objective, own.offset, own.exposure)
+        if held_out.X is not None:
+            trainer = replace(trainer, kept_back=held_out.read_like(examples, trainer))
 
-        def score_model(watched: Watched) -> float:
+        def score_model(scorer: Any, watched: Watched) -> float:
             """A user's function may do anything, so it gets an estimator and their own rows."""
-            rows = watched.rows
-            table = take_rows(X_val, rows - own.size) if rows[0] >= own.size else take_rows(X, rows)
-            return self._score(self._with(Fitted(watched.model_so_far())), table, watched)
+            rows, n_own = watched.rows, examples.table.rows.size
+            X = take_rows(held_out.X, rows - n_own) if rows[0] >= n_own else take_rows(own.X, rows)
+            return rate(scorer, self._with(Fitted(watched.model_so_far())), X, watched)
 
-        trainer = replace(trainer, scorer=score_model) if callable(self.scoring) else trainer
-        self._learned = trainer.fit(examples)
+        scorers = dict(trainer.scorers)
+        if examples.target.offsets is None:  # or else only the scores so far hold the offsets
+            scorers |= {k: partial(score_model, x) for k, x in self._scoring.items() if callable(x)}
+        self._learned = replace(trainer, scorers=scorers).fit(examples)
         return self
 
-    def _score(self, estimator: Any, X: Data, watched: Watched) -> float:
-        target, y = watched.target, watched.target.y[0, watched.rows]
-        classes, extra = target.task.classes, {"sample_weight": watched.weights}
-        default = "r2" if classes is None else "accuracy"
-        rate = check_scoring(self, self.scoring or default)
-        truth = y if classes is None else classes[y]
-        return float(rate(estimator, X, truth, **{} if target.is_unweighted else extra))
+    def _saved_parameters(self) -> dict[str, Any]:
+        given = super()._saved_parameters()
+        return given if isinstance(given.get("loss", ""), str) else given | {"loss": OWN}
 
-    def _score_predictions(self, watched: Watched) -> float:
-        task, means = watched.target.task, watched.link(watched.scores)
-        threshold = getattr(self, "threshold", None)
-        answers = task.answer(means if threshold is None else at_threshold(means, threshold))
-        return self._score(Predicted(task.classes, watched.scores, means, answers), means, watched)
+    def _stages(
+        self, model: Model, X: Data, offset: Data, exposure: Data = None
+    ) -> Iterator[Floats]:
+        rows = model.encode(X)
+        offsets = offsets_reader(model, offset, exposure)(rows.size)
+        return model.staged(rows, self.n_trees_per_iteration_, offsets)
 
-    def _stages(self, model: Model, X: Data) -> Iterator[Floats]:
-        return model.staged(model.encode(X), self.n_trees_per_iteration_)
-
-    def staged_predict(self, X: Data) -> Iterator[Array]:
+    def staged_predict(
+        self, X: Data, *, offset: Data = None, exposure: Data = None
+    ) -> Iterator[Array]:
         """Yield `predict` after each round."""
         model = self._model()
-        return map(model.answer, self._stages(model, X))
+        return map(model.answer, self._stages(model, X, offset, exposure))
 
     @property
     def n_trees_per_iteration_(self) -> int:
-        return self._fitted.model.forest.width
+        return self._fitted.model.forest.n_trees_a_round
+
+    @property
+    def best_iteration_(self) -> int:
+        return self.n_iter_
+
+    @property
+    def evals_result_(self) -> dict[str, dict[str, Floats]]:
+        return copy.deepcopy(self._fitted.record.watched)
 
     @property
     def is_categorical_(self) -> Any:
@@ -141,4 +168,4 @@ class BoostedTrees(TreeModel):
 
     @property
     def do_early_stopping_(self) -> bool:
-        return bool(len(self.train_score_))
+        return bool(len(self.train_score_)) and self.early_stopping is not False

@@ -67,7 +67,7 @@ def _configured(cls: type[TreeModel], parameters: Mapping[str, Any]) -> Any:
 def _booster_of(imported: Imported, tool: str) -> Any:
     model, parameters = imported
     cls = HistGradientBoostingClassifier if model.task.labels else HistGradientBoostingRegressor
-    n_rounds = max(len(model.forest.trees) // model.forest.width, 1)
+    n_rounds = max(len(model.forest.trees) // model.forest.n_trees_a_round, 1)
     record = FitRecord(changed_by=tool, trace=Trace(np.empty(0), np.empty(0)))
     return _configured(cls, parameters | {"max_iter": n_rounds})._with(Fitted(model, record))
 

@@ -4,30 +4,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-import numpy as np
-
-from .._data import vectors
 from .._model.links import IDENTITY
 from .._model.model import Model
-from .._tasks.losses import loss_named
+from .._tasks.objectives import EachOutput, objective_named
+from .._tasks.own_loss import OwnLoss
+from .._tasks.regression import SeveralQuantiles
 from .._training.boosting.trainer import BoosterTrainer
 from .._types import Data, Floats
-from .booster import BoostedTrees
-from .classifier import Classifier
+from .booster import OWN, BoostedTrees, Given
+from .offsets import OffsetClassifier, OffsetRegressor, predicted
 from .parameters import BOOSTING_PARAMETERS, REGRESSION_BOOSTING_PARAMETERS
-from .regressor import Regressor
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class HistGradientBoostingClassifier(Classifier, BoostedTrees):
+class HistGradientBoostingClassifier(OffsetClassifier, BoostedTrees):
     """Gradient boosting (Friedman, 2001) of trees on binned columns, under the log loss.
 
     Each round adds a tree for each class, or one for two classes.
 
     Parameters
     ----------
-    loss : {'log_loss'}, default='log_loss'
-        The loss that each round lowers.
+    loss : 'log_loss', function or Loss, default='log_loss'
+        The loss that each round lowers. A function takes y and the trees' sum, and returns the
+        gradient and the curvature, as `Loss.slopes` does.
     learning_rate : float > 0, default=0.1
         The factor on each tree's values.
     max_iter : int from 1 to 1,000,000, default=100
@@ -36,6 +35,20 @@ class HistGradientBoostingClassifier(Classifier, BoostedTrees):
         The fewest rows in a leaf.
     l2_regularization : float >= 0, default=0.0
         Added to a leaf's curvature, which shrinks small leaves most.
+    l1_regularization : float >= 0, default=0.0
+        Taken off the size of a leaf's summed gradient.
+    min_child_weight : float >= 0 or None, default=None
+        The least curvature in a leaf. None takes a thousandth of a usual row's.
+    min_split_gain : float >= 0, default=0.0
+        The least gain that is worth a split, as XGBoost's `gamma`.
+    max_delta_step : float >= 0 or None, default=None
+        The cap on a leaf's value before the learning rate; 0 is no cap. None takes 4 for log odds,
+        2 under the Poisson, Tweedie and gamma losses, and otherwise no cap.
+    subsample : 'auto' or float in (0, 1], default='auto'
+        The share of the rows on which a tree's splits are chosen, drawn by their gradients' size.
+        'auto' follows what the trees need, and 1.0 reads every row. Leaves always take all rows.
+    multi_strategy : {'one_output_per_tree', 'multi_output_tree'}, default='one_output_per_tree'
+        Grow a tree for each class or target in each round, or one for all of them.
     max_features : float in (0, 1], default=1.0
         The share of the features that each node searches.
     max_bins : int from 2 to 255, default=255
@@ -44,12 +57,12 @@ class HistGradientBoostingClassifier(Classifier, BoostedTrees):
         The columns that one path may combine: any two, just one, or those of one list. The columns
         of no list make one more.
     warm_start : bool, default=False
-        Keep the fitted rounds and add to them, on the same rows.
+        Keep the fitted rounds, and add to them on any rows, up to `max_iter` in all.
     early_stopping : bool or 'auto', default='auto'
         Stop when the score has stopped rising, and keep the best round. 'auto' does so above
         10,000 rows, or given `X_val`, and otherwise stops only a fit that clearly overfits.
-    scoring : 'loss', a scorer or its name, or None, default='loss'
-        What early stopping goes by. None takes `score`.
+    scoring : 'loss', a scorer or its name, None, or a list or dict of those, default='loss'
+        What is watched after each round. Early stopping goes by the first. None takes `score`.
     validation_fraction : int >= 1, float in (0, 1) or None, default=0.1
         The rows that early stopping holds out; a float is a share. None goes by the training rows.
     n_iter_no_change : int from 1 to 1,000,000, default=10
@@ -64,30 +77,78 @@ class HistGradientBoostingClassifier(Classifier, BoostedTrees):
 
     Attributes
     ----------
-    n_iter_, n_trees_per_iteration_, do_early_stopping_
+    n_iter_, best_iteration_ : int
+        The rounds that were kept, which indexes `validation_score_`.
+    evals_result_ : dict
+        For the "training" and any "validation" rows, each metric by round. The loss is positive.
+    n_trees_per_iteration_, do_early_stopping_
     train_score_, validation_score_ : ndarray
         With early stopping, the scores before the first round and after each. Higher is better.
     classes_, n_features_in_, feature_names_in_, is_categorical_, feature_importances_
     """
 
-    loss: str = field(default="log_loss", kw_only=False)
+    loss: Any = field(default="log_loss", kw_only=False)
+    multi_strategy: str = "one_output_per_tree"
+    scoring: Any = "loss"
+    time_column: Any = "auto"
     class_weight: Any = None
 
     _accepted = BOOSTING_PARAMETERS
     _balances_by_rows = True
 
-    def decision_function(self, X: Data) -> Floats:
+    def _trainer(self) -> BoosterTrainer:
+        objective = None if self.loss == "log_loss" else OwnLoss.of(self.loss)
+        return replace(super()._trainer(), objective=objective)
+
+    def fit(
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data = None,
+        groups: Data = None,
+        *,
+        offset: Data = None,
+        X_val: Data = None,
+        y_val: Data = None,
+        sample_weight_val: Data = None,
+        offset_val: Data = None,
+        callbacks: Any = None,
+    ) -> Self:
+        """Grow the rounds. If this fails, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `RandomForestClassifier.fit`. Several columns of labels need two classes each.
+        groups : array-like of shape (n_rows,), optional
+            Rows that early stopping holds out together, as it does a row's copies.
+        offset : array-like of shape (n_rows,) or (n_rows, n_classes), optional
+            Added to the trees' sum before the link, such as another model's log odds.
+        X_val, y_val, sample_weight_val, offset_val : optional
+            The rows to watch, and to stop by, in place of a share of X.
+        callbacks : list of functions, optional
+            After each round, each gets its number, from 1, and a dict of the watched rows' scores
+            by metric. It stops the fit by returning true.
+
+        Returns
+        -------
+        self
+        """
+        own = Given(X, y, sample_weight, groups, offset)
+        return self._fit(own, Given(X_val, y_val, sample_weight_val, None, offset_val), callbacks)
+
+    def decision_function(self, X: Data, *, offset: Data = None) -> Floats:
         """The scores that the trees add up to: log odds for two classes, or else one for each."""
-        model = self._unlinked()
-        return _squeezed(model.predict(X))
+        return _squeezed(predicted(self._unlinked(), X, offset))
 
-    def staged_decision_function(self, X: Data) -> Iterator[Floats]:
+    def staged_decision_function(self, X: Data, *, offset: Data = None) -> Iterator[Floats]:
         """Yield `decision_function` after each round."""
-        return map(_squeezed, self._stages(self._unlinked(), X))
+        return map(_squeezed, self._stages(self._unlinked(), X, offset))
 
-    def staged_predict_proba(self, X: Data) -> Iterator[Floats]:
+    def staged_predict_proba(self, X: Data, *, offset: Data = None) -> Iterator[Any]:
         """Yield `predict_proba` after each round."""
-        return self._stages(self._model(), X)
+        stages = map(self._task.by_output, self._stages(self._model(), X, offset))
+        return (parts[0] if len(parts) == 1 else parts for parts in stages)
 
     def _unlinked(self) -> Model:
         """A calibration is left out too."""
@@ -99,7 +160,7 @@ def _squeezed(scores: Floats) -> Floats:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class HistGradientBoostingRegressor(Regressor, BoostedTrees):
+class HistGradientBoostingRegressor(OffsetRegressor, BoostedTrees):
     """Gradient boosting (Friedman, 2001) of trees on binned columns, for numbers.
 
     The attributes are those of `HistGradientBoostingClassifier`.
@@ -109,31 +170,42 @@ class HistGradientBoostingRegressor(Regressor, BoostedTrees):
     loss : {'squared_error', 'absolute_error', 'huber', 'quantile', 'poisson', 'tweedie', 'gamma'},
             default='squared_error'
         The loss that each round lowers. The last three predict positive means: of counts, of
-        amounts that are often zero, and of amounts that never are.
-    quantile : float in (0, 1) or None, default=None
-        The one to predict, under loss='quantile'.
+        amounts that are often zero, and of amounts that never are. It may also be a function or a
+        `Loss`, as for the classifier.
+    quantile : float in (0, 1), ascending list of those, or None, default=None
+        What to predict under loss='quantile'. A list gives a column for each, and they never cross.
     power : float in [1, 2], default=1.5
         Under loss='tweedie', the power of the mean that the variance follows.
     delta : float > 0 or None, default=None
         Under loss='huber', the error up to which the loss is squared. None takes, in each round,
         the one that holds nine tenths of the errors.
     learning_rate, max_iter, max_leaf_nodes, max_depth, min_samples_leaf, l2_regularization, \
+            l1_regularization, min_child_weight, min_split_gain, max_delta_step, subsample, \
             max_features, max_bins, categorical_features, monotonic_cst, interaction_cst, \
-            warm_start, early_stopping, scoring, validation_fraction, n_iter_no_change, tol, \
-            time_column, n_jobs, verbose, random_state
+            warm_start, early_stopping, validation_fraction, n_iter_no_change, tol, n_jobs, \
+            verbose, random_state, multi_strategy, scoring, time_column
         As for `HistGradientBoostingClassifier`.
     """
 
-    loss: str = field(default="squared_error", kw_only=False)
-    quantile: float | None = None
+    loss: Any = field(default="squared_error", kw_only=False)
+    multi_strategy: str = "one_output_per_tree"
+    scoring: Any = "loss"
+    time_column: Any = "auto"
+    quantile: Any = None
     power: float = 1.5
     delta: float | None = None
 
     _accepted = REGRESSION_BOOSTING_PARAMETERS
 
     def _trainer(self) -> BoosterTrainer:
-        loss = loss_named(self.loss, self.quantile, self.power, self.delta)
-        return replace(super()._trainer(), objective=loss)
+        trainer = super()._trainer()
+        if not isinstance(self.loss, str) or self.loss == OWN:
+            return replace(trainer, objective=OwnLoss.of(self.loss))
+        objective = objective_named(self.loss, self.quantile, self.power, self.delta)
+        if isinstance(objective, EachOutput):
+            options = {"n_outputs": len(objective.objectives)}
+            trainer = replace(trainer, task_class=SeveralQuantiles, task_options=options)
+        return replace(trainer, objective=objective)
 
     def fit(
         self,
@@ -143,59 +215,23 @@ class HistGradientBoostingRegressor(Regressor, BoostedTrees):
         groups: Data = None,
         *,
         exposure: Data = None,
+        offset: Data = None,
         X_val: Data = None,
         y_val: Data = None,
         sample_weight_val: Data = None,
         exposure_val: Data = None,
+        offset_val: Data = None,
+        callbacks: Any = None,
     ) -> Self:
-        """As `HistGradientBoostingClassifier.fit`.
+        """As `HistGradientBoostingClassifier.fit`. y may have a column for each of several targets.
 
         Parameters
         ----------
         exposure, exposure_val : array-like of shape (n_rows,), optional
-            For the Poisson and Tweedie losses: a row's mean is its exposure times the rate that
-            the trees give.
+            For the Poisson, Tweedie and gamma losses: a row's mean is its exposure times the rate
+            that the trees give.
         """
-        y, sample_weight = self._as_rates(y, sample_weight, exposure)
-        y_val, sample_weight_val = self._as_rates(y_val, sample_weight_val, exposure_val)
-        return super().fit(
-            X,
-            y,
-            sample_weight,
-            groups,
-            X_val=X_val,
-            y_val=y_val,
-            sample_weight_val=sample_weight_val,
+        own = Given(X, y, sample_weight, groups, offset, exposure)
+        return self._fit(
+            own, Given(X_val, y_val, sample_weight_val, None, offset_val, exposure_val), callbacks
         )
-
-    def _read_exposure(self, exposure: Data, n_rows: int) -> Floats:
-        if self.loss not in ("poisson", "tweedie"):
-            raise ValueError(f"exposure is for loss='poisson' or 'tweedie', not {self.loss!r}.")
-        exposure = np.full(n_rows, exposure) if np.isscalar(exposure) else exposure
-        amounts = vectors.finite_numbers(
-            vectors.read_vector(exposure, n_rows, "exposure"), "exposure"
-        )
-        if (amounts < 0).any():
-            raise ValueError(
-                f"exposure cannot be negative, but row {amounts.argmin()} has {amounts.min():g}."
-            )
-        return amounts
-
-    def _as_rates(self, y: Data, sample_weight: Data, exposure: Data) -> tuple[Data, Data]:
-        """y's deviance from exposure * rate is exposure^(2 - power) times that of y / exposure."""
-        if exposure is None:
-            return y, sample_weight
-        amounts = self._read_exposure(exposure, len(y))
-        totals = vectors.finite_numbers(vectors.read_columns(y, len(y), 1)[0], "y")
-        if len(rows := np.flatnonzero((amounts == 0) & (totals != 0))):
-            raise ValueError(
-                f"Row {rows[0]} has an exposure of zero, but a target of {totals[rows[0]]:g}."
-            )
-        factors = amounts ** (1 if self.loss == "poisson" else 2 - self.power) * (amounts > 0)
-        weights = vectors.read_weights(sample_weight, len(y)) * factors
-        return totals / np.where(amounts > 0, amounts, 1), weights
-
-    def predict(self, X: Data, exposure: Data = None) -> Floats:
-        """Predict each row's target: or given its `exposure`, that times its rate."""
-        rates = super().predict(X)
-        return rates if exposure is None else rates * self._read_exposure(exposure, len(rates))

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.outcomes import MAX_CAUSES
 from .._model.readouts import ESTIMATES
+from .._tasks.own_loss import Loss
 
 
 class Check(NamedTuple):
@@ -54,6 +55,15 @@ MAPPING = Check("a dict", lambda x: isinstance(x, Mapping))
 POSITIVE = _number(Real, "float > 0", lambda x: 0 < x <= 1e300)
 SHARE = _number(Real, "float in (0, 1]", lambda x: 0 < x <= 1 and not isinstance(x, Integral))
 INNER_SHARE = _number(Real, "float in (0, 1)", lambda x: 0 < x < 1)
+OWN_LOSS = Check(
+    "a function or Loss", lambda x: callable(x) or isinstance(x, Loss) or _among("own").passes(x)
+)
+QUANTILES = Check(
+    "an ascending list of those",
+    lambda x: (
+        _is_listing(x) and len(x) > 0 and all(map(INNER_SHARE.passes, x)) and (np.diff(x) > 0).all()
+    ),
+)
 COUNT, AUTO = _whole(1, 1_000_000), _among("auto")
 
 PARAMETERS: dict[str, tuple[Check, ...]] = {
@@ -142,7 +152,13 @@ CAUSAL_PARAMETERS = PARAMETERS | {
     "max_features": (AUTO, *PARAMETERS["max_features"]),
 }
 BOOSTING_PARAMETERS = PARAMETERS | {
-    "loss": (_among("log_loss"),),
+    "loss": (_among("log_loss"), OWN_LOSS),
+    "subsample": (AUTO, _up_to(1)),
+    "multi_strategy": (_among("one_output_per_tree", "multi_output_tree"),),
+    "l1_regularization": (_real(0),),
+    "min_child_weight": (_real(0), NONE),
+    "min_split_gain": (_real(0),),
+    "max_delta_step": (_real(0), NONE),
     "learning_rate": (POSITIVE,),
     "max_iter": (COUNT,),
     "min_samples_leaf": (_whole(1),),
@@ -151,13 +167,21 @@ BOOSTING_PARAMETERS = PARAMETERS | {
     "max_bins": (_whole(2, 255),),
     "interaction_cst": (_among("pairwise", "no_interactions"), LISTING, NONE),
     "early_stopping": (FLAG, AUTO),
-    "scoring": (TEXT, FUNCTION, NONE),
+    "scoring": (
+        TEXT,
+        FUNCTION,
+        NONE,
+        Check(
+            "a list or dict of those",
+            lambda x: isinstance(x, list | tuple | Mapping) and len(x) > 0,
+        ),
+    ),
     "validation_fraction": (_whole(1), INNER_SHARE, NONE),
     "n_iter_no_change": (COUNT,),
     "tol": (_real(0),),
     "class_weight": (MAPPING, _among("balanced"), NONE),
 }
-REGRESSION_BOOSTING_PARAMETERS = BOOSTING_PARAMETERS | {
+AUTO_REGRESSION_PARAMETERS = BOOSTING_PARAMETERS | {
     "loss": (
         _among(
             "squared_error", "absolute_error", "huber", "quantile", "poisson", "tweedie", "gamma"
@@ -166,4 +190,8 @@ REGRESSION_BOOSTING_PARAMETERS = BOOSTING_PARAMETERS | {
     "quantile": (INNER_SHARE, NONE),
     "power": (_real(1, 2),),
     "delta": (POSITIVE, NONE),
+}
+REGRESSION_BOOSTING_PARAMETERS = AUTO_REGRESSION_PARAMETERS | {
+    "loss": (*AUTO_REGRESSION_PARAMETERS["loss"], OWN_LOSS),
+    "quantile": (INNER_SHARE, QUANTILES, NONE),
 }

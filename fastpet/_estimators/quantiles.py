@@ -4,8 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from .._data.vectors import read_levels
 from .._model.record import Fitted
 from .._recipes.quantiles import QuantileTrainer, interval, out_of_bag_quantiles
 from .._recipes.quantiles import quantiles as quantiles_of
@@ -69,9 +68,7 @@ class QuantileForestRegressor(Regressor, Ensemble):
         -------
         ndarray of shape (n_rows, n_quantiles)
         """
-        levels = np.atleast_1d(np.asarray(quantiles, np.float64))
-        if levels.ndim != 1 or not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError(f"quantiles must be numbers from 0 to 1, not {quantiles!r}.")
+        levels = read_levels(quantiles)
         if out_of_bag:
             return out_of_bag_quantiles(Fitted(self._model(), self._fitted.record), X, levels)
         return quantiles_of(self._model(), X, levels)

@@ -61,6 +61,11 @@ class Forest:
     def n_sums(self) -> int:
         return self.readout.n_sums(self.width)
 
+    @property
+    def n_trees_a_round(self) -> int:
+        """Of a booster, whose trees each add to one score or else to all."""
+        return self.width // max(int(np.diff(self.trees[0].tallies.starts).max()), 1)
+
     @cached_property
     def is_oblique(self) -> bool:
         return any(len(tree.splits.terms) for tree in self.trees)

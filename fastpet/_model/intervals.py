@@ -30,6 +30,9 @@ class Intervals(NamedTuple):
     limits: Floats  # that the target cannot pass, by all signs
     table: Array | None = None  # a checksum of the training table
     spread: Forest | None = None  # predicts the logarithm of the size of errors, up to a constant
+    residuals: Floats | None = (
+        None  # evenly spaced quantiles of the errors, over their rows' scales
+    )
 
     @classmethod
     def of(cls, depths: Floats, weights: Floats, share_distinct: float, y: Floats) -> "Intervals":
@@ -84,7 +87,11 @@ class Intervals(NamedTuple):
         require(state["n_distinct"] in range(len(depths) + 1), "intervals")
         weights = read_reals(state, "weights", depths.shape, low=0)
         spread = state["spread"] and forest_from_state(state["spread"], schema)
-        return cls(depths, weights, int(state["n_distinct"]), span, limits, state["table"], spread)
+        residuals = state["residuals"]
+        if residuals is not None:
+            residuals = read_reals(state, "residuals", (max(len(residuals), 1),))
+        n_distinct = int(state["n_distinct"])
+        return cls(depths, weights, n_distinct, span, limits, state["table"], spread, residuals)
 
 
 def _hull(ranges: list[Floats]) -> Floats:

@@ -59,13 +59,15 @@ class SecondClass(Link):
 
 
 class Sigmoid(Link):
-    """The log odds of the second of two classes, as a probability for each."""
+    """For each output, the log odds of the second of two classes, as a probability for each."""
 
     name = "sigmoid"
     takes = "log odds"
 
     def __call__(self, scores: Floats) -> Floats:
-        probabilities: Floats = expit(np.hstack([-scores, scores]))
+        both = np.empty((len(scores), 2 * scores.shape[1]))
+        both[:, 0::2], both[:, 1::2] = -scores, scores
+        probabilities: Floats = expit(both, out=both)
         return probabilities
 
 
@@ -85,6 +87,15 @@ class Floor(Link):
 
     def __call__(self, scores: Floats) -> Floats:
         return np.maximum(scores, 0)
+
+
+class Ascending(Link):
+    """Quantiles, put in order where they cross (Chernozhukov and others, 2010)."""
+
+    name = "ascending"
+
+    def __call__(self, scores: Floats) -> Floats:
+        return np.sort(scores, axis=1)
 
 
 class Ratio(Link):
@@ -122,7 +133,18 @@ IDENTITY = Identity()
 
 LINKS = {  # as saved models name them
     x.name: x
-    for x in (Identity, Logarithm, SecondClass, Sigmoid, Exp, Floor, Ratio, Softmax, Halving)
+    for x in (
+        Identity,
+        Logarithm,
+        SecondClass,
+        Sigmoid,
+        Exp,
+        Floor,
+        Ascending,
+        Ratio,
+        Softmax,
+        Halving,
+    )
 }
 
 

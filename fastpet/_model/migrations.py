@@ -209,8 +209,10 @@ def _model_from_3(model: State) -> State:
     return with_ending(model) | {
         "task": task | {"centres": task["expected"]} if task["name"] == "effects" else task,
         "made": [x | old_words if x["name"] == "words" else x for x in model["made"]],
-        "intervals": intervals and intervals | {"spread": model["spread"]},
+        "intervals": intervals and intervals | {"spread": model["spread"], "residuals": None},
         "later": model["later"] and with_ending(model["later"]),
         "drift": drift,
+        "watched": {},
+        "has_offsets": False,
         "digests": model["parts"][0]["forest"]["row_digests"],
     }

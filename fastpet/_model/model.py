@@ -166,7 +166,9 @@ class Model:
         return result
 
     def open(self, X: Data) -> Reader:
-        """X is a user's table, or `Rows` that are encoded already."""
+        """X is a user's table, or one that has been opened or encoded already."""
+        if isinstance(X, Reader):
+            return X
         return Reader.of(X) if isinstance(X, Rows) else self.features.open(X, self.serving.owner)
 
     def encode(self, X: Data) -> Rows:
@@ -191,8 +193,9 @@ class Model:
         found: Floats = total if self.start is None else self.start + total
         return found
 
-    def finish(self, of_parts: list[Floats]) -> Floats:
-        linked = self.link(self.total(of_parts))
+    def finish(self, of_parts: list[Floats], offsets: Floats | None = None) -> Floats:
+        total = self.total(of_parts)
+        linked = self.link(total if offsets is None else total + offsets)
         return linked if self.calibration is None else self.calibration(linked)
 
     def of_parts(self, rows: Rows) -> list[Floats]:
@@ -216,22 +219,38 @@ class Model:
             return then(self.predict_block(self.features.extend(self.schema.read_array(X))))
         return self.in_blocks(X, lambda x, _: then(self.predict_block(x)), self.forest.n_sums)
 
+    def predict_beside(self, X: Data, read_offsets: Callable[[int], Floats | None]) -> Floats:
+        """With offsets, rows by scores, added to the sum before the link."""
+        table = self.open(X)
+        offsets = read_offsets(table.size)
+
+        def of_block(rows: Rows, place: slice) -> Floats:
+            found = np.empty((rows.size, 0))
+            for model, own in self.versions_for(rows):
+                shift = None if offsets is None else offsets[place][own]
+                some = model.finish(model.of_parts(rows.take(own)), shift)
+                found = found if found.shape[1] else np.empty((rows.size, some.shape[1]))
+                found[own] = some
+            return found
+
+        return self.in_blocks(table, of_block, self.forest.n_sums)
+
     def leaves(self, X: Data, then: Callable[[Array], Array] = np.asarray) -> Array:
         """Each row's leaf in every part's trees."""
         forest = self.all_trees
         return self.in_blocks(X, lambda x, _: then(forest.leaves(x)), len(forest.trees))
 
-    def staged(self, rows: Rows, step: int = 1) -> Iterator[Floats]:
+    def staged(self, rows: Rows, step: int = 1, offsets: Floats | None = None) -> Iterator[Floats]:
         """The predictions of the first `step` trees, of twice as many, and so on."""
         versions, rows = self.versions_for(rows), self.features.extend(rows)
         of_parts = [np.zeros((rows.size, part.forest.n_sums)) for part in self.parts]
         for place, part in enumerate(self.parts):
             for stage in part.forest.staged(rows, step):
                 of_parts[place] = stage
-                found = self.finish(of_parts)
+                found = self.finish(of_parts, offsets)
                 for model, own in versions:
                     if model is not self:
-                        found[own] = model.finish([x[own] for x in of_parts])
+                        found[own] = model.finish(of_parts, offsets)[own]
                 yield found
 
     def decide(self, predictions: Floats) -> Floats:

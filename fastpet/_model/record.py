@@ -75,6 +75,9 @@ class FitRecord:
     changed_by: str | None = None  # what made the leaves other than a plain fit's
     trace: Trace = field(default_factory=Trace)
     settings: dict[str, Any] = field(default_factory=dict)  # the parameters that its trees grew by
+    # For each set of watched rows, each metric's values before the first round and after each.
+    watched: dict[str, dict[str, Floats]] = field(default_factory=dict)
+    has_offsets: bool = False
 
     # By these a model knows its training rows; see _data/fingerprints.py.
     digests: tuple[int, ...] = ()  # one for all trees or, after a merge, one for each

@@ -27,6 +27,7 @@ class Target:
     y: Array  # as the task reads it, with the rows along the last axis
     sample_weights: Floats
     weights: Floats  # those, times the factors of the rows' classes
+    offsets: Floats | None = None  # that are added to the trees' sum, as scores by rows
 
     # What a criterion reads. _engine/grower/state.pxi explains them.
     values: Floats | None = None

@@ -7,11 +7,10 @@ import numpy as np
 from .._data.cells import DESCRIPTIONS, EMPTY
 from .._data.schema import Schema, describe_mismatch, join_schemas
 from .._model.model import Model, Part
+from .._model.new_levels import with_more_levels
 from .._model.record import FitRecord, Fitted
-from .._model.splits import Splits
 from .._model.task import Task
 from .._model.tree import Tree
-from .._types import Array
 from .time.model import with_drift_of
 
 
@@ -41,36 +40,9 @@ def check_match(first: Model, other: Model, place: int) -> None:
 
 def _trees_under(schema: Schema, task: Task, part: Model) -> list[Tree]:
     """A forest's trees, for a table that has more levels and targets than it saw."""
-    old_numbers = {}
-    for index, old in part.schema.categories.items():
-        if (
-            old.levels
-            and not old.is_unread
-            and old.levels != (levels := schema.column(index).levels)
-        ):
-            known = {level: number for number, level in enumerate(old.levels)}
-            old_numbers[index] = np.array([known.get(level, -1) for level in levels] + [-1])
     adopt = task.adopter(part.task)
     trees = [tree._replace(leaves=adopt(tree.leaves)) for tree in part.forest.trees]
-    if not old_numbers:
-        return trees
-    return [x._replace(splits=_translated(x.splits, part.schema, old_numbers)) for x in trees]
-
-
-def _translated(splits: Splits, old: Schema, old_numbers: dict[int, Array]) -> Splits:
-    """Each changed column is read through a recoding, to which a new level is a missing one."""
-    recodings, terms = splits.list_recodings(), splits.terms.copy()
-    first_combination = old.n_features + len(recodings)
-    numbers = np.arange(first_combination + len(terms))
-    for column in old_numbers:
-        numbers[column] = old.n_features + len(recodings)
-        recodings.append(splits.recoding_of(column, old.kinds, old.n_levels[column]))
-    numbers[first_combination:] += len(old_numbers)
-    terms["feature"] = numbers[terms["feature"]]
-    recodings = [
-        x._replace(table=x.table[old_numbers.get(x.column, slice(None))]) for x in recodings
-    ]
-    return splits.renumbered(numbers)._replace(terms=terms).with_recodings(recodings)
+    return with_more_levels(trees, part.schema, schema)
 
 
 def join_fitted(fits: list[Fitted], changed_by: str) -> Fitted:

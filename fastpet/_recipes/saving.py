@@ -12,7 +12,7 @@ from .._model.state.model import (
 from .._tasks.classification import Classification
 from .._tasks.isolation import Isolation
 from .._tasks.quantiles import QuantileRegression
-from .._tasks.regression import MedianRegression, PoissonRegression, Regression
+from .._tasks.regression import MedianRegression, PoissonRegression, Regression, SeveralQuantiles
 from .._tasks.survival import Survival
 from .._types import State
 from .causal.effects import Effects
@@ -23,6 +23,7 @@ TASKS = (  # that saved models may have
     Regression,
     PoissonRegression,
     MedianRegression,
+    SeveralQuantiles,
     QuantileRegression,
     Survival,
     Isolation,

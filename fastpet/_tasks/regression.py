@@ -159,3 +159,22 @@ BY_CRITERION = {
     "poisson": PoissonRegression,
     "absolute_error": MedianRegression,
 }
+
+
+class SeveralQuantiles(Regression):
+    """Each output is another quantile of one target."""
+
+    name = "several quantiles"
+
+    @classmethod
+    def learn(
+        cls, y: Data, weights: Floats, n_outputs: int | None = 1, criterion: str = ""
+    ) -> tuple[Regression, Array]:
+        task = cls(n_outputs or 1)
+        return task, task.read(y, len(weights))
+
+    def read(self, y: Data, n_rows: int) -> Array:
+        return self._numbers(read_columns(y, n_rows, 1)).repeat(self.n_targets, axis=0)
+
+    def shaped(self, values: Floats) -> Floats:
+        return values

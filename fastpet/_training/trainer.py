@@ -1,7 +1,8 @@
 """A trainer is a frozen value that turns a user's table into a model, and the record of its fit."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -12,7 +13,7 @@ from .._data import vectors
 from .._data.copies import count_repeats
 from .._data.fingerprints import digest_table, fingerprint, hash_rows, sketch_of
 from .._data.learning import learn_table
-from .._data.schema import Schema
+from .._data.schema import Schema, Table
 from .._data.validation import Repeats, Validation
 from .._model.model import Serving
 from .._model.record import Fitted
@@ -51,7 +52,7 @@ class Trainer(ABC):
         return self.fit(self.read(X, y, sample_weight, groups))
 
     def read(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Examples:
-        table = learn_table(X, self.categorical_features, y, self.reads_words)
+        table = self.read_table(X, y)
         n_rows = table.rows.size
         if self.time_column not in ("auto", None):
             table.schema.index_of(self.time_column, "time_column")
@@ -66,6 +67,9 @@ class Trainer(ABC):
             )
         examples = Examples(table, target, Validation(weights, vectors.read_groups(groups, n_rows)))
         return examples.with_copies() if self.learns_from_held_out else examples
+
+    def read_table(self, X: Data, y: Data) -> Table:
+        return learn_table(X, self.categorical_features, y, self.reads_words)
 
     def learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
         task, numbers = self.task_class.learn(y, weights, **self.task_options)
@@ -93,6 +97,7 @@ class Trainer(ABC):
         model = replace(model, schema=schema, intervals=intervals, serving=self.serving)
         return Fitted(model, fitted.record).noting(
             digests=(digest,),
+            has_offsets=target.offsets is not None,
             sketch=sketch_of(hashes, target.weights) if target.task.labels else None,
             repeats=Repeats(count_repeats(with_targets), validation.n_copies),
         )
@@ -147,3 +152,20 @@ def check_more_trees(n_wanted: int, n_earlier: int, parameter: str) -> None:
         )
     if n_wanted == n_earlier:
         warn(f"warm_start has nothing to add, as the model already has {parameter}={n_wanted}.")
+
+
+@contextmanager
+def progress_bar(
+    title: str | None, total: int, unit: str
+) -> Iterator[Callable[[int, dict[str, float]], None]]:
+    """It shows from now on, and is moved by some steps and given the metrics to show."""
+    if title is None:
+        yield lambda steps, values: None
+        return
+    with tqdm(desc=title, total=total, unit=unit) as bar:
+
+        def move(steps: int, values: dict[str, float]) -> None:
+            bar.set_postfix(values, refresh=False)
+            bar.update(steps)
+
+        yield move

@@ -26,7 +26,7 @@ class PartialDependence:
     individual : ndarray of shape (n_rows, one axis for each grid, n_classes)
         Each row's own curve. Without classes there is no last axis.
     classes : ndarray or None
-    is_categorical : list of bool
+    is_categorical, is_unordered : list of bool
     """
 
     features: list[str]
@@ -34,6 +34,7 @@ class PartialDependence:
     individual: Floats
     classes: Array | None
     is_categorical: list[bool]
+    is_unordered: list[bool]
 
     @property
     def average(self) -> Floats:
@@ -109,4 +110,5 @@ def partial_dependence(
         found.task.shaped(individual),
         found.task.classes,
         [column.kind == CATEGORY for column in columns],
+        [bool(schema.kinds[index]) for index in chosen],
     )

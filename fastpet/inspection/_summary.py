@@ -14,6 +14,7 @@ from .._model.model import Model
 from .._model.record import HeldOut
 from .._printing import as_frame, format_table, printable
 from .._recipes.time.model import TimedModel
+from .._training.boosting.watching import VALIDATION
 
 MAX_COLUMNS, MAX_FEATURES, MAX_CLASSES = 40, 10, 20  # that are shown
 MAX_LISTED = 10_000  # columns; a sparse table may have millions
@@ -144,6 +145,10 @@ def summary(model: Any) -> Summary:
         tables |= _out_of_bag(found, fitted.held_out, has_own_metric)
     elif "oob_score" in parameters:
         tables["Model"].append(["out-of-bag scores", "need oob_score=True"])
+    if VALIDATION in record.watched:
+        best, by_metric = model.best_iteration_, record.watched[VALIDATION].items()
+        tables["Model"].append(["best round", f"{best:,}"])
+        tables["Validation scores"] = _scores({name: values[best] for name, values in by_metric})
     if isinstance(found, TimedModel) and found.later:
         tables["Scores forward in time"] = _scores(found.later.scores)
     shares = found.importances()

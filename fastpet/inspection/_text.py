@@ -9,6 +9,7 @@ from .._data.cells import DATE, DURATION, INSTANT
 from .._engine import NUMERIC
 from .._engine.nodes import leaf_spans
 from .._estimators.access import fitted_of
+from .._model.links import IDENTITY
 from .._model.splits import Recoding, go_right
 from .._printing import printable
 from .._types import Array
@@ -42,6 +43,12 @@ class Describer:
         added = forest.reading(forest.plain_readout).leaf_values(tree)
         self.predicted = added.as_sparse(forest.width)[added.tallies.of_node]
         self.column_names = found.task.column_names[-forest.width :]
+        if not forest.is_mean and not found.is_plain:  # a step of boosting, in its sum's unit
+            unit = "the prediction" if found.link == IDENTITY else f"the {found.link.takes}"
+            named = self.column_names if found.task.labels else [""] * forest.width
+            self.column_names = [
+                f"adds to {unit}" + f" of {x}" * (x != "") + ":" for x in map(str, named)
+            ]
 
     def sides(self, node: int) -> list[str]:
         """The conditions for going left and right."""

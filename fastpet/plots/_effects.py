@@ -6,25 +6,43 @@ from typing import Any
 
 import numpy as np
 
+from .._estimators.access import fitted_of
 from .._printing import printable
 from .._types import Array
 from ..evaluation._uplift import UpliftCurve
 from ..inspection._dependence import PartialDependence
 from ..inspection._importance import Importances
+from ..inspection._shap import ShapValues
 from ._common import AS_TEXT, add_legend, axes, draw_line, loss_name, named
 
 MAX_CURVES = 60  # of single rows
 
 
-def plot_importances(importances: Importances, *, top: int | None = 20, ax: Any = None) -> Any:
+def _sizes_of(source: Any) -> tuple[Array, list[str], str]:
+    """Each column's importance and name, and what those measure."""
+    if isinstance(source, Importances):
+        label = f"Growth in a tree's {loss_name(source.metric)} when shuffled"
+        return source.importances_mean, source.feature_names, label
+    if isinstance(source, ShapValues):
+        sizes = np.abs(source.values).mean(axis=0).reshape(len(source.feature_names), -1)
+        return (
+            sizes.mean(axis=1),
+            source.feature_names,
+            f"Mean size of the SHAP value, in {source.scale}",
+        )
+    model = fitted_of(source, "plot_importances").model
+    return model.importances(), model.schema.feature_names(), "Share of the splits' gain"
+
+
+def plot_importances(importances: Any, *, top: int | None = 20, ax: Any = None) -> Any:
     """Plot importances as bars, the greatest first.
 
     They have no error bars, which would look like a test. For that, see `importance_test`.
 
     Parameters
     ----------
-    importances : Importances
-        From `oob_permutation_importance`.
+    importances : Importances, ShapValues, or fitted tree or ensemble of trees
+        A model shows its `feature_importances_`.
     top : int or None, default=20
         How many features to show; None shows all.
     ax : matplotlib Axes, optional
@@ -33,18 +51,14 @@ def plot_importances(importances: Importances, *, top: int | None = 20, ax: Any 
     -------
     matplotlib Axes
     """
-    if not isinstance(importances, Importances):
-        raise TypeError("plot_importances takes the result of oob_permutation_importance.")
+    means, names, label = _sizes_of(importances)
     if top is not None and top < 1:
         raise ValueError(f"top must be an int >= 1 or None, not {top!r}.")
-    means = importances.importances_mean
     shown = np.argsort(-means, kind="stable")[:top][::-1]
     ax = axes(ax)
     ax.barh(range(len(shown)), means[shown])
-    ax.set_yticks(
-        range(len(shown)), [printable(importances.feature_names[i]) for i in shown], **AS_TEXT
-    )
-    ax.set_xlabel(f"Growth in a tree's {loss_name(importances.metric)} when shuffled")
+    ax.set_yticks(range(len(shown)), [printable(names[i]) for i in shown], **AS_TEXT)
+    ax.set_xlabel(label)
     return ax
 
 
@@ -91,9 +105,17 @@ def plot_partial_dependence(
             target = classes.tolist()[-1] if target is None else target
             curves = {None: curves[target]}
             label = f"Probability of {str(target)!r}"
+    grids = list(result.grids)
+    for axis in np.flatnonzero(result.is_unordered):  # levels go by their effect on the last curve
+        effects = np.moveaxis([*curves.values()][-1], axis + 1, 0)
+        order = np.argsort(effects.reshape(len(effects), -1).mean(axis=1), kind="stable")
+        grids[axis], curves = (
+            grids[axis][order],
+            {k: x.take(order, axis + 1) for k, x in curves.items()},
+        )
     ax = axes(ax)
     places = list(
-        map(_lay_out, (ax.xaxis, ax.yaxis), result.features, result.grids, result.is_categorical)
+        map(_lay_out, (ax.xaxis, ax.yaxis), result.features, grids, result.is_categorical)
     )
     if len(places) == 2:
         mesh = ax.pcolormesh(*places, curves[None].mean(axis=0).T, shading="nearest")
@@ -107,6 +129,7 @@ def plot_partial_dependence(
                 color="grey",
                 alpha=0.25,
                 linewidth=0.6,
+                **{"linestyle": "", "marker": "_"} if result.is_unordered[0] else {},
             )
         draw_line(
             ax,

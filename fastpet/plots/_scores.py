@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._data.labels import read_labels
+from .._estimators.access import fitted_of
+from .._printing import printable
 from .._types import Array, Data, Floats
 from ..evaluation._curves import ErrorCurve
 from ..evaluation._metrics import read_predictions
@@ -142,5 +144,37 @@ def plot_error_curve(curves: ErrorCurve | Mapping[Any, ErrorCurve], *, ax: Any =
             )
     ax.set(xlabel=_PARAMETERS[parameters.pop()], ylabel=f"Out-of-bag {loss_name(curve.metric)}")
     ax.locator_params("x", integer=True)
+    add_legend(ax)
+    return ax
+
+
+def plot_learning_curve(model: Any, *, metric: str | None = None, ax: Any = None) -> Any:
+    """Plot what a booster watched, round by round, and mark the round that it kept.
+
+    Parameters
+    ----------
+    model : fitted booster
+        It must have stopped early, or have had `X_val` or a callback.
+    metric : str, optional
+        One of its `scoring`. By default the first.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    matplotlib Axes
+    """
+    if not (watched := fitted_of(model, "plot_learning_curve").record.watched):
+        raise ValueError(
+            "plot_learning_curve needs a booster that was fitted with early stopping or X_val."
+        )
+    names = list(next(iter(watched.values())))
+    if (metric := metric or names[0]) not in names:
+        raise ValueError(f"metric must be one of {names}, not {metric!r}.")
+    ax = axes(ax)
+    for rows, by_metric in watched.items():
+        draw_line(ax, np.arange(len(by_metric[metric])), by_metric[metric], rows, "")
+    ax.axvline(model.best_iteration_, color="grey", linestyle=":")
+    ax.set_xlabel("Round")
+    ax.set_ylabel(printable(metric), **AS_TEXT)
     add_legend(ax)
     return ax

@@ -47,7 +47,7 @@ class Encoder:
                 "Use pickle or joblib for it."
             )
         model._check_parameters()
-        parameters = model.get_params(deep=False)
+        parameters = model._saved_parameters()
         if by_hand := sorted(x for x in vars(model).keys() - parameters if x[0] != "_"):
             warn(f"The file cannot keep the attributes {by_hand}, set by hand. A pickle can.")
         fitted = model._state()

@@ -4,7 +4,7 @@ cdef enum:
     ROWS_AHEAD = 16
 
 
-cdef inline void add_bytes(char* cells, const uint8_t* codes, int count, Held own) noexcept nogil:
+cdef inline void add_codes(char* cells, const uint8_t* codes, int count, Held own) noexcept nogil:
     """For a constant count, so that each byte's cells lie at a constant distance."""
     cdef Py_ssize_t byte
     for byte in range(count):
@@ -20,12 +20,12 @@ cdef inline void add_rows(
     cdef const uint8_t* table = group.rows
     cdef Py_ssize_t i, row, ahead
     cdef int shard
-    for shard in range(booster.n_shards):
+    for shard in range(booster.view.n_shards):
         for i in range(spans[2 * shard].start, spans[2 * shard].stop):
             row, ahead = rows[i], rows[i + ROWS_AHEAD]
             prefetch(table + ahead * n_bytes)
             prefetch(pairs + ahead)
-            add_bytes(<char*> code_cells, table + row * n_bytes, n_bytes, hold(pairs + row))
+            add_codes(<char*> code_cells, table + row * n_bytes, n_bytes, hold(pairs + row))
 
 
 cdef inline void add_either(
@@ -49,6 +49,37 @@ cdef void add_group(const Booster* booster, const Group* group, Pair* code_cells
     add_either(booster, group, code_cells, 13)
 
 
+cdef void add_stored(const Booster* booster, const Group* group, Pair* cells) noexcept nogil:
+    """A sparse group's part of a histogram, but for the cells of its zeros."""
+    cdef const Span* spans = spans_of(booster, booster.built)
+    cdef const Feature* last = &booster.table.features[group.stop_feature - 1]
+    cdef int shard, first = booster.table.features[group.first_feature].first_cell
+    cdef Py_ssize_t i, row, entry
+    memset(cells + first, 0, (last.first_cell + last.n_bins - first) * sizeof(Pair))
+    for shard in range(booster.view.n_shards):
+        for i in range(spans[2 * shard].start, spans[2 * shard].stop):
+            row = booster.rows[i]
+            for entry in range(group.row_starts[row], group.row_starts[row + 1]):
+                add_to(cells + group.cells[entry], hold(booster.pairs + row))
+
+
+cdef inline void add_zeros(const Feature* feature, Pair total, Pair* cells) noexcept nogil:
+    """They are whatever a sparse feature's other cells leave of the node."""
+    cdef int bin
+    for bin in range(feature.n_bins):
+        total = difference(total, cells[bin])
+    add_to(cells + feature.zero_bin, hold(&total))
+
+
+cdef inline bint can_part(
+    const Booster* booster, const Node* node, const Feature* feature, const Pair* cells
+) noexcept nogil:
+    """Most sparse features have too few rows outside their zero's bin, in most nodes."""
+    return feature.byte >= 0 or booster.rules.min_leaf_rows <= (
+        rows_in(booster, node.total) - rows_in(booster, cells[feature.zero_bin])
+    )
+
+
 cdef inline void peel_feature(const Feature* feature, Pair* codes, Pair* cells) noexcept nogil:
     """Sum a byte's cells by their highest digit, which is this feature's, and fold that digit away.
     The last feature of a byte leaves them all zero."""
@@ -69,7 +100,7 @@ cdef inline void peel_feature(const Feature* feature, Pair* codes, Pair* cells) 
 
 cdef void search_group(Booster* booster, int index, int thread) noexcept nogil:
     """Fill in the group's part of one or two histograms, and search it while it is at hand."""
-    cdef const Group* group = &booster.table.groups[index]
+    cdef const Group* group = &booster.view.groups[index]
     cdef Pair* code_cells = booster.code_cells + thread * GROUP_BYTES * CODE_CELLS
     cdef Node* built = booster.built
     cdef Node* remainder = booster.remainder
@@ -78,24 +109,31 @@ cdef void search_group(Booster* booster, int index, int thread) noexcept nogil:
     cdef Pair unkept[MAX_CODES]
     cdef Pair* cells
     cdef Pair* others
+    cdef const uint8_t* is_allowed = booster.is_allowed + booster.table.n_features  # remainder's
     cdef int number, cell
     cdef double* rivals = booster.rivals + 8 * thread
     own.rival, other.rival = rivals[0], rivals[1]
-    add_group(booster, group, code_cells)
+    if group.n_bytes:
+        add_group(booster, group, code_cells)
+    else:
+        add_stored(booster, group, built.cells)
     for number in range(group.first_feature, group.stop_feature):
         feature = &booster.table.features[number]
         cells = built.cells + feature.first_cell if built.cells else &unkept[0]
-        peel_feature(feature, code_cells + (feature.byte - group.first_byte) * CODE_CELLS, cells)
+        if group.n_bytes:
+            peel_feature(feature, code_cells + (feature.byte - group.first_byte) * CODE_CELLS, cells)
+        else:
+            add_zeros(feature, built.total, cells)
         if remainder:  # while the other is searched
             for cell in range(feature.n_bins // 4):
                 prefetch(remainder.cells + feature.first_cell + 4 * cell)
-        if booster.is_allowed[number]:
+        if booster.is_allowed[number] and can_part(booster, built, feature, cells):
             search_feature(booster, built, number, cells, &own)
         if remainder:
             others = remainder.cells + feature.first_cell
             for cell in range(feature.n_bins):
                 take_from(others + cell, hold(cells + cell))
-            if booster.is_allowed[booster.table.n_features + number]:
+            if is_allowed[number] and can_part(booster, remainder, feature, others):
                 search_feature(booster, remainder, number, others, &other)
     rivals[0], rivals[1] = max(own.score, own.rival), max(other.score, other.rival)
     booster.found[index], booster.found[booster.table.n_groups + index] = own, other

@@ -1,9 +1,17 @@
 # The rows of a tree. Each step here takes one shard, and shards do not depend on the threads.
 
 
-cdef inline Span shard_at(const Booster* booster, int shard) noexcept nogil:
-    cdef Py_ssize_t n_rows = booster.table.n_rows
-    return Span(n_rows * shard // booster.n_shards, n_rows * (shard + 1) // booster.n_shards)
+cdef inline Span shard_at(const View* view, int shard) noexcept nogil:
+    return Span(view.n_rows * shard // view.n_shards, view.n_rows * (shard + 1) // view.n_shards)
+
+
+cdef inline int shards_for(Py_ssize_t n_rows) noexcept nogil:
+    return min(max(n_rows // SHARD_ROWS // 2 * 2, 1), <Py_ssize_t> MAX_SHARDS)
+
+
+cdef void slope_shard(Booster* booster, int shard, int thread) noexcept nogil:
+    cdef Span span = shard_at(&booster.all, shard)
+    fill_slopes(&booster.slopes, span.start, span.stop)
 
 
 cdef inline void add_sizes(
@@ -29,22 +37,22 @@ cdef inline double size_at(
 
 
 cdef void measure_shard(Booster* booster, int shard, int thread) noexcept nogil:
-    cdef Span span = shard_at(booster, shard)
+    cdef Span span = shard_at(booster.view, shard)
     cdef double* sizes = booster.sizes[shard]
-    if booster.is_single:
-        add_sizes(<const float*> booster.gradients, booster.weights, span, sizes)
-        add_sizes(<const float*> booster.curvatures, booster.weights, span, sizes + 1)
+    if booster.view.is_single:
+        add_sizes(<const float*> booster.view.gradients, booster.view.weights, span, sizes)
+        add_sizes(<const float*> booster.view.curvatures, booster.view.weights, span, sizes + 1)
     else:
-        add_sizes(<const double*> booster.gradients, booster.weights, span, sizes)
-        add_sizes(<const double*> booster.curvatures, booster.weights, span, sizes + 1)
+        add_sizes(<const double*> booster.view.gradients, booster.view.weights, span, sizes)
+        add_sizes(<const double*> booster.view.curvatures, booster.view.weights, span, sizes + 1)
 
 
 cdef bint choose_scales(Booster* booster) noexcept nogil:
     """Powers of two, at which the sums of all rows just fit. False if they are not finite."""
     cdef double gradients = 0, curvatures = 0
     cdef int shard
-    run(booster, measure_shard, booster.n_shards, booster.table.n_rows)
-    for shard in range(booster.n_shards):
+    run(booster, measure_shard, booster.view.n_shards, booster.view.n_rows)
+    for shard in range(booster.view.n_shards):
         gradients += booster.sizes[shard][0]
         curvatures += booster.sizes[shard][1]
     if not (isfinite(gradients) and isfinite(curvatures)):
@@ -57,22 +65,18 @@ cdef bint choose_scales(Booster* booster) noexcept nogil:
 
 
 cdef inline void list_rows(Booster* booster, int shard) noexcept nogil:
-    cdef Span span = shard_at(booster, shard)
+    cdef Span span = shard_at(booster.view, shard)
     cdef int32_t* rows = booster.rows
     cdef int32_t* spare = booster.spare
-    cdef const uint8_t* is_trained = booster.is_trained
-    cdef uint64_t seed = scramble(booster.seed)
-    cdef uint64_t limit = <uint64_t> (booster.rules.row_share * power_of_two(53))
+    cdef const uint8_t* is_trained = booster.view.is_trained
     cdef int32_t row, middle = span.start, n_passing = span.start
-    cdef bint is_drawn, takes_all = booster.rules.row_share >= 1
-    if takes_all and not memchr(is_trained + span.start, 0, span.stop - span.start):
+    if is_trained == NULL:
         middle = span.stop
         for row in range(span.start, span.stop):
             rows[row] = row
     for row in range(middle, span.stop):
-        is_drawn = is_trained[row] & (takes_all or scramble(seed + row) >> 11 < limit)
         rows[middle] = spare[n_passing] = row
-        middle, n_passing = middle + is_drawn, n_passing + (not is_drawn)
+        middle, n_passing = middle + is_trained[row], n_passing + 1 - is_trained[row]
     memcpy(rows + middle, spare + span.start, (span.stop - middle) * sizeof(int32_t))
     booster.spans[2 * shard] = Span(span.start, middle)
     booster.spans[2 * shard + 1] = Span(middle, span.stop)
@@ -83,8 +87,9 @@ cdef inline void round_rows(
 ) noexcept nogil:
     cdef Span span = booster.spans[2 * shard]
     cdef const int32_t* rows = booster.rows
-    cdef const double* weights = booster.weights
+    cdef const double* weights = booster.view.weights
     cdef double gradient_scale = booster.gradient_scale, curvature_scale = booster.curvature_scale
+    cdef const int32_t* counts = booster.view.counts
     cdef double weight
     cdef Pair* pairs = booster.pairs
     cdef Pair own, total = Pair(0, 0)
@@ -96,7 +101,7 @@ cdef inline void round_rows(
         own.gradient = <int64_t> (gradients[row] * weight * gradient_scale)
         weight *= fabs(curvatures[row]) if curvatures else 1
         own.rest = <int64_t> (weight * curvature_scale)
-        own.rest = (own.rest << count_bits) + 1
+        own.rest = (own.rest << count_bits) + (counts[row] if counts else 1)
         pairs[row] = own
         total.gradient, total.rest = total.gradient + own.gradient, total.rest + own.rest
     booster.totals[shard] = total
@@ -104,25 +109,28 @@ cdef inline void round_rows(
 
 cdef void start_shard(Booster* booster, int shard, int thread) noexcept nogil:
     list_rows(booster, shard)
-    if booster.is_single:
+    if booster.view.is_single:
         round_rows(
-            booster, shard, <const float*> booster.gradients, <const float*> booster.curvatures
+            booster, shard, <const float*> booster.view.gradients, <const float*> booster.view.curvatures
         )
     else:
         round_rows(
-            booster, shard, <const double*> booster.gradients, <const double*> booster.curvatures
+            booster, shard, <const double*> booster.view.gradients, <const double*> booster.view.curvatures
         )
 
 
 cdef void part_shard(Booster* booster, int shard, int thread) noexcept nogil:
     """Both of its lists keep their order, so that a node's rows ascend."""
     cdef const Node* node = booster.parted
-    cdef const uint8_t* codes = booster.table.columns[
-        booster.table.features[node.split.feature].byte
-    ]
+    cdef int byte = booster.table.features[node.split.feature].byte
+    cdef const uint8_t* codes = booster.spread
+    cdef Py_ssize_t stride = 1
+    if byte >= 0:
+        codes = booster.view.columns[byte]
+        stride = booster.view.strides[byte]
     cdef const uint8_t* goes_right = booster.goes_right
     cdef Span* left = spans_of(booster, &booster.nodes[node.left])
-    cdef Span* right = left + 2 * booster.n_shards
+    cdef Span* right = left + 2 * booster.view.n_shards
     cdef int32_t* rows = booster.rows
     cdef int32_t* spare = booster.spare
     cdef Py_ssize_t i, middle, n_right, side
@@ -134,7 +142,7 @@ cdef void part_shard(Booster* booster, int shard, int thread) noexcept nogil:
         middle = n_right = span.start
         for i in range(span.start, span.stop):
             row = rows[i]
-            side = goes_right[codes[row]]
+            side = goes_right[codes[row * stride]]
             rows[middle] = spare[n_right] = row
             middle, n_right = middle + 1 - side, n_right + side
         memcpy(rows + middle, spare + span.start, (span.stop - middle) * sizeof(int32_t))
@@ -149,16 +157,34 @@ cdef inline bint is_bin_right(const Feature* feature, const Split* split, int bi
     return bin > split.last_bin
 
 
+cdef void spread_feature(Booster* booster, int number) noexcept nogil:
+    """Write a sparse feature's bins out for all rows. Doing so again takes them away."""
+    cdef const Table* table = &booster.table
+    cdef const int64_t* starts = table.stored_starts + number - table.n_dense
+    cdef uint8_t zero_bin = table.features[number].zero_bin
+    cdef int64_t i
+    for i in range(starts[0], starts[1]):
+        booster.spread[table.stored_rows[i]] ^= table.stored_bins[i] ^ zero_bin
+
+
 cdef void part(Booster* booster, Node* node) noexcept nogil:
     cdef const Feature* feature = &booster.table.features[node.split.feature]
-    cdef int code, bin = 0, n_alike = 0
-    for code in range(MAX_CODES):
-        booster.goes_right[code] = is_bin_right(feature, &node.split, bin)
-        n_alike += 1
-        if n_alike == feature.place_value:
-            n_alike, bin = 0, bin + 1 if bin + 1 < feature.n_bins else 0
+    cdef int bin, side, code = 0
+    if feature.place_value == 1 and 2 * feature.n_bins > MAX_CODES or feature.byte < 0:
+        for bin in range(feature.n_bins):
+            booster.goes_right[bin ^ feature.zero_bin] = is_bin_right(feature, &node.split, bin)
+    else:  # a digit of a shared byte
+        while code + feature.n_bins * feature.place_value <= MAX_CODES:
+            for bin in range(feature.n_bins):
+                side = is_bin_right(feature, &node.split, bin)
+                memset(booster.goes_right + code, side, feature.place_value)
+                code += feature.place_value
     booster.parted = node
-    run(booster, part_shard, booster.n_shards, rows_in(booster, node.total))
+    if feature.byte < 0:
+        spread_feature(booster, node.split.feature)
+    run(booster, part_shard, booster.view.n_shards, rows_listed(booster, node))
+    if feature.byte < 0:
+        spread_feature(booster, node.split.feature)
 
 
 cdef void finish_shard(Booster* booster, int shard, int thread) noexcept nogil:
@@ -187,8 +213,8 @@ cdef void weigh_node(Booster* booster, int index, int thread) noexcept nogil:
     cdef double weight = 0
     cdef Span span
     cdef int32_t shard, i
-    for shard in range(0 if node.left else booster.n_shards):
+    for shard in range(0 if node.left else booster.view.n_shards):
         span = spans_of(booster, node)[2 * shard]
         for i in range(span.start, span.stop):
-            weight += booster.weights[booster.rows[i]]
+            weight += booster.view.weights[booster.rows[i]]
     node.weight = weight

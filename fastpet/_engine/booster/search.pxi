@@ -1,6 +1,7 @@
 # A node with gradient G and curvature H takes the value -G / (H + l2), and so lowers the loss by
 # half of its score, G^2 / (H + l2). A split's score is the sum of its children's. If constraints
-# clip the value to v, the score is -2 G v - (H + l2) v^2. All of this is in the rounded units.
+# clip the value to v, or l1 shrinks it, the score is -2 G v - (H + l2) v^2 - 2 l1 |v|. All of this
+# is in the rounded units.
 
 cdef enum:
     RUN = 16         # cells that are ruled out together
@@ -13,14 +14,27 @@ cdef inline double ridge_of(const Booster* booster) noexcept nogil:
     return booster.rules.l2 * booster.curvature_scale + 1
 
 
-cdef inline double value_of(const Booster* booster, const Node* node, Pair sums) noexcept nogil:
-    cdef double free = -sums.gradient / (curvature_in(booster, sums) + ridge_of(booster))
+cdef inline double value_for(
+    const Booster* booster, const Node* node, double gradient, double curvature
+) noexcept nogil:
+    cdef double shrunk = max(fabs(gradient) - booster.rules.l1 * booster.gradient_scale, 0.0)
+    cdef double free = -copysign(shrunk, gradient) / (curvature + ridge_of(booster))
     return min(max(free, node.low), node.high)
 
 
+cdef inline double value_of(const Booster* booster, const Node* node, Pair sums) noexcept nogil:
+    return value_for(booster, node, sums.gradient, curvature_in(booster, sums))
+
+
+cdef inline double score_for(
+    const Booster* booster, double gradient, double curvature, double value
+) noexcept nogil:
+    cdef double penalty = booster.rules.l1 * booster.gradient_scale * fabs(value)
+    return -value * (2 * gradient + (curvature + ridge_of(booster)) * value) - 2 * penalty
+
+
 cdef inline double score_at(const Booster* booster, Pair sums, double value) noexcept nogil:
-    cdef double curvature = curvature_in(booster, sums) + ridge_of(booster)
-    return -value * (2.0 * sums.gradient + curvature * value)
+    return score_for(booster, sums.gradient, curvature_in(booster, sums), value)
 
 
 cdef double constrained_score(

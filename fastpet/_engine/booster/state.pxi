@@ -31,8 +31,13 @@ cdef struct Feature:
     int32_t first_cell   # in a histogram
     int32_t column
     uint8_t has_missing  # in its last bin
+    uint8_t zero_bin     # of a sparse one, whose byte is -1
     uint8_t is_categorical
     int8_t direction     # of its monotonic constraint
+
+cdef struct Span:
+    int32_t start
+    int32_t stop
 
 cdef struct Group:
     const uint8_t* rows  # its bytes, row by row
@@ -40,17 +45,65 @@ cdef struct Group:
     int first_byte
     int first_feature
     int stop_feature
+    # A group of sparse features has no bytes. Each row lists its cells that are not a zero's.
+    const int64_t* row_starts
+    const int32_t* cells
+
+# The rows that a tree grows on: all of them, or a sample that has been copied out.
+cdef struct View:
+    Py_ssize_t n_rows
+    int n_shards
+    Group* groups
+    const uint8_t** columns    # each byte's codes
+    Py_ssize_t* strides        # between those
+    const uint8_t* is_trained  # NULL if all are
+    const double* weights      # NULL if all are 1
+    int32_t* counts            # the rows that each stands for; NULL if just itself
+    const void* gradients
+    const void* curvatures     # NULL if all are 1
+    bint is_single             # whether those two are float32
+
+cdef struct Sums:
+    double gradient
+    double curvature
+    double weight
+    double n_rows
+
+cdef struct Sample:
+    View view
+    double scale            # a row's chance is scale * weight * (|gradient| + floor * curvature)
+    double floor
+    double most_count
+    int32_t* rows           # that were drawn, from the start of each shard
+    Span spans[MAX_SHARDS]  # of each shard's among the copies
+    ByteHop hops[MAX_BYTE_LEAVES]
+    int n_hops
+    uint8_t* leaves         # of all rows, numbered from left to right
+    Sums* sums              # [shard][leaf]
+    double values[MAX_BYTE_LEAVES]
+    int32_t places[MAX_BYTE_LEAVES]
+
+# What leaves.pxi works on.
+cdef struct Refit:
+    const double* y
+    double level
+    double* values               # [score][node's place]
+    int64_t* starts              # [shard][place], among the residuals
+    pair[double, double]* residuals  # with their weights
+    Sums* sums                   # [thread][place][copy]
 
 cdef struct Table:
-    Py_ssize_t n_rows
     const Feature* features
     int n_features
     int n_cells
     int n_bytes
-    const uint8_t** columns  # each byte, for all rows
-    Group* groups
+    const uint8_t** bins  # of each dense feature, for all rows
+    int n_dense           # features, after which the sparse ones come
+    const int64_t* stored_starts  # of each of those, among the next two
+    const int32_t* stored_rows
+    const uint8_t* stored_bins
     int n_groups
-    const uint8_t* interaction_groups  # [group][column]: the sets of columns that a path may combine
+    const uint8_t* interaction_groups  # [group][column]: those that a path may combine
     int n_interaction_groups
     int n_columns
 
@@ -61,10 +114,11 @@ cdef struct Rules:
     int max_features  # searched in a node
     int max_columns   # on a path
     bint random_thresholds
-    double row_share  # that a tree grows on
+    double l1
     double l2
     double level_l2   # added to a level's curvature when it is placed
     double min_curvature
+    double min_gain
     double max_step   # of a leaf, before the rate
     double rate
 
@@ -76,10 +130,6 @@ cdef struct Split:
     int last_bin  # on the left, for a numeric feature
     bint missing_right
     uint8_t is_left[CODE_BITS]  # a bit for each bin of a categorical one
-
-cdef struct Span:
-    int32_t start
-    int32_t stop
 
 cdef struct Node:
     Pair total
@@ -115,15 +165,12 @@ cdef struct Booster:
 
     # rows.pxi. The rows are cut into shards, each with two lists: the rows that the tree grows on,
     # and those that only pass through it. A node has a span of each list.
-    int n_shards
+    View all
+    View* view
     int32_t* rows
     int32_t* spare
     Span* spans
-    const uint8_t* is_trained
-    const double* weights    # NULL if all are 1
-    const void* gradients
-    const void* curvatures   # NULL if all are 1
-    bint is_single           # whether those two are float32
+    uint8_t* spread          # a sparse feature's bins, XOR its zero's; zero between steps
     Pair* pairs              # for each row
     double sizes[MAX_SHARDS][2]
     Pair totals[MAX_SHARDS]
@@ -132,7 +179,11 @@ cdef struct Booster:
     int count_bits
     uint8_t goes_right[MAX_CODES]
     double* scores
-    int32_t* leaves
+    int32_t* leaves  # each row's place, where no score takes its value
+
+    Slopes slopes
+    Sample sample
+    Refit refit
 
     # The step in hand.
     Node* built       # whose histogram comes from its rows
@@ -169,4 +220,13 @@ cdef inline Pair difference(Pair whole, Pair part) noexcept nogil:
 
 cdef inline Span* spans_of(const Booster* booster, const Node* node) noexcept nogil:
     """[shard][trained, passing]"""
-    return booster.spans + 2 * booster.n_shards * (node - booster.nodes)
+    return booster.spans + 2 * booster.view.n_shards * (node - booster.nodes)
+
+
+cdef inline int64_t rows_listed(const Booster* booster, const Node* node) noexcept nogil:
+    """Those that are read, where `rows_in` gives those that they stand for."""
+    cdef const Span* spans = spans_of(booster, node)
+    cdef int64_t shard, count = 0
+    for shard in range(booster.view.n_shards):
+        count += spans[2 * shard].stop - spans[2 * shard].start
+    return count

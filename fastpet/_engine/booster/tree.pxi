@@ -7,6 +7,14 @@ cdef inline double own_score(const Booster* booster, const Node* node) noexcept 
     return score_at(booster, node.total, value_of(booster, node, node.total))
 
 
+cdef inline double unit_of_gains(const Booster* booster) noexcept nogil:
+    return booster.curvature_scale / booster.gradient_scale / booster.gradient_scale
+
+
+cdef inline double unit_of_values(const Booster* booster) noexcept nogil:
+    return booster.rules.rate * booster.curvature_scale / booster.gradient_scale
+
+
 cdef inline bint may_split(const Booster* booster, const Node* node) noexcept nogil:
     return (
         rows_in(booster, node.total) >= 2 * booster.rules.min_leaf_rows
@@ -15,7 +23,9 @@ cdef inline bint may_split(const Booster* booster, const Node* node) noexcept no
     )
 
 
-cdef void limit_interactions(Booster* booster, const Node* node, uint8_t* is_allowed) noexcept nogil:
+cdef void limit_interactions(
+    Booster* booster, const Node* node, uint8_t* is_allowed
+) noexcept nogil:
     """Allow only the columns that may share a path with those of the node's ancestors."""
     cdef const Table* table = &booster.table
     cdef int32_t* path = booster.order
@@ -47,6 +57,8 @@ cdef void allow_features(Booster* booster, Node* node, uint8_t* is_allowed) noex
     node.split.feature = -1
     node.split.score = own_score(booster, node)
     node.split.score += LEAST_GAIN * fabs(node.split.score)
+    if booster.rules.min_gain:
+        node.split.score += booster.rules.min_gain / unit_of_gains(booster)
     memset(is_allowed, may_split(booster, node), n_features)
     if not may_split(booster, node):
         return
@@ -86,13 +98,15 @@ cdef void queue(Booster* booster, Node* node, const Split* of_groups) noexcept n
 
 cdef inline bint is_worth_keeping(const Booster* booster, const Node* node) noexcept nogil:
     """A small node's children are built from their rows sooner than its histogram is stored."""
-    cdef int64_t n_additions = rows_in(booster, node.total) * booster.table.n_bytes
+    cdef int64_t n_additions = rows_listed(booster, node) * booster.table.n_bytes
+    if booster.table.n_dense < booster.table.n_features:  # sparse ones are added straight into it
+        return True
     return may_split(booster, node) and n_additions > <int64_t> KEPT_WORK * booster.table.n_cells
 
 
 cdef void search_nodes(Booster* booster, Node* built, Node* remainder) noexcept nogil:
     """`remainder` has its parent's histogram, or is NULL."""
-    cdef int64_t work = rows_in(booster, built.total) * booster.table.n_groups
+    cdef int64_t work = rows_listed(booster, built) * booster.table.n_groups
     cdef int thread
     for thread in range(booster.team.size):
         booster.rivals[8 * thread] = booster.rivals[8 * thread + 1] = -INFINITY
@@ -103,7 +117,7 @@ cdef void search_nodes(Booster* booster, Node* built, Node* remainder) noexcept 
     allow_features(booster, built, booster.is_allowed)
     if remainder:
         allow_features(booster, remainder, booster.is_allowed + booster.table.n_features)
-    booster.work += rows_in(booster, built.total) * booster.table.n_bytes + booster.table.n_cells
+    booster.work += rows_listed(booster, built) * booster.table.n_bytes + booster.table.n_cells
     run(booster, search_group, booster.table.n_groups, work + booster.table.n_cells)
     queue(booster, built, booster.found)
     if remainder:
@@ -138,9 +152,9 @@ cdef void split_best(Booster* booster) noexcept nogil:
     part(booster, node)
     cdef Node* smaller = &booster.nodes[node.left]
     cdef Node* larger = smaller + 1
-    if rows_in(booster, smaller.total) > rows_in(booster, larger.total):
+    if rows_listed(booster, smaller) > rows_listed(booster, larger):
         smaller, larger = larger, smaller
-    if not may_split(booster, larger):
+    if not (may_split(booster, larger) or may_split(booster, smaller)):
         release(booster, node)
     elif node.cells:
         larger.cells = node.cells
@@ -160,12 +174,12 @@ cdef int look_for_interrupt(Booster* booster) except -1 with gil:
 cdef int grow_tree(Booster* booster) except -1 nogil:
     cdef Node* root = booster.nodes
     cdef int index
-    run(booster, start_shard, booster.n_shards, booster.table.n_rows)
+    run(booster, start_shard, booster.view.n_shards, booster.view.n_rows)
     root.high = booster.rules.max_step * booster.gradient_scale / booster.curvature_scale
     root.total, root.low = Pair(0, 0), -root.high
     root.left, root.depth = 0, 0
     root.cells = NULL
-    for index in range(booster.n_shards):
+    for index in range(booster.view.n_shards):
         add_to(&root.total, hold(&booster.totals[index]))
     booster.n_nodes, booster.n_waiting = 1, 0
     if may_split(booster, root):
@@ -177,21 +191,20 @@ cdef int grow_tree(Booster* booster) except -1 nogil:
     for index in range(booster.n_nodes):
         release(booster, &booster.nodes[index])
         booster.nodes[index].weight = rows_in(booster, booster.nodes[index].total)
-    if booster.weights:
-        run(booster, weigh_node, booster.n_nodes, booster.table.n_rows)
+    if booster.view.weights:
+        run(booster, weigh_node, booster.n_nodes, booster.view.n_rows)
     return 0
 
 
 cdef void write_tree(Booster* booster, Record* records) noexcept nogil:
     """Breadth first, in the caller's units."""
-    cdef double to_value = booster.rules.rate * booster.curvature_scale / booster.gradient_scale
-    cdef double to_gain = booster.curvature_scale / booster.gradient_scale / booster.gradient_scale
+    cdef double to_value = unit_of_values(booster), to_gain = unit_of_gains(booster)
     cdef int32_t* order = booster.order
-    cdef int place, n_listed = 1
+    cdef int place = 0, n_listed = 1
     cdef Record* record
     cdef Node* node
     order[0] = 0
-    for place in range(booster.n_nodes):
+    while place < n_listed:
         node, record = &booster.nodes[order[place]], &records[place]
         node.place, node.value = place, to_value * value_of(booster, node, node.total)
         record.value, record.weight, record.feature = node.value, node.weight, -1
@@ -202,3 +215,5 @@ cdef void write_tree(Booster* booster, Record* records) noexcept nogil:
             memcpy(record.is_left, node.split.is_left, sizeof(record.is_left))
             order[n_listed], order[n_listed + 1] = node.left, node.left + 1
             n_listed += 2
+        place += 1
+    booster.n_nodes = n_listed  # fewer, if splits have been taken out

@@ -56,7 +56,7 @@ def notes_from_state(state: State | None, shapes: Sequence[tuple[int, ...]]) -> 
 def tallies_from_state(
     state: State, trees: list[Splits], n_classes: int, are_counts: bool
 ) -> list[Tallies]:
-    """The tallies are counts of rows, or else one number each."""
+    """The tallies are counts of rows, or else one number each, or one for every score."""
     n_leaves = np.array([tree.n_leaves for tree in trees])
     n_tallies = read_sizes(state, "n_tallies", len(trees))
     require((n_tallies <= n_leaves).all(), "n_tallies")
@@ -72,7 +72,12 @@ def tallies_from_state(
     require(is_listed or sizes.max() <= 1, "classes")  # or a small file could claim much memory
     classes = read_indices(state, "classes", int(sizes.sum()), n_classes).astype(np.int32)
     amounts = read_reals(state, "amounts", classes.shape)
-    require((amounts > 0).all() if are_counts else ((sizes == 1) & (totals > 0)).all(), "amounts")
+    require(
+        (amounts > 0).all()
+        if are_counts
+        else (np.isin(sizes, (1, n_classes)) & (totals > 0)).all(),
+        "amounts",
+    )
     owners = np.repeat(np.arange(len(sizes)), sizes)
     require((np.diff(owners * n_classes + classes) > 0).all(), "classes")
     require(

@@ -11,11 +11,11 @@ from ..._model.bags import draw_seed
 from ..._model.links import IDENTITY, Floor, Link, Softmax
 from ..._model.model import Model
 from ..._model.record import FitRecord, Fitted, HeldOut
-from ..._tasks.losses import Loss, SquaredError, log_loss_for
+from ..._tasks.objectives import Objective, SquaredError, log_loss_for
 from ..._threads import local_threads
 from ..._training.examples import Examples
 from ..._training.trainer import Trainer, with_progress
-from ..._types import Array, Data, Floats
+from ..._types import Array, Floats
 from ..time.model import TimedModel
 from ..time.timeline import find_timeline
 from .blending import blend_classes, blend_numbers
@@ -60,7 +60,9 @@ def _blend(members: list[Member], problem: Problem) -> tuple[list[Member], Float
     rows = ~np.isnan(scores).any(axis=(0, 2)) & (problem.evidence > 0)
     rows &= uniforms(0, len(rows)) * rows.sum() < MAX_BLENDED_ROWS
     has_classes = target.task.classes is not None
-    if not rows.any() or not (has_classes or isinstance(problem.loss, SquaredError)):
+    # Weights that do not add up to one would scale an offset too.
+    can_blend = (has_classes or isinstance(problem.loss, SquaredError)) and target.offsets is None
+    if not (rows.any() and can_blend):
         return members, np.full(len(members), 1 / len(members)), np.zeros(scores.shape[2])
     blend = blend_classes if has_classes else blend_numbers
     evidence = problem.evidence[rows]
@@ -84,9 +86,10 @@ def _folds_for(problem: Problem) -> list[Fold]:
     _, target, validation = problem.examples
     (width,), has_classes = target.task.widths, target.task.classes is not None
     has_other_member = has_classes or isinstance(problem.loss, SquaredError)
+    has_other_member &= target.offsets is None
     if has_other_member and validation.n_units < MIN_BOOSTED_UNITS:
         return []
-    if has_classes and not 1 < width <= MAX_BOOSTED_CLASSES:
+    if has_classes and has_other_member and not 1 < width <= MAX_BOOSTED_CLASSES:
         return []
     if validation.n_units < 2:
         raise ValueError(
@@ -98,7 +101,7 @@ def _folds_for(problem: Problem) -> list[Fold]:
 
 def _fit(plain: Problem, whole: Deadline, progress: str | None) -> Fitted:
     (schema, _), target, _ = plain.examples
-    if isinstance(plain.loss, SquaredError):
+    if isinstance(plain.loss, SquaredError) and target.offsets is None:
         plain = replace(plain, examples=without_slips(plain.examples, plain.seed, plain.n_threads))
         plain = replace(plain, loss=loss_for_means(plain, whole.share(0.1)))
     features, folds, lines = _make_features(plain, _folds_for(plain), whole)
@@ -107,7 +110,7 @@ def _fit(plain: Problem, whole: Deadline, progress: str | None) -> Fitted:
     n_rows = int(np.count_nonzero(target.weights))
     settings = settings_for(n_rows, has_classes) if folds else []
     tables, boosted, members = list(map(problem.table_for, folds)), [], []
-    has_forest = not settings or (has_classes and n_rows < FOREST_ROWS)
+    has_forest = not settings or (has_classes and n_rows < FOREST_ROWS and target.offsets is None)
     n_members = len(settings) + 1 if has_forest else len(settings)
     for number in with_progress(range(n_members), progress, n_members, "member"):
         its_own = deadline.share(0.6 if number < n_members - 1 else 1)
@@ -169,7 +172,7 @@ def _fit_in_time(problem: Problem, deadline: Deadline, progress: str | None) -> 
 
 @dataclass(frozen=True, kw_only=True)
 class AutoTrainer(Trainer):
-    objective: Loss | None = None  # None for the log loss of the classes
+    objective: Objective | None = None  # None for the log loss of the classes
     time_limit: float | None = None
 
     reads_words = True
@@ -178,21 +181,20 @@ class AutoTrainer(Trainer):
     def learns_from_held_out(self) -> bool:
         return True
 
-    def fit_table(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Fitted:
-        """The time limit counts the reading of the table too."""
-        deadline, examples = Deadline.after(self.time_limit), self.read(X, y, sample_weight, groups)
-        return (replace(self, time_limit=deadline.left) if self.time_limit else self).fit(examples)
-
     def train(self, examples: Examples) -> Fitted:
         deadline, target = Deadline.after(self.time_limit), examples.target
         loss = self.objective or log_loss_for(target.task.widths[0])
         loss.check(target.y[0], target.weights)
+        if target.offsets is not None and self.time_column not in ("auto", None):
+            raise ValueError(
+                f"{self.name} cannot take both a time_column and an offset or exposure."
+            )
         problem = Problem(
             examples,
             loss,
             self.directions(examples),
             draw_seed(self.random_state) >> 12,
             local_threads(self.n_jobs),
-            find_timeline(examples, self.time_column),
+            find_timeline(examples, self.time_column) if target.offsets is None else None,
         )
         return (_fit if self.time_limit is None else _fit_in_time)(problem, deadline, self.progress)

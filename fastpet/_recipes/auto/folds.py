@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._engine import BY_LEVEL
 from ..._model.forest import Forest
-from ..._tasks.losses import Loss
+from ..._tasks.objectives import Objective
 from ..._threads import Cancel, map_in_threads
 from ..._training.boosting.bins import (
     MAX_BINS,
@@ -40,7 +40,6 @@ class Settings(NamedTuple):
     max_leaves: int
     min_leaf_rows: int
     feature_share: float = 1.0
-    row_share: float = 1.0
     l2: float = 1.0
     random_thresholds: bool = False
     max_rounds: int = 1000
@@ -53,7 +52,6 @@ class Settings(NamedTuple):
             self.min_leaf_rows,
             max(round(self.feature_share * n_features), int(n_features**0.5), 1),
             random_thresholds=self.random_thresholds,
-            row_share=self.row_share,
             l2=self.l2 * curvature,
         )
 
@@ -73,7 +71,7 @@ class Problem:
     """What all boosters of one fit share. The examples have every feature as a column."""
 
     examples: Examples
-    loss: Loss
+    loss: Objective
     directions: Array | None
     seed: int
     n_threads: int
@@ -104,7 +102,7 @@ class Problem:
         table = self.examples.table
         columns = np.flatnonzero(table.schema.kinds != BY_LEVEL)
         max_bins = min(max(int(np.count_nonzero(self.weights)) // ROWS_A_BIN, MIN_BINS), MAX_BINS)
-        return bin_columns(table, columns, self.weights, max_bins, self.n_threads)
+        return bin_columns(table, columns, self.weights, max_bins, 1, self.n_threads)
 
     def take(self, rows: Array) -> "Problem":
         timeline = self.timeline and self.timeline.take(rows)
@@ -118,7 +116,9 @@ class Problem:
         features += bin_ordered_levels(
             self.examples, crowded, self.weights * fold.is_trained, self.seed
         )
-        return BinnedTable.of(features, self.constraints, np.zeros((0, schema.n_features), bool), 1)
+        return BinnedTable.of(
+            features, len(self.weights), self.constraints, np.zeros((0, schema.n_features), bool), 1
+        )
 
 
 def folds_of(numbers: Array) -> list[Fold]:
@@ -132,7 +132,7 @@ class FoldBoosters:
         self, problem: Problem, settings: Settings, folds: list[Fold], tables: list[BinnedTable]
     ) -> None:
         self.problem, self.settings, self.folds = problem, settings, folds
-        y, n_threads = problem.examples.target.y[0], problem.n_threads
+        y, n_threads = problem.examples.target.y[0].astype(np.float64), problem.n_threads
         # Large trees are shared among the threads, and small ones grow side by side.
         self.n_side_by_side = min(n_threads, len(folds)) if len(y) < TEAM_ROWS else 1
         self.boosters = [
@@ -146,6 +146,7 @@ class FoldBoosters:
                 problem.weights * fold.is_trained,
                 problem.seed + 1_000_003 * number,
                 n_threads // self.n_side_by_side,
+                problem.examples.target.offsets,
             )
             for number, (fold, table) in enumerate(zip(folds, tables, strict=True))
         ]
@@ -194,7 +195,9 @@ class FoldBoosters:
         """What each feature's splits have gained."""
         total = np.zeros(self.problem.examples.table.schema.n_features)
         for booster in self.boosters:
-            records = np.concatenate([x for some in booster.rounds[: self.n_rounds] for x in some])
+            records = np.concatenate(
+                [x.records for some in booster.rounds[: self.n_rounds] for x in some]
+            )
             splits = records[records["feature"] >= 0]
             np.add.at(total, booster.table.features["column"][splits["feature"]], splits["gain"])
         return total

@@ -14,7 +14,7 @@ from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Pai
 from ..._data.schema import Table
 from ..._data.words import tokens_of
 from ..._model.bags import draw_about
-from ..._tasks.losses import Loss, Poisson
+from ..._tasks.objectives import Objective, Poisson
 from ..._types import Array, Floats
 from ..time.timeline import without_strays
 from .deadline import Deadline
@@ -178,7 +178,7 @@ def _trial_on(whole: Problem) -> tuple[Problem, Fold] | None:
     return problem, Fold(~is_tested, np.flatnonzero(is_tested))
 
 
-def loss_for_means(whole: Problem, deadline: Deadline) -> Loss:
+def loss_for_means(whole: Problem, deadline: Deadline) -> Objective:
     """Poisson's loss estimates the same means as the squared error, but by factors. So it serves a
     small series as well as a large one, and takes its place where held-out rows favour that."""
     y = whole.examples.target.y[0, whole.weights > 0]
@@ -192,7 +192,7 @@ def loss_for_means(whole: Problem, deadline: Deadline) -> Loss:
     problem, fold = trial
     y, tables = problem.examples.target.y[0, fold.tested], [problem.table_for(fold)]
 
-    def badness(loss: Loss) -> float:
+    def badness(loss: Objective) -> float:
         """The squared error, times that of the square roots, in which small rows count too."""
         found = FoldBoosters(replace(problem, loss=loss), TRIAL, [fold], tables).grow(
             deadline.share(0.5)

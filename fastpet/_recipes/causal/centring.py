@@ -10,7 +10,7 @@ import numpy as np
 from ..._model.record import Fitted
 from ..._model.task import Task
 from ..._tasks.classification import Classification
-from ..._tasks.losses import Loss, Poisson, SquaredError, log_loss_for
+from ..._tasks.objectives import Objective, Poisson, SquaredError, log_loss_for
 from ..._tasks.regression import Regression
 from ..._training.examples import Examples
 from ..._training.forest import ForestTrainer
@@ -28,7 +28,9 @@ MOST_OF_A_CHOICE, MOST_OF_A_DOSE = 0.8, 0.95
 LEAST_VARIANCE = 0.01  # of a row's treatment, as a share of all rows'
 
 
-def _held_out(trainer: Trainer, examples: Examples, task: Task, y: Array, loss: Loss) -> Floats:
+def _held_out(
+    trainer: Trainer, examples: Examples, task: Task, y: Array, loss: Objective
+) -> Floats:
     """An auto forest's predictions of the last column, each made without the row's unit."""
     weights = examples.target.weights
     examples = examples._replace(target=task.target(y[np.newaxis], weights))
@@ -68,7 +70,7 @@ def study_of(trainer: Trainer, examples: Examples, propensity: Floats | None) ->
     doses = np.unique(treatments[weights > 0])
     spread, is_choice = np.cov(treatments, aweights=weights, bias=True), len(doses) == 2
 
-    def predict(y: Floats, loss: Loss) -> Floats:
+    def predict(y: Floats, loss: Objective) -> Floats:
         return _held_out(trainer, examples, Regression(1), y, loss)
 
     if is_choice:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..._model.record import Fitted, HeldOut
-from ..._training.boosting.stopping import Stopping
+from ..._tasks.objectives import objective_for
 from ..._training.boosting.trainer import BoosterTrainer
+from ..._training.boosting.watching import VALIDATION, Watching
 from ..._training.calibrating import calibration_for
 from ..._training.examples import Examples
 from ..._training.forest import ForestTrainer
@@ -57,28 +58,38 @@ class TimedForestTrainer(ForestTrainer):
 class TimedBoosterTrainer(BoosterTrainer):
     """Later rows get only as many rounds as served the latest rows best, in a fit without those."""
 
-    def boost(self, examples: Examples, seed: int, stopping: Stopping | None) -> Fitted:
-        holds_out = stopping and stopping.is_held_out is not None and not self.kept_back
-        timeline = find_timeline(examples, self.time_column) if holds_out else None
-        model, record = fitted = super().boost(examples, seed, stopping)
-        if not (stopping and timeline and allows_later_answers(timeline, model.forest.directions)):
+    def boost(self, examples: Examples, seed: int, watching: Watching) -> Fitted:
+        holds_out = watching.is_held_out is not None and not self.kept_back
+        has_loss = self.objective is None or (
+            self.objective.has_value and not self.objective.is_by_group
+        )
+        timeline = find_timeline(examples, self.time_column) if holds_out and has_loss else None
+        model, record = fitted = super().boost(examples, seed, watching)
+        # Rounds that go on from a model start from what it knew, which no trial can leave out.
+        if self.earlier or not (
+            timeline and allows_later_answers(timeline, model.forest.directions)
+        ):
             return fitted
-        n_scores = model.forest.width
-        n_rounds = len(model.forest.trees) // n_scores
-        trial = replace(self, max_iter=n_rounds, verbose=0, earlier=None, time_column=None)
+        n_a_round = model.forest.n_trees_a_round
+        n_rounds = len(model.forest.trees) // n_a_round
+        trial = replace(self, max_iter=n_rounds, verbose=0, time_column=None)
 
         def errors_by_round(known: Array, following: Array) -> Floats:
             rows = np.r_[known, following]
-            is_held_out, weights = np.arange(len(rows)) >= len(known), stopping.weights[rows]
-            own = replace(stopping, is_held_out=is_held_out, weights=weights, scorer=None)
-            return np.asarray(
-                trial.boost(examples.take(rows), seed, own).record.trace.held_out_errors
+            is_held_out, weights = np.arange(len(rows)) >= len(known), watching.weights[rows]
+            own = replace(
+                watching,
+                scorers={"loss": None},
+                is_held_out=is_held_out,
+                weights=weights,
+                callbacks=(),
             )
+            return trial.boost(examples.take(rows), seed, own).record.watched[VALIDATION]["loss"]
 
         (errors,) = forward(timeline, examples.validation, ONCE, errors_by_round).results
         best, later = int(np.argmin(errors[1:])) + 1, None
         if best < n_rounds:
-            scores = {self.loss_for(examples.target).name: float(errors[best])}
+            scores = {objective_for(model.task, self.objective).name: float(errors[best])}
             later = Later(np.array([1.0, 0.0]), model.start, None, scores)
-            model = replace(model, parts=model.parts[0].cut_after(best * n_scores))
+            model = replace(model, parts=model.parts[0].cut_after(best * n_a_round))
         return Fitted(TimedModel.of(model, timeline.clock, later=later), record)

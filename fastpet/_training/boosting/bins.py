@@ -1,23 +1,23 @@
 """The training table as bins, fixed once for all of a booster's trees."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.schema import Table
+from ..._data.schema import Schema, Table
 from ..._engine import NUMERIC, levels, ranks
-from ..._engine.booster.kernel import FEATURE, MAX_GROUP_BYTES, find_bins
+from ..._engine.booster.baseline import FEATURE, MAX_GROUP_BYTES, find_bins, interleave
 from ..._model.bags import draw_about
 from ..._threads import Cancel, map_in_threads, ranges
-from ..._types import Array, Floats, dense
+from ..._types import Array, Floats
 from ..examples import Examples
 
 MAX_BINS = 255  # and one more for missing values
 SAMPLE_ROWS = 100_000  # that the edges are taken from
 BLOCK_CELLS = 1 << 22
-MAX_CELLS = 1 << 34  # of two bytes each
+DENSE_SHARE = 1 / 16  # of a sparse column's rows, from which it gets a byte for each
 COUNT_BINS = 32  # of how often a level occurs
 MAX_ORDERS = 4  # of one column's levels
 
@@ -31,6 +31,7 @@ class Binned(NamedTuple):
     has_missing: bool
     is_categorical: bool = False  # whether a split may take any of the bins
     recoding: Array | None = None  # the bin of each level, if it is not the level's own number
+    rows: Array | None = None  # of a sparse column: those that `bins` are for. The others are zero.
 
     @property
     def n_bins(self) -> int:
@@ -62,32 +63,75 @@ def edges_of(values: Array, weights: Floats | None, max_bins: int) -> Floats:
     return edges
 
 
+def _bin_stored(
+    X: Any, columns: Array, weights: Floats, max_bins: int, least_rows: int
+) -> list[Binned]:
+    """Columns of a CSC table, by their stored values. One with too few can never be split."""
+    n_counted, total, features = np.count_nonzero(weights), weights.sum(), []
+    for column in columns[np.diff(X.indptr)[columns] >= least_rows].tolist():
+        own = slice(X.indptr[column], X.indptr[column + 1])
+        rows, values = X.indices[own], X.data[own]
+        is_counted = weights[rows] > 0
+        masses = np.append(weights[rows][is_counted], max(total - weights[rows].sum(), 0))
+        known = np.append(values[is_counted], values.dtype.type(0))
+        has_zeros = is_counted.sum() < n_counted
+        edges = edges_of(
+            known if has_zeros else known[:-1], masses if has_zeros else masses[:-1], max_bins
+        )
+        bins = np.where(np.isnan(values), len(edges) + 1, np.searchsorted(edges, values))
+        features.append(
+            Binned(column, bins.astype(np.uint8), edges, bool(np.isnan(values).any()), rows=rows)
+        )
+    return [feature for feature in features if feature.n_bins > 1]
+
+
 def bin_columns(
-    table: Table, columns: Array, weights: Floats, max_bins: int, n_threads: int
+    table: Table, columns: Array, weights: Floats, max_bins: int, least_rows: int, n_threads: int
 ) -> list[Binned]:
     """Those that vary. None may have more levels than bins. Rows of weight zero move no edge."""
     schema, X = table.schema, table.rows.X
-    if math.prod(X.shape) > MAX_CELLS:
-        raise ValueError(
-            f"Boosting keeps two bytes for each of X's {math.prod(X.shape):,} cells, empty or not, "
-            f"and the limit is {MAX_CELLS:,}. A random forest can take a sparse table as it is."
+    if not sp.issparse(X):
+        return _bin_dense(X, schema, columns, columns, weights, max_bins, n_threads)
+    X = X.tocsc()
+    is_dense = (np.diff(X.indptr)[columns] > DENSE_SHARE * X.shape[0]) | (
+        schema.n_levels[columns] > 0
+    )
+    features, some = [], columns[is_dense]
+    for start, end in ranges(len(some), 1, max(BLOCK_CELLS // X.shape[0], 1)):
+        block, places = (
+            np.ascontiguousarray(X[:, some[start:end]].toarray()),
+            np.arange(end - start),
         )
+        features += _bin_dense(block, schema, some[start:end], places, weights, max_bins, n_threads)
+    return features + _bin_stored(X, columns[~is_dense], weights, max_bins, least_rows)
+
+
+def _bin_dense(
+    X: Array,
+    schema: Schema,
+    columns: Array,
+    places: Array,
+    weights: Floats,
+    max_bins: int,
+    n_threads: int,
+) -> list[Binned]:
+    """`places` are where X has those columns."""
     (counted,) = np.nonzero(weights)
     sample = draw_about(SAMPLE_ROWS, counted)
     masses = weights[sample] if np.ptp(weights[sample]) else None
-    sampled = X[sample].tocsc() if sp.issparse(X) else X[sample].T
+    sampled = X if len(sample) == len(X) else X.take(sample, axis=0)
 
-    def edges_for(column: int, _: Cancel | None) -> Floats:
+    def edges_for(number: int, _: Cancel | None) -> Floats:
+        column, place = columns[number], places[number]
         if schema.kinds[column] != NUMERIC:
             return np.arange(schema.n_levels[column] - 1) + 0.5
-        values = dense(sampled[:, [column]])[:, 0] if sp.issparse(X) else sampled[column]
-        edges = edges_of(values, masses, max_bins)
+        edges = edges_of(sampled[:, place], masses, max_bins)
         if len(edges) < 2 and len(sample) < len(counted):  # the sample may have missed a rare flag
-            edges = edges_of(dense(X[:, [column]])[counted, 0], None, max_bins)
+            edges = edges_of(X[counted, place], None, max_bins)
         return edges
 
     all_edges = map_in_threads(
-        edges_for, columns.tolist(), n_threads if len(sample) > 10_000 else 1
+        edges_for, range(len(columns)), n_threads if len(sample) > 10_000 else 1
     )
     padded = np.full((len(columns), MAX_BINS + 1), np.inf)
     for row, edges in zip(padded, all_edges, strict=True):
@@ -95,7 +139,7 @@ def bin_columns(
     bins = np.empty((len(columns), X.shape[0]), np.uint8)
 
     def fill(block: tuple[int, int], _: Cancel | None) -> None:
-        find_bins(dense(X[slice(*block)]), columns.astype(np.int32), padded, bins, block[0])
+        find_bins(X[slice(*block)], places.astype(np.int32), padded, bins, block[0])
 
     map_in_threads(fill, ranges(X.shape[0], n_threads, BLOCK_CELLS // X.shape[1]), n_threads)
     features = [
@@ -120,7 +164,7 @@ def bin_ordered_levels(
     residuals = [x - np.average(x, weights=shares) for x in responses]
     for column in columns.tolist():
         size = int(table.schema.n_levels[column]) + 1  # the last stands for a missing level
-        of_row = np.nan_to_num(table.rows.X[:, column], nan=size - 1).astype(np.int32)
+        of_row = np.nan_to_num(table.rows.column(column), nan=size - 1).astype(np.int32)
         counts = np.bincount(of_row[rows], minlength=size).astype(np.float64)
         by_count = np.searchsorted(edges_of(counts[of_row[rows]], None, COUNT_BINS), counts)
         recodings: list[tuple[Array, Array | None]] = [(by_count, None)]
@@ -137,40 +181,108 @@ def bin_ordered_levels(
     return features
 
 
-class BinnedTable(NamedTuple):
-    """What the kernel reads; _engine/booster/state.pxi explains it."""
+class Stored(NamedTuple):
+    """The sparse features' bins, feature by feature."""
 
+    starts: Array
+    rows: Array
+    bins: Array
+
+
+class BinnedTable(NamedTuple):
+    """What the kernel reads; _engine/booster/state.pxi explains it. Dense features come first."""
+
+    n_rows: int
     sources: list[Binned]
     features: Array
+    bins: list[Array]
     columns: list[Array]
     groups: list[Array]
+    stored: Stored
+    sparse_groups: list[tuple[int, Array, Array]]  # the number of features, and each row's cells
     interaction_groups: Array
 
     @classmethod
     def of(
-        cls, features: list[Binned], directions: Array, interaction_groups: Array, n_threads: int
+        cls,
+        features: list[Binned],
+        n_rows: int,
+        directions: Array,
+        interaction_groups: Array,
+        n_threads: int,
     ) -> "BinnedTable":
-        sources, columns, rows = [], [], []
-        for byte, members in enumerate(_share_bytes(features)):
+        sources, columns, layouts = [], [], []
+        for byte, members in enumerate(_share_bytes([x for x in features if x.rows is None])):
             codes, place_value = members[0].bins, math.prod(x.n_bins for x in members)
             for member in members[1:]:
                 codes = codes * np.uint8(member.n_bins) + member.bins
             for member in members:
                 place_value //= member.n_bins
-                layout = byte, place_value, member.n_bins, 0, member.column
-                rows.append(
-                    (*layout, member.has_missing, member.is_categorical, directions[member.column])
-                )
+                layouts.append((byte, place_value, 0))
             sources += members
             columns.append(codes)
-        fields = np.array(rows, FEATURE)
+        bins, sparse = [x.bins for x in sources], [x for x in features if x.rows is not None]
+        sources += sparse
+        layouts += [(-1, 1, int(np.searchsorted(x.edges, 0))) for x in sparse]
+        fields = np.array(
+            [
+                (
+                    byte,
+                    place,
+                    x.n_bins,
+                    0,
+                    x.column,
+                    x.has_missing,
+                    zero,
+                    x.is_categorical,
+                    directions[x.column],
+                )
+                for x, (byte, place, zero) in zip(sources, layouts, strict=True)
+            ],
+            FEATURE,
+        )
         fields["first_cell"] = np.cumsum(fields["n_bins"]) - fields["n_bins"]
 
         def by_row(span: tuple[int, int], _: Cancel | None) -> Array:
-            return np.stack(columns[slice(*span)], axis=1)
+            rows = np.empty((n_rows + MAX_GROUP_BYTES, span[1] - span[0]), np.uint8)
+            interleave(columns[slice(*span)], rows[:n_rows])
+            return rows
 
         groups = map_in_threads(by_row, ranges(len(columns), n_threads, MAX_GROUP_BYTES), n_threads)
-        return cls(sources, fields, columns, groups, interaction_groups)
+        stored, sparse_groups = _lay_sparse(
+            sparse, fields["first_cell"][len(bins) :], n_rows, n_threads
+        )
+        return cls(
+            n_rows,
+            sources,
+            fields,
+            bins,
+            columns,
+            groups,
+            stored,
+            sparse_groups,
+            interaction_groups,
+        )
+
+
+def _lay_sparse(
+    features: list[Binned], first_cells: Array, n_rows: int, n_threads: int
+) -> tuple[Stored, list[tuple[int, Array, Array]]]:
+    sizes = np.array([len(x.bins) for x in features], np.int64)
+    stored = Stored(
+        np.r_[0, np.cumsum(sizes)].astype(np.int64),
+        np.concatenate([np.empty(0, np.int32), *(np.asarray(x.rows, np.int32) for x in features)]),
+        np.concatenate([np.empty(0, np.uint8), *(x.bins for x in features)]),
+    )
+    if not features:
+        return stored, []
+    cells = first_cells.repeat(sizes) + stored.bins
+    whole = sp.csc_array((cells, stored.rows, stored.starts), (n_rows, len(features)))
+    parts = [
+        whole[:, start:end].tocsr()
+        for start, end in ranges(len(features), n_threads, len(features))
+    ]
+    return stored, [(x.shape[1], x.indptr.astype(np.int64), x.data) for x in parts]
 
 
 def _share_bytes(features: list[Binned]) -> list[list[Binned]]:

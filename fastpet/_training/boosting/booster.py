@@ -1,30 +1,41 @@
 """One booster, round by round."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._data.schema import Schema
 from ..._data.validation import Validation
-from ..._engine.booster.kernel import Kernel
+from ..._engine import booster_class
+from ..._engine.booster.baseline import Kernel
+from ..._engine.draws import uniforms
 from ..._engine.nodes import clip_in_order, pack, sum_upwards
+from ..._model.bags import draw_about
 from ..._model.forest import Forest
 from ..._model.monotonic import means_below
 from ..._model.splits import Splits
 from ..._model.tree import Tree
-from ..._tasks.losses import Loss
-from ..._threads import Cancel, map_in_threads
+from ..._tasks.objectives import Objective, Slopes
+from ..._tasks.own_loss import SlopesError
+from ..._threads import Cancel, current_cancel, map_in_threads
 from ..._types import Array, Floats
 from ..recipe import NO_LIMIT
 from .bins import BinnedTable
-from .trees import TreeWriter
+from .trees import Step, TreeWriter
 
 TEAM_ROWS = 20_000  # from here, threads can share a tree about as well as they share the classes
 MIN_THREAD_CELLS = 20_000
+# An automatic sample grows while all rows confirm less than TRUST of what it claims a tree gains,
+# and otherwise shrinks. Past WORTHWHILE of the rows, reading them all is quicker.
+LEAST_DRAWN, MOST_SHARE, WORTHWHILE = 6_000, 0.4, 0.6
+FIRST_DRAWN = 30  # times the square root of the rows
+TRUST, GROWTH, SHRINKAGE = 0.8, 1.2, 0.95
+SKETCH_ROWS = 2_000
 
 
 class BoostingRules(NamedTuple):
@@ -37,11 +48,14 @@ class BoostingRules(NamedTuple):
     max_depth: int = NO_LIMIT
     max_columns: int = NO_LIMIT
     random_thresholds: bool = False
-    row_share: float = 1.0
     l2: float = 0.0
+    l1: float = 0.0
     level_l2: float = 10.0
-    min_curvature: float = 1e-3
-    max_step: float = np.inf
+    min_curvature: float | None = None  # None for a thousandth of a usual row's
+    min_gain: float = 0.0
+    max_step: float | None = None  # None for the objective's own
+    subsample: float | str = "auto"
+    shares_trees: bool = False  # whether one tree adds to all scores
 
 
 def team_size(n_scores: int, n_rows: int, n_columns: int, n_threads: int) -> int:
@@ -59,36 +73,62 @@ class Booster:
         self,
         table: BinnedTable,
         rules: BoostingRules,
-        loss: Loss,
-        y: Array,
+        objective: Objective,
+        y: Floats,
         weights: Floats,
         seed: int,
         n_threads: int = 1,
+        offsets: Floats | None = None,
     ) -> None:
-        usual = Validation(weights).evidence()  # one heavy row must not set the start for all
-        unit = loss.usual_curvature(y, usual)
-        rules = rules._replace(
-            level_l2=rules.level_l2 * unit,
-            min_curvature=rules.min_curvature * unit * min(weights.max(), 1),
-            max_step=min(rules.max_step, loss.max_step),
-        )
-        self.table, self.rules, self.loss, self.y, self.seed = table, rules, loss, y, seed
-        self.weights, self.is_trained = weights, weights > 0
-        self.trained = np.flatnonzero(self.is_trained).astype(np.int32)
+        """The objective has been bound to y."""
+        self.table, self.objective, self.y, self.seed = table, objective, y, seed
+        self.weights, is_trained = weights, weights > 0
+        self.trained = np.flatnonzero(is_trained).astype(np.int32)
         self.known = y
-        if len(self.trained) < len(y):  # the other rows' targets must not even set a scale
-            self.known = np.where(self.is_trained, y, y[self.trained[0]])
-        self.start = loss.start(self.known, usual)
-        self.scores = np.repeat(self.start[:, np.newaxis], len(y), axis=1)
-        self.rounds: list[list[Array]] = []  # each has a tree's records for each score
+        if len(self.trained) < len(weights):  # the other rows' targets must not even set a scale
+            self.known = np.where(is_trained, y, y[..., self.trained[:1]])
+        usual = Validation(weights).evidence()  # one heavy row must not set the start for all
+        unit = objective.usual_curvature(y, usual)
+        least = 1e-3 * unit * min(weights.max(), 1)
+        self.rules = rules._replace(
+            level_l2=rules.level_l2 * unit,
+            min_curvature=least
+            if rules.min_curvature is None
+            else max(rules.min_curvature, least * 1e-9),
+            max_step=objective.max_step if rules.max_step is None else rules.max_step or np.inf,
+        )
+        if offsets is None:
+            self.start = objective.start(self.known, usual)
+            self.scores = np.repeat(self.start[:, np.newaxis], len(weights), axis=1)
+        else:
+            self.start = objective.start_beside(self.known, usual, offsets)
+            self.scores = np.ascontiguousarray(offsets + self.start[:, np.newaxis])
+        self.rounds: list[list[Step]] = []
         self.n_earlier = 0  # rounds that an earlier fit grew
-        self.n_teamed = team_size(len(self.start), len(y), len(table.columns), n_threads)
-        self.n_teams = min(n_threads // self.n_teamed, len(self.start))
-        uneven = None if (weights[self.is_trained] == 1).all() else weights
+        self.shares_trees = rules.shares_trees and len(self.start) > 1
+        n_trees = 1 if self.shares_trees else len(self.start)
+        self.n_drawn = [self._first_sample()] * n_trees
+        self.n_teamed = team_size(n_trees, len(weights), len(table.features), n_threads)
+        self.n_teams = min(n_threads // self.n_teamed, n_trees)
+        uneven = None if (weights[is_trained] == 1).all() else weights
         self.idle = [
-            Kernel(table, rules, self.is_trained, uneven, self.n_teamed)
+            booster_class()(table, self.rules, is_trained, uneven, self.n_teamed)
             for _ in range(self.n_teams)
         ]
+
+    def _first_sample(self) -> float:
+        """The rows on which a tree's splits are chosen, or 0 for all."""
+        share, n_rows = self.rules.subsample, len(self.trained)
+        if not isinstance(share, str):
+            return share * n_rows if share < 1 else 0
+        return self._bounded(math.sqrt(n_rows) * FIRST_DRAWN)
+
+    def _bounded(self, n_drawn: float) -> float:
+        n_rows = len(self.trained)
+        # A sample must have room for many more leaves than a tree may have.
+        least = max(LEAST_DRAWN, 4 * self.rules.max_leaves * self.rules.min_leaf_rows)
+        n_drawn = max(min(n_drawn, MOST_SHARE * n_rows), least)
+        return n_drawn if n_drawn < WORTHWHILE * n_rows else 0
 
     @contextmanager
     def helped(self) -> Iterator[None]:
@@ -106,39 +146,97 @@ class Booster:
             for helper in helpers:
                 helper.join()
 
-    def grow_round(self) -> None:
-        with np.errstate(over="ignore", invalid="ignore"):
-            loss = self.loss.for_round(self.known, self.scores, self.trained)
-            gradients, curvatures = loss.slopes(self.known, self.scores)
-        first_seed = self.seed + (self.n_earlier + len(self.rounds)) * len(self.start)
-
-        def grow(score: int, cancel: Cancel | None) -> Array:
-            kernel = self.idle.pop()
-            slopes = gradients[score], None if curvatures is None else curvatures[score]
-            if self.loss.refits_leaves:
-                leaves = np.empty(len(self.y), np.int32)
-                records = self._refitted(
-                    loss, kernel.grow(*slopes, first_seed, leaves, cancel), leaves
+    def _slopes(self) -> list[tuple[Objective, Floats, Slopes]]:
+        """For each head of the objective: it as it is in this round, its y, and its slopes."""
+        found = []
+        for head, y, own in self.objective.heads(self.known):
+            scores = self.scores[own]
+            objective = head.for_round(y, scores, self.trained)
+            if objective.formula:
+                found.append(
+                    (objective, y, self.idle[0].find_slopes(*objective.formula, y, scores))
                 )
             else:
-                records = kernel.grow(*slopes, first_seed + score, self.scores[score], cancel)
-            self.idle.append(kernel)
-            return records
+                found.append((objective, y, objective.slopes(y, scores)))
+        return found
 
+    def grow_round(self) -> None:
+        number = self.n_earlier + len(self.rounds)
         try:
-            self.rounds.append(map_in_threads(grow, range(len(self.start)), self.n_teams))
+            heads, first_seed = self._slopes(), self.seed + number * len(self.start)
+            each = [
+                (objective, y, gradient, None if curvatures is None else curvatures[place])
+                for objective, y, (gradients, curvatures) in heads
+                for place, gradient in enumerate(gradients)
+            ]
+            if self.shares_trees:
+                self.rounds.append([self._grow_shared([x[2] for x in heads], first_seed)])
+                return
+
+            def grow(score: int, cancel: Cancel | None) -> Step:
+                objective, y, *slopes = each[score]
+                kernel, scores = self.idle.pop(), self.scores[score]
+                added_to = None if objective.refits_leaves else scores
+                records = self._grow(kernel, score, slopes, first_seed + score, added_to, cancel)
+                if objective.refits_leaves:
+                    self._refit(records, objective.steps(kernel, y, scores, self.weights))
+                    kernel.add_values(records["value"].copy(), scores)
+                self.idle.append(kernel)
+                return Step(records, score)
+
+            self.rounds.append(map_in_threads(grow, range(len(each)), self.n_teams))
+        except SlopesError as error:
+            raise ValueError(f"In round {number + 1}, the loss {error}.") from None
         except FloatingPointError:
             raise ValueError(
-                f"Boosting under loss={self.loss.name!r} has overflowed. Lower learning_rate."
+                f"Boosting under loss={self.objective.name!r} has overflowed in round "
+                f"{number + 1}. Lower learning_rate."
             ) from None
 
-    def _refitted(self, loss: Loss, records: Array, leaves: Array) -> Array:
+    def _grow(
+        self,
+        kernel: Kernel,
+        place: int,
+        slopes: Any,
+        seed: int,
+        scores: Floats | None,
+        cancel: Cancel | None,
+    ) -> Array:
+        n_drawn = self.n_drawn[place]
+        records = kernel.grow(slopes[0], slopes[1], seed, n_drawn, scores, cancel)
+        if n_drawn and self.rules.subsample == "auto":
+            self.n_drawn[place] = self._bounded(
+                n_drawn * (GROWTH if kernel.trust < TRUST else SHRINKAGE)
+            )
+        return records
+
+    def _grow_shared(self, slopes: list[Slopes], seed: int) -> Step:
+        """Its splits are chosen on one mix of the scores' gradients, as in SketchBoost (Iosipoi and
+        Vakhrushev, 2022): a random one, turned once towards where they vary most."""
+        gradients, curvatures = slopes[0]
+        if len(slopes) > 1:
+            gradients = np.vstack([x for x, _ in slopes])
+            curvatures = (
+                None if curvatures is None else np.vstack([np.asarray(x) for _, x in slopes])
+            )
+        some = gradients.take(draw_about(SKETCH_ROWS, self.trained, seed), axis=1).astype(
+            np.float64
+        )
+        mix = np.einsum(
+            "ki,i->k", some, np.einsum("k,ki->i", uniforms(seed, len(some)) - 0.5, some)
+        )
+        mix = (mix / (np.sqrt((mix**2).sum()) or 1)).astype(gradients.dtype)
+        mixed = np.einsum("k,ki->i", mix, gradients)
+        bends = None if curvatures is None else np.einsum("k,ki->i", mix**2, curvatures)
+        records = self._grow(self.idle[0], 0, (mixed, bends), seed, None, current_cancel())
+        return Step(records, 0, self.idle[0].fill_scores(gradients, curvatures, self.scores))
+
+    def _refit(self, records: Array, steps: Floats) -> None:
         """Monotonic constraints bound steps of another size, so they are imposed afresh."""
-        is_leaf, rows = records["feature"] < 0, self.is_trained
-        numbers = np.cumsum(is_leaf) - 1
-        residuals = (self.y - self.scores[0])[rows]
-        steps = loss.steps(residuals, self.weights[rows], numbers[leaves[rows]])
-        values = self.rules.rate * steps[numbers]
+        is_leaf = records["feature"] < 0
+        values = self.rules.rate * np.clip(
+            steps, -np.float64(self.rules.max_step), self.rules.max_step
+        )
         directions = np.append(self.table.features["direction"], np.int8(0))[records["feature"]]
         if directions.any():
             n_splits = len(records) // 2
@@ -146,16 +244,14 @@ class Booster:
             covers = sum_upwards(shape.nodes, records["weight"] * is_leaf)
             values = clip_in_order(shape.nodes, directions, means_below(shape, covers, values))
         records["value"] = values
-        self.scores[0] += values[leaves]
-        return records
 
     def total_loss(self, rows: Array, weights: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
-            losses = self.loss.of_rows(self.y[rows], self.scores[:, rows])
-        return float(np.einsum("i,i", losses, weights))
+            return self.objective.total(self.y, self.scores, rows, weights)
 
     def trees(self, schema: Schema, rounds: slice = slice(None)) -> list[Tree]:
-        return TreeWriter(self.table, schema).write_all(self.rounds[rounds], self.seed)
+        steps = [step for of_round in self.rounds[rounds] for step in of_round]
+        return TreeWriter(self.table, schema).write(steps, self.seed)
 
 
 def forest_of_steps(

@@ -1,42 +1,43 @@
 """A booster's trainer."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ..._data.schema import Schema
-from ..._data.validation import Validation
+from ..._data.learning import more_rows
+from ..._data.schema import Schema, Table
 from ..._engine import NUMERIC
-from ..._model.bags import draw_about, draw_seed
+from ..._model.bags import draw_seed
 from ..._model.model import Model, Part
+from ..._model.new_levels import with_more_levels
 from ..._model.plain import NAME
-from ..._model.record import FitRecord, Fitted, Trace
-from ..._model.task import Target
+from ..._model.record import Fitted
+from ..._model.task import Task
 from ..._model.tree import Tree
-from ..._tasks.losses import Loss, log_loss_for
+from ..._tasks.objectives import Objective, objective_for
 from ..._threads import local_threads
-from ..._types import Array, Floats, Rows
+from ..._types import Array, Data, Floats
 from ..examples import Examples
 from ..level_orders import useful_columns
 from ..recipe import NO_LIMIT
-from ..trainer import Trainer, check_more_trees, with_progress
+from ..trainer import Trainer, check_more_trees, progress_bar
 from .bins import MAX_BINS, BinnedTable, bin_columns, bin_ordered_levels
 from .booster import Booster, BoostingRules, forest_of_steps
-from .stopping import Stopping, Watched, rounds_before_overfitting
+from .overfitting import rounds_before_overfitting
 from .trees import TreeWriter
+from .watching import Callback, Scorer, Watcher, Watching
 
 AUTO_STOPPING_ROWS = 10_000
-SCORED_ROWS = 10_000  # of training's, where held-out rows decide
 MAX_COLUMNS = {"no_interactions": 1, "pairwise": 2}
 
 
 @dataclass(frozen=True, kw_only=True)
 class BoosterTrainer(Trainer):
-    objective: Loss | None = None  # None for the log loss of the classes
+    objective: Objective | None = None  # None for the log loss of the classes
     learning_rate: float = 0.1
     max_iter: int = 100
     max_leaf_nodes: int | None = 31
@@ -46,48 +47,89 @@ class BoosterTrainer(Trainer):
     max_features: float = 1.0
     max_bins: int = MAX_BINS
     interaction_cst: Any = None
+    subsample: float | str = "auto"
+    multi_strategy: str = "one_output_per_tree"
+    l1_regularization: float = 0.0
+    min_child_weight: float | None = None
+    min_split_gain: float = 0.0
+    max_delta_step: float | None = None
 
     warm_start: bool = False
     early_stopping: bool | str = "auto"
     validation_fraction: float | None = 0.1
     n_iter_no_change: int = 10
     tol: float = 1e-7
-    scorer: Callable[[Watched], float] | None = None  # None to go by the loss
-    kept_back: tuple[Rows, Array, Floats] | None = None  # the rows, y and weights to stop by
+    scorers: Mapping[str, Scorer | None] = field(default_factory=lambda: {"loss": None})
+    callbacks: Sequence[Callback] = ()
+    kept_back: Examples | None = None  # to watch, in place of a share of the rows
+
+    def read_table(self, X: Data, y: Data) -> Table:
+        if self.earlier is None:
+            return super().read_table(X, y)
+        return more_rows(self.earlier.schema, X, self.name)
+
+    def learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
+        if self.earlier is None:
+            return super().learn_task(y, weights)
+        return self.earlier.model.task, self.earlier.model.task.read(y, len(weights))
+
+    @property
+    def _scorers(self) -> Mapping[str, Scorer | None]:
+        """Without the loss, if that is a user's which has no value."""
+        if self.objective is None or self.objective.has_value:
+            return self.scorers
+        return {name: scorer for name, scorer in self.scorers.items() if scorer}
+
+    def _stops_early(self, examples: Examples) -> bool:
+        if self.early_stopping != "auto":
+            return bool(self.early_stopping)
+        is_long = np.count_nonzero(examples.target.weights) > AUTO_STOPPING_ROWS
+        return bool(self._scorers and (is_long or self.kept_back))
+
+    def _checks_overfitting(self, examples: Examples) -> bool:
+        is_free = self.early_stopping == "auto" and not (self.warm_start or self.callbacks)
+        return (
+            is_free
+            and not self._stops_early(examples)
+            and (self.objective is None or self.objective.has_value)
+        )
 
     def fit(self, examples: Examples) -> Fitted:
-        is_auto = self.early_stopping == "auto" and not self.warm_start
         holds_out = self._stops_early(examples) and self.validation_fraction is not None
-        if not self.kept_back and (holds_out or (is_auto and not self._stops_early(examples))):
+        is_by_group = self.objective is not None and self.objective.is_by_group
+        if (
+            (holds_out and not self.kept_back) or self._checks_overfitting(examples)
+        ) and not is_by_group:
             examples = examples.with_copies()
         return super().fit(examples)
 
     def train(self, examples: Examples) -> Fitted:
-        earlier = self.earlier
-        if earlier and not earlier.grew_on(examples.table.rows, examples.target.y):
-            raise ValueError("warm_start needs the same rows and targets as the earlier fit.")
+        earlier, stops_early = self.earlier, self._stops_early(examples)
+        if stops_early and not self._scorers:
+            raise ValueError("Early stopping needs a `scoring`, or a loss that has a `value`.")
         seed = earlier.model.forest.trees[0].seed if earlier else draw_seed(self.random_state) >> 11
+        if (
+            earlier
+            and earlier.record.watched
+            and not earlier.grew_on(examples.table.rows, examples.target.y)
+        ):
+            return replace(self, earlier=earlier.noting(watched={})).train(examples)
+        if not (stops_early or self.kept_back or self.callbacks):
+            return self.boost(examples, seed, Watching({}, None, examples.target.weights))
+        is_held_out = None
         if self.kept_back:
-            n_own, examples = examples.table.rows.size, examples.extended(*self.kept_back)
-            weights = examples.evidence()
-            # As in scikit-learn, class_weight is not for rows that the user kept back.
-            weights[n_own:] = Validation(self.kept_back[2]).evidence()
-            is_held_out = np.arange(len(weights)) >= n_own
-        elif self._stops_early(examples):
-            is_held_out, weights = self._hold_out(examples, seed), examples.evidence()
-        else:
-            return self.boost(examples, seed, None)
-        stopping = Stopping(self.n_iter_no_change, self.tol, is_held_out, weights, self.scorer)
-        return self.boost(examples, seed, stopping)
-
-    def loss_for(self, target: Target) -> Loss:
-        loss = self.objective or log_loss_for(target.task.widths[0])
-        loss.check(target.y[0], target.weights)
-        return loss
-
-    def _stops_early(self, examples: Examples) -> bool:
-        is_long = np.count_nonzero(examples.target.weights) > AUTO_STOPPING_ROWS
-        return bool(is_long if self.early_stopping == "auto" else self.early_stopping)
+            n_own, examples = examples.table.rows.size, examples.extended(self.kept_back)
+            is_held_out = np.arange(examples.table.rows.size) >= n_own
+        elif stops_early:
+            is_held_out = self._hold_out(examples, seed)
+        weights = examples.evidence()
+        if (
+            self.kept_back
+        ):  # as in scikit-learn, class_weight is not for rows that the user kept back
+            weights[n_own:] = self.kept_back.validation.evidence()
+        patience = self.n_iter_no_change if stops_early else None
+        watching = Watching(self._scorers, is_held_out, weights, patience, self.tol, self.callbacks)
+        return self.boost(examples, seed, watching)
 
     def _hold_out(self, examples: Examples, seed: int) -> Any:
         """A mask, or None to go by the training rows."""
@@ -115,6 +157,12 @@ class BoosterTrainer(Trainer):
             max_depth=min(self.max_depth or NO_LIMIT, NO_LIMIT),
             max_columns=MAX_COLUMNS.get(str(self.interaction_cst), NO_LIMIT),
             l2=self.l2_regularization,
+            l1=self.l1_regularization,
+            min_curvature=self.min_child_weight,
+            min_gain=self.min_split_gain,
+            max_step=self.max_delta_step,
+            subsample=self.subsample,
+            shares_trees=self.multi_strategy == "multi_output_tree",
         )
 
     def _interaction_groups(self, schema: Schema) -> Array:
@@ -133,92 +181,92 @@ class BoosterTrainer(Trainer):
         table, n_threads = examples.table, local_threads(self.n_jobs)
         schema, columns = table.schema, useful_columns(examples, weights)
         is_crowded = (schema.kinds[columns] != NUMERIC) & (schema.n_levels[columns] > MAX_BINS)
-        features = bin_columns(table, columns[~is_crowded], weights, self.max_bins, n_threads)
+        features = bin_columns(
+            table,
+            columns[~is_crowded],
+            weights,
+            self.max_bins,
+            int(self.min_samples_leaf),
+            n_threads,
+        )
         features += bin_ordered_levels(examples, columns[is_crowded], weights, seed)
         directions = self.directions(examples)
         directions = np.zeros(schema.n_features, np.int8) if directions is None else directions
-        return BinnedTable.of(features, directions, self._interaction_groups(schema), n_threads)
+        return BinnedTable.of(
+            features, len(weights), directions, self._interaction_groups(schema), n_threads
+        )
 
-    def boost(self, examples: Examples, seed: int, stopping: Stopping | None) -> Fitted:
+    def _booster(self, examples: Examples, seed: int, watching: Watching) -> tuple[Booster, int]:
+        """And the rounds that it is to have."""
+        (schema, _), target, validation = examples
+        objective, y = objective_for(target.task, self.objective).bound_to(
+            target, validation.groups
+        )
+        rules, weights, n_rounds = self._rules(schema), target.weights, self.max_iter
+        if rules.shares_trees and any(x.refits_leaves for x, _, _ in objective.heads(y)[1:]):
+            raise ValueError(
+                f"multi_strategy='multi_output_tree' cannot take loss={objective.name!r}."
+            )
+        if watching.is_held_out is not None:
+            weights = weights * ~watching.is_held_out
+        table = self._bin(examples, weights, seed)
+        if not watching.scorers and self._checks_overfitting(examples):
+            n_rounds = rounds_before_overfitting(
+                n_rounds, examples, table, rules, objective, y, seed
+            )
+        n_threads = local_threads(self.n_jobs)
+        return Booster(
+            table, rules, objective, y, weights, seed, n_threads, target.offsets
+        ), n_rounds
+
+    def boost(self, examples: Examples, seed: int, watching: Watching) -> Fitted:
         (schema, _), target, _ = examples
-        loss, rules, weights = self.loss_for(target), self._rules(schema), target.weights
-        if stopping and stopping.is_held_out is not None:
-            weights = weights * ~stopping.is_held_out
-        table, n_rounds = self._bin(examples, weights, seed), self.max_iter
-        if self.early_stopping == "auto" and not (stopping or self.warm_start):
-            n_rounds = rounds_before_overfitting(n_rounds, examples, table, rules, loss, seed)
-        n_threads, directions = local_threads(self.n_jobs), self.directions(examples)
-        booster = Booster(table, rules, loss, target.y[0], weights, seed, n_threads)
-        trees, trace = list[Tree](), Trace(np.empty(0), np.empty(0))
-        if self.earlier:
-            trees, trace = self._go_on_from(self.earlier, booster, examples)
+        with progress_bar(self.progress, self.max_iter, "round") as bar:
+            booster, n_rounds = self._booster(examples, seed, watching)
+            trees = self._go_on_from(self.earlier.model, booster, examples) if self.earlier else []
+            n_old, n_a_round = len(trees), len(booster.n_drawn)
 
-        def model_so_far() -> Model:
-            n_written = len(trees) // len(booster.start) - booster.n_earlier
-            trees.extend(booster.trees(schema, slice(n_written, None)))
-            steps = trees or [TreeWriter(table, schema).write_nothing(seed)]
-            forest = forest_of_steps(steps, schema, weights, len(booster.start), directions)
-            return Model(schema, target.task, (Part(forest, name=NAME),), booster.start, loss.link)
+            def model_so_far() -> Model:
+                trees.extend(booster.trees(schema, slice((len(trees) - n_old) // n_a_round, None)))
+                steps = trees or [TreeWriter(booster.table, schema).write_nothing(seed)]
+                directions, link = self.directions(examples), booster.objective.link
+                forest = forest_of_steps(
+                    steps, schema, booster.weights, len(booster.start), directions
+                )
+                return Model(schema, target.task, (Part(forest, name=NAME),), booster.start, link)
 
-        trace = self._grow(booster, n_rounds, stopping, target, trace, model_so_far)
-        errors = np.asarray(trace.held_out_errors)
-        if len(errors) > booster.n_earlier + 1:  # keep the best round, and any of an earlier fit
-            first = max(booster.n_earlier, 1)
-            best = first + int(np.argmin(np.nan_to_num(errors[first:], nan=np.inf)))
-            del booster.rounds[best - booster.n_earlier :], trees[best * len(booster.start) :]
-        return Fitted(model_so_far(), FitRecord(trace=trace))
+            watcher = Watcher(watching, booster, target, model_so_far)
+            bar(booster.n_earlier, {})
+            with booster.helped():
+                watcher.look()
+                for number in range(booster.n_earlier + 1, n_rounds + 1):
+                    booster.grow_round()
+                    values = watcher.look()
+                    bar(1, values)
+                    is_told_to = [callback(number, dict(values)) for callback in watching.callbacks]
+                    if any(is_told_to) or watcher.has_stalled():
+                        break
+        n_kept = watcher.n_best_rounds(0 if n_old else 1)
+        del booster.rounds[n_kept:], trees[n_old + n_kept * n_a_round :]
+        return Fitted(model_so_far(), watcher.record(self.earlier and self.earlier.record))
 
-    def _grow(
-        self,
-        booster: Booster,
-        n_rounds: int,
-        stopping: Stopping | None,
-        target: Target,
-        trace: Trace,
-        model_so_far: Callable[[], Model],
-    ) -> Trace:
-        """The trace has minus the scores: before the first round, and after each."""
-        watched: list[Array] = []
-        if stopping:
-            watched = [booster.trained]
-            if stopping.is_held_out is not None or stopping.scorer:
-                watched = [draw_about(SCORED_ROWS, booster.trained)]
-            if stopping.is_held_out is not None:
-                watched.append(np.flatnonzero(stopping.is_held_out & (target.weights > 0)))
-        histories = [(-np.asarray(x)).tolist() for x in (trace.errors, trace.held_out_errors)]
-        weights = [stopping.weights[rows] for rows in watched] if stopping else []
-
-        def watch() -> None:
-            for rows, its_weights, history in zip(watched, weights, histories, strict=False):
-                if stopping and stopping.scorer:
-                    scores, link = booster.scores[:, rows].T, booster.loss.link
-                    some = Watched(rows, target, its_weights, scores, link, model_so_far)
-                    history.append(stopping.scorer(some))
-                else:
-                    history.append(-booster.total_loss(rows, its_weights) / its_weights.sum())
-
-        n_left = n_rounds - booster.n_earlier
-        with booster.helped():
-            if not booster.n_earlier:
-                watch()
-            for _ in with_progress(range(n_left), self.progress, n_left, "round"):
-                booster.grow_round()
-                watch()
-                if stopping and stopping.has_come(histories[len(watched) - 1]):
-                    break
-        return Trace(errors=-np.array(histories[0]), held_out_errors=-np.array(histories[1]))
-
-    def _go_on_from(
-        self, earlier: Fitted, booster: Booster, examples: Examples
-    ) -> tuple[list[Tree], Trace]:
-        (model, record), (schema, rows) = earlier, examples.table
-        if model.link != booster.loss.link or not model.schema.reads_like(schema):
-            raise ValueError("warm_start needs the same rows and kind of loss as the earlier fit.")
+    def _go_on_from(self, model: Model, booster: Booster, examples: Examples) -> list[Tree]:
+        (schema, rows), offsets = examples.table, examples.target.offsets
+        if model.link != booster.objective.link or model.forest.n_trees_a_round != len(
+            booster.n_drawn
+        ):
+            raise ValueError(
+                "warm_start needs the same kind of loss and of tree as the earlier fit."
+            )
+        if self.earlier and self.earlier.record.has_offsets and offsets is None:
+            raise ValueError("The earlier fit had an offset or exposure, so warm_start needs one.")
         assert model.start is not None
-        booster.start = model.start
-        booster.n_earlier = len(model.all_trees.trees) // len(booster.start)
+        trees = with_more_levels(model.all_trees.trees, model.schema, schema)
+        forest = replace(
+            model.forest, trees=tuple(trees), tree_weights=np.ones(len(trees)), kinds=schema.kinds
+        )
+        booster.start, booster.n_earlier = model.start, len(trees) // len(booster.n_drawn)
         check_more_trees(self.max_iter, booster.n_earlier, "max_iter")
-        booster.scores[:] = model.total(model.of_parts(rows)).T
-        kept = slice(booster.n_earlier + 1)  # early stopping has cut the later rounds off
-        errors = record.trace.errors, record.trace.held_out_errors
-        return list(model.all_trees.trees), Trace(*(np.asarray(x)[kept] for x in errors))
+        summed = Model(schema, model.task, (Part(forest),), model.start, serving=self.serving)
+        booster.scores[:] = summed.predict(rows).T + (0 if offsets is None else offsets)
+        return trees

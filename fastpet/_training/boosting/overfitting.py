@@ -1,16 +1,9 @@
-"""When a booster stops."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+"""End a small table's fit where it clearly overfits, though no rows can be spared to stop by."""
 
 import numpy as np
 
-from ..._model.links import Link
-from ..._model.model import Model
-from ..._model.task import Target
-from ..._tasks.losses import Loss
-from ..._types import Array, Floats
+from ..._tasks.objectives import Objective
+from ..._types import Floats
 from ..examples import Examples
 from .bins import BinnedTable
 from .booster import Booster, BoostingRules
@@ -20,52 +13,27 @@ from .booster import Booster, BoostingRules
 HASTE, CHECKED_ROWS, N_FOLDS, GIVEN_BACK = 3, 1_000, 5, 0.25
 
 
-class Watched(NamedTuple):
-    """Some rows after a round, for a scorer to rate. Higher is better."""
-
-    rows: Array  # their numbers
-    target: Target  # of all rows
-    weights: Floats
-    scores: Floats
-    link: Link
-    model_so_far: Callable[[], Model]
-
-
-@dataclass(frozen=True)
-class Stopping:
-    patience: int  # rounds
-    tolerance: float  # as a share of all that has been gained
-    is_held_out: Array | None  # None to go by the training rows
-    weights: Floats  # by which the rows are scored
-    scorer: Callable[[Watched], float] | None = None  # None to go by the loss
-
-    def has_come(self, scores: list[float]) -> bool:
-        if len(scores) <= self.patience:
-            return False
-        earlier = max(scores[: -self.patience])
-        return not max(scores[-self.patience :]) > earlier + self.tolerance * (earlier - scores[0])
-
-
 def rounds_before_overfitting(
     n_rounds: int,
     examples: Examples,
     table: BinnedTable,
     rules: BoostingRules,
-    loss: Loss,
+    loss: Objective,
+    y: Floats,
     seed: int,
 ) -> int:
     """All the rounds, unless hasty boosters on most of the rows clearly get worse on the rest."""
     _, target, validation = examples
     if validation.n_units < N_FOLDS:
         return n_rounds
-    (y,), evidence = target.y, examples.evidence()
-    folds = validation.folds(N_FOLDS, seed, None if target.labels is None else y)
+    evidence = examples.evidence()
+    folds = validation.folds(N_FOLDS, seed, None if target.labels is None else target.labels[0])
     haste = int(np.clip(HASTE * 0.11 / rules.rate, 1, HASTE))
     least_rows, trials = max(rules.min_leaf_rows * 7 // 10, 1), []
     rules = rules._replace(rate=haste * rules.rate, min_leaf_rows=least_rows)
     for fold in range(min(N_FOLDS * CHECKED_ROWS // int(np.count_nonzero(evidence)) + 1, N_FOLDS)):
         if (weights := target.weights * (folds != fold)).any():
-            booster = Booster(table, rules, loss, y, weights, seed)
+            booster = Booster(table, rules, loss, y, weights, seed, 1, target.offsets)
             trials.append((booster, np.flatnonzero(folds == fold)))
 
     def held_out_losses() -> list[float]:
