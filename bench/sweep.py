@@ -341,6 +341,10 @@ def _check_other(cls, X, random):
     if cls is fastpet.ForestImputer:
         found = model.fit(X.iloc[old]).transform(X.iloc[new].assign(x0=np.nan)).x0
         return np.corrcoef(found, signal[new])[0, 1]
+    if cls is fastpet.HistGradientBoostingRanker:
+        grades = np.digitize(signal, [0, 1, 2])
+        model.fit(X.iloc[old], grades[old], groups=old // 20)
+        return np.corrcoef(model.predict(X.iloc[new]), signal[new])[0, 1]
     model.fit(X.iloc[old])
     if cls is fastpet.IsolationForest:
         return roc_auc_score(np.abs(signal[new]) < 2.5, model.score_samples(X.iloc[new]))

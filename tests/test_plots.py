@@ -82,7 +82,10 @@ def test_partial_dependence_draws_the_average(ax, mixed, feature):
     found = partial_dependence(fit_small(RandomForestClassifier, X, mixed[1]), X, feature)
     plot_partial_dependence(found, target="mid", ax=ax).figure.draw_without_rendering()
     drawn = ax.collections[0].get_array().T if ax.collections else ax.lines[-1].get_ydata()
-    np.testing.assert_allclose(drawn, found.average[..., 1])
+    expected = found.average[..., 1]
+    if ODD_NAME in feature:  # levels go in the order of their effects
+        expected = expected[..., np.argsort(np.atleast_2d(expected).mean(axis=0))]
+    np.testing.assert_allclose(drawn, expected)
     assert len(ax.lines) > 20 or ax.collections
     if not ax.collections:
         assert len(plot_partial_dependence(found, target="mid", individual=False).lines) == 1

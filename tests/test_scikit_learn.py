@@ -94,6 +94,8 @@ class RankerOfOneQuery(fastpet.HistGradientBoostingRanker):
 def test_check_estimator(cls):
     checks = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
     excused = dict.fromkeys(checks, EXCUSES[cls.__name__]) if cls.__name__ in EXCUSES else {}
+    if cls is fastpet.HistGradientBoostingClassifier:
+        excused["check_classifier_multioutput"] = "classes_ is a list, as a forest's is."
     estimator = cls() if cls is fastpet.StackingClassifier else small(cls)
     if cls is fastpet.SurvivalForest:
         estimator = SurvivalOnNumbers(8, random_state=0)

@@ -41,7 +41,8 @@ def discounted_gains(
     const double[::1] gains, const double[::1] scores, order, starts, Py_ssize_t n_top
 ):
     """Each query's, over its top places. Rows that tie share their places' discounts."""
-    cdef vector[Ranked] ranked = vector[Ranked](_longest(order, starts, min(len(gains), len(scores))))
+    cdef Py_ssize_t n_rows = min(len(gains), len(scores))
+    cdef vector[Ranked] ranked = vector[Ranked](_longest(order, starts, n_rows))
     cdef const int64_t[::1] rows = order, ends = starts
     cdef double[::1] totals = np.zeros(len(starts) - 1)
     cdef Py_ssize_t query, size, first, end

@@ -7,6 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy import stats
 
+from fastpet._estimators.ranker import HistGradientBoostingRanker
+
 from .._estimators.access import trainer_of
 from .._model.bags import draw_seed
 from .._model.metrics import ROW_LOSSES
@@ -123,6 +125,8 @@ def importance_test(
     ImportanceTest
     """
     trainer = trainer_of(forest, "importance_test")
+    if isinstance(forest, HistGradientBoostingRanker):
+        raise TypeError("importance_test needs a loss for each row, which a ranker does not have.")
     random = np.random.default_rng(draw_seed(random_state))
     if trainer.random_state is None:
         trainer = replace(trainer, random_state=int(random.integers(2**32)))

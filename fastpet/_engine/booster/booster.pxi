@@ -1,8 +1,8 @@
 # Grows the trees of gradient boosting, on bins that are fixed once.
 #
 # A node's histogram holds, for each bin of each feature, the sums of its rows' gradients and
-# curvatures. The smaller child's is built from its rows, and the larger's is the parent's less that.
-# The sums are whole numbers, and so the same in any order and on any number of threads.
+# curvatures. The smaller child's is built from its rows, and the larger's is the parent's less
+# that. The sums are whole numbers, and so the same in any order and on any number of threads.
 #
 #     slopes.pxi     the losses' gradients and curvatures
 #     team.pxi       shares a step's tasks among threads

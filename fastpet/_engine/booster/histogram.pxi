@@ -121,7 +121,9 @@ cdef void search_group(Booster* booster, int index, int thread) noexcept nogil:
         feature = &booster.table.features[number]
         cells = built.cells + feature.first_cell if built.cells else &unkept[0]
         if group.n_bytes:
-            peel_feature(feature, code_cells + (feature.byte - group.first_byte) * CODE_CELLS, cells)
+            peel_feature(
+                feature, code_cells + (feature.byte - group.first_byte) * CODE_CELLS, cells
+            )
         else:
             add_zeros(feature, built.total, cells)
         if remainder:  # while the other is searched

@@ -29,7 +29,9 @@ cdef void deal_shard(Booster* booster, int shard, int thread) noexcept nogil:
             starts[booster.leaves[row]] += 1
 
 
-cdef inline Py_ssize_t part_below(Residual* items, Py_ssize_t size, double pivot, bint or_equal) noexcept nogil:
+cdef inline Py_ssize_t part_below(
+    Residual* items, Py_ssize_t size, double pivot, bint or_equal
+) noexcept nogil:
     """Move the lesser ones to the front without a branch, and count them."""
     cdef Py_ssize_t i, count = 0
     cdef Residual item
@@ -48,7 +50,9 @@ cdef inline double weight_of(const Residual* items, Py_ssize_t size) noexcept no
     return total
 
 
-cdef double quantile_of(Residual* items, Py_ssize_t size, double level, bint is_even) noexcept nogil:
+cdef double quantile_of(
+    Residual* items, Py_ssize_t size, double level, bint is_even
+) noexcept nogil:
     """By quickselect. Where the level falls between two values, it takes their middle."""
     cdef double total = size if is_even else weight_of(items, size)
     cdef double wanted = level * total, slack = SLACK * total, above = INFINITY, pivot, weight

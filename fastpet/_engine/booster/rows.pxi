@@ -111,11 +111,17 @@ cdef void start_shard(Booster* booster, int shard, int thread) noexcept nogil:
     list_rows(booster, shard)
     if booster.view.is_single:
         round_rows(
-            booster, shard, <const float*> booster.view.gradients, <const float*> booster.view.curvatures
+            booster,
+            shard,
+            <const float*> booster.view.gradients,
+            <const float*> booster.view.curvatures
         )
     else:
         round_rows(
-            booster, shard, <const double*> booster.view.gradients, <const double*> booster.view.curvatures
+            booster,
+            shard,
+            <const double*> booster.view.gradients,
+            <const double*> booster.view.curvatures
         )
 
 

@@ -209,7 +209,9 @@ cdef bint draw_sample(Booster* booster, double n_wanted) noexcept nogil:
     if count < n_wanted / 8:
         return False
     sample.view.n_rows, sample.view.n_shards = count, shards_for(count)
-    sample.most_count = max(min(booster.rules.min_leaf_rows // LEAST_DRAWN, 2 * view.n_rows // count), 1)
+    sample.most_count = max(
+        min(booster.rules.min_leaf_rows // LEAST_DRAWN, 2 * view.n_rows // count), 1
+    )
     run(booster, copy_shard, view.n_shards, count)
     return True
 
@@ -232,7 +234,9 @@ cdef void lay_hops(Booster* booster, int32_t* lefts, int32_t* first_leaves) noex
         node = node_in(booster, place)
         if node.left:
             feature = &booster.table.features[node.split.feature]
-            hop.column = <size_t> booster.table.bins[node.split.feature] - <size_t> booster.table.bins[0]
+            hop.column = (
+                <size_t> booster.table.bins[node.split.feature] - <size_t> booster.table.bins[0]
+            )
             hop.source, hop.target = first_leaves[place], first_leaves[lefts[place] + 1]
             if feature.is_categorical:
                 set_left(hop, node.split.is_left)
@@ -256,7 +260,9 @@ cdef bint sum_all_rows(
         node, left, sums[place] = node_in(booster, place), lefts[place], Sums(0, 0, 0, 0)
         if not left:
             for shard in range(booster.all.n_shards):
-                add_sums(&sums[place], booster.sample.sums[shard * MAX_BYTE_LEAVES + first_leaves[place]])
+                add_sums(
+                    &sums[place], booster.sample.sums[shard * MAX_BYTE_LEAVES + first_leaves[place]]
+                )
             continue
         add_sums(&sums[place], sums[left])
         add_sums(&sums[place], sums[left + 1])

@@ -44,7 +44,9 @@ def _check_layout(table):
         and (np.diff(stored.starts, prepend=0) >= 0).all()
         and (stored.rows.view(np.uint32) < table.n_rows).all()
         and all(
-            size and (np.diff(starts, prepend=0) >= 0).all() and (cells.view("u4") < sizes.sum()).all()
+            size
+            and (np.diff(starts, prepend=0) >= 0).all()
+            and (cells.view("u4") < sizes.sum()).all()
             for size, starts, cells in table.sparse_groups
         )
     )
@@ -259,7 +261,9 @@ cdef class Kernel:
         if not self.has_leaves:
             raise ValueError("The last tree kept no leaves.")
         booster.scores = <double*> output_of(scores, cnp.NPY_FLOAT64, n_scores * booster.all.n_rows)
-        booster.refit.values = <double*> output_of(values, cnp.NPY_FLOAT64, n_scores * booster.n_nodes)
+        booster.refit.values = <double*> output_of(
+            values, cnp.NPY_FLOAT64, n_scores * booster.n_nodes
+        )
 
     def leaves(self):
         """Each row's node."""

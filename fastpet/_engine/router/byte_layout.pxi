@@ -55,7 +55,8 @@ cdef class ByteLayout:
         self.lay_edges(hops, np.asarray(thresholds))
         if len(self.columns) > BYTES_A_TREE * forest.n_trees:
             return
-        self.small.columns = <ByteColumn*> self.keep(np.frombuffer(b"".join(self.columns) + b" ", "u1").copy())
+        packed = np.frombuffer(b"".join(self.columns) + b" ", "u1").copy()
+        self.small.columns = <ByteColumn*> self.keep(packed)
         self.small.n_columns, self.small.trees = len(self.columns), trees
         sums = np.array([trees[i].sum for i in range(forest.n_trees)])
         if sums.min() >= 0:

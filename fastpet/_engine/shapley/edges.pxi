@@ -73,7 +73,9 @@ cdef inline void split_rows(const Walk* walk, Edge* edge, int n) noexcept nogil:
             (<int64_t*> edge.right)[i] = -<int64_t> goes_right(node, splits.kinds[feature], x)
     elif node.test & 1:  # NaN fails every comparison
         for i in range(n):
-            edge.right[i] = longs_at_most(load_doubles(cells + LANES * i), threshold) ^ spread_long(-1)
+            edge.right[i] = (
+                longs_at_most(load_doubles(cells + LANES * i), threshold) ^ spread_long(-1)
+            )
     else:
         for i in range(n):
             edge.right[i] = longs_above(load_doubles(cells + LANES * i), threshold)
@@ -191,8 +193,8 @@ cdef inline void credit(Walk* walk, Py_ssize_t depth, Py_ssize_t place, int n) n
 cdef inline void leave(Walk* walk, Py_ssize_t depth, int n) noexcept nogil:
     """Credit the edge, and add its H to that of its sibling, which lies just below on the stack."""
     cdef const Edge* edge = &walk.edges[depth]
-    cdef Py_ssize_t first = (edge - 1).first_sum, end = edge.first_sum, size = walk.tree.n_points * n
-    cdef Py_ssize_t place, twin, i
+    cdef Py_ssize_t first = (edge - 1).first_sum, end = edge.first_sum
+    cdef Py_ssize_t size = walk.tree.n_points * n, place, twin, i
     cdef Doubles* target
     cdef const Doubles* curve
     for place in range(first, end):

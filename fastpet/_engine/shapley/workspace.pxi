@@ -8,7 +8,9 @@ cdef struct Extent:
     Py_ssize_t n_features  # distinct ones on a path
 
 
-cdef Extent measure(const Splits* splits, Py_ssize_t n_columns, int32_t* counts, int32_t* path) noexcept:
+cdef Extent measure(
+    const Splits* splits, Py_ssize_t n_columns, int32_t* counts, int32_t* path
+) noexcept:
     """The most of each. `counts` is zero for each column, and is left so."""
     cdef Extent most = Extent(0, 0)
     cdef Py_ssize_t column, node = 0, came_from = 0, depth = 0, n_features = 0
@@ -63,8 +65,11 @@ cdef class Explainer:
             if tree.n_points not in rules:
                 rules[tree.n_points] = gauss_rule(tree.n_points)
             tree.points = <double*> data_of(rules[tree.n_points][0], cnp.NPY_FLOAT64, tree.n_points)
-            tree.weights = <double*> data_of(rules[tree.n_points][1], cnp.NPY_FLOAT64, tree.n_points)
-            self.depth, self.n_points = max(self.depth, most.depth), max(self.n_points, tree.n_points)
+            tree.weights = <double*> data_of(
+                rules[tree.n_points][1], cnp.NPY_FLOAT64, tree.n_points
+            )
+            self.depth = max(self.depth, most.depth)
+            self.n_points = max(self.n_points, tree.n_points)
             n_held = min(n_classes, len(amounts))
             self.n_sums = max(self.n_sums, (most.depth + 2) * n_held)
             tree += 1
@@ -136,7 +141,7 @@ cdef class Explainer:
 
 
 cdef void finish_pairs(Walk* walk, int n) noexcept nogil:
-    """Each order of a pair gets both halves, and a column keeps what its pairs leave of its value."""
+    """Each order of a pair gets both halves, and a column keeps what its pairs leave."""
     cdef Py_ssize_t first, second, i, n_columns = walk.n_columns, size = walk.n_classes * n
     cdef Doubles* one
     cdef Doubles* other
