@@ -7,8 +7,9 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 # An editable install, without pip's second compilation of the kernels.
 DEPENDENCIES = import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'])
 LINK = import os, sysconfig; open(sysconfig.get_path('purelib') + '/fastpet.pth', 'w').write(os.getcwd())
+INCLUDES = import numpy, sysconfig; print('-Ifastpet/_engine/vectors', '-I' + numpy.get_include(), '-I' + sysconfig.get_path('include'))
 
-.PHONY: demo test test-arm test-windows lint docs sanitize bench build
+.PHONY: demo test test-arm test-windows lint clang docs sanitize bench build
 
 demo: build
 	$(RUN) examples/demo.py
@@ -24,6 +25,11 @@ lint: $(VENV)/.lint
 	$(RUN) -m ruff format --check .
 	$(VENV)/bin/cython-lint $$(find fastpet -name '*.pyx' -o -name '*.px[di]')
 	$(RUN) -m mypy
+
+# macOS builds with clang and libc++, which refuse some code that GCC takes.
+clang: build
+	find build/cython -name '*.cpp' | xargs -P 4 -I FILE sh -c 'clang++ -std=c++17 -stdlib=libc++ -w \
+	-fsyntax-only $$(case FILE in *avx2*) echo -march=haswell;; esac) $$0 FILE' "$$($(RUN) -c "$(INCLUDES)")"
 
 docs: build $(VENV)/.docs
 	$(RUN) -m sphinx -q -W --keep-going -j auto -c docs -d build/doctrees . build/site

@@ -204,7 +204,7 @@ def test_conversions_predict_the_same_both_ways(data, name, n_outputs, tmp_path)
 
 
 def test_from_sklearn_names_what_it_does_not_take(data):
-    with pytest.raises(TypeError, match="not .*AdaBoostClassifier"):
+    with pytest.raises(TypeError, match=r"not .*AdaBoostClassifier"):
         fastpet.from_sklearn(ensemble.AdaBoostClassifier())
     with pytest.raises(ValueError, match="not fitted"):
         fastpet.from_sklearn(ensemble.RandomForestClassifier())

@@ -7,9 +7,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy import stats
 
-from fastpet._estimators.ranker import HistGradientBoostingRanker
-
 from .._estimators.access import trainer_of
+from .._estimators.ranker import HistGradientBoostingRanker
 from .._model.bags import draw_seed
 from .._model.metrics import ROW_LOSSES
 from .._model.model import Model
