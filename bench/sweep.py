@@ -13,6 +13,7 @@ from typing import NamedTuple
 import datasets
 import numpy as np
 import pandas as pd
+import sweep_jobs
 from common import run
 from scipy.special import expit, softmax
 from sklearn import ensemble, tree
@@ -376,6 +377,11 @@ def other_failures(n_rows):
     return failures
 
 
+def job_failures(n_rows):
+    ratios = {x.__name__: sweep_jobs.loss_over_lightgbms(x, n_rows) for x in sweep_jobs.JOBS}
+    return [f"{name}: {x:.2f} of LightGBM's loss" for name, x in ratios.items() if x > PEERS]
+
+
 def real_tables(folder, part):
     for name, entry in datasets.read_index(folder, part).items():
         task = entry.get("task", "classification")
@@ -401,7 +407,7 @@ def report(tables, wanted=lambda name: True):
 
 
 def generated(options):
-    FAILURES.extend(others := other_failures(4000))
+    FAILURES.extend(others := other_failures(4000) + job_failures(2000) + job_failures(24_000))
     print(*others, sep="\n")
     return report([(x.__name__, x(np.random.default_rng(0), 12_000)) for x in GENERATED])
 

@@ -39,6 +39,10 @@ def test_the_estimators_with_targets_of_their_own_pass():
     assert sweep.other_failures(2000) == []
 
 
+def test_the_boosters_other_jobs_pass():
+    assert sweep.job_failures(2000) == []
+
+
 def test_the_sweep_finds_a_booster_that_diverges(monkeypatch):
     monkeypatch.setattr("fastpet._tasks.objectives.ClassLogLoss.max_step", np.inf)
     monkeypatch.setattr("fastpet._training.boosting.overfitting.GIVEN_BACK", np.inf)

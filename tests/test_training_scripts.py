@@ -452,3 +452,14 @@ def test_a_booster_can_be_looked_at():
     assert [x.get_text() for x in ax.get_xticklabels()] == list("bdac")
     assert all(x.get_linestyle() == "None" or not x.get_linewidth() for x in ax.get_lines())
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("strategy", ["one_output_per_tree", "multi_output_tree"])
+def test_one_targets_unit_changes_nothing_for_another(strategy):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(3000, 4))
+    y = np.column_stack([np.sin(2 * rows[:, 0]), random.normal(size=3000), np.ones(3000)])
+    model = Regressor(multi_strategy=strategy, early_stopping=True, random_state=0)
+    plain, scaled = (model.fit(rows, y * [1, unit, 1]).predict(rows)[:, 0] for unit in (1, 2**20))
+    np.testing.assert_allclose(scaled, plain, atol=1e-3)
+    assert np.mean((plain - y[:, 0]) ** 2) < 0.05

@@ -1,7 +1,7 @@
 """What boosting lowers. Scores are what the trees add up to, as scores by rows."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -295,6 +295,8 @@ class EachOutput(Objective):
 
     objectives: tuple[Objective, ...]
     own_link: Link
+    # Each one's loss counts as a share of a constant's, so that no target's unit rules a stop.
+    units: Floats | float = 1.0
 
     @property
     def name(self) -> str:  # type: ignore[override]
@@ -309,9 +311,14 @@ class EachOutput(Objective):
         return self.objectives[0].max_step
 
     def bound_to(self, target: Target, groups: Array | None) -> tuple[Objective, Floats]:
-        for objective, y, _ in self.heads(target.y):
-            objective.check(y, target.weights)
-        return self, np.ascontiguousarray(target.y, np.float64)
+        targets, weights = np.ascontiguousarray(target.y, np.float64), target.weights
+        for objective, y, _ in self.heads(targets):
+            objective.check(y, weights)
+        known, weights = targets[:, weights > 0], weights[weights > 0]
+        constants = np.repeat(self.start(known, weights)[:, np.newaxis], len(weights), axis=1)
+        units = np.average(self._of_heads(known, constants), axis=1, weights=weights)
+        is_varied = (np.ptp(known, axis=1) > 0) & (units > 0)
+        return replace(self, units=np.where(is_varied, units, 1)[:, np.newaxis]), targets
 
     def heads(self, y: Floats) -> list[tuple[Objective, Floats, slice]]:
         return [(x, y[i], slice(i, i + 1)) for i, x in enumerate(self.objectives)]
@@ -327,8 +334,11 @@ class EachOutput(Objective):
     def usual_curvature(self, y: Array, weights: Floats) -> float:
         return min(x.usual_curvature(own, weights) for x, own, _ in self.heads(y))
 
+    def _of_heads(self, y: Array, scores: Floats) -> Floats:
+        return np.array([x.of_rows(own, scores[i]) for x, own, i in self.heads(y)])
+
     def of_rows(self, y: Array, scores: Floats) -> Floats:
-        losses: Floats = np.mean([x.of_rows(own, scores[i]) for x, own, i in self.heads(y)], axis=0)
+        losses: Floats = np.mean(self._of_heads(y, scores) / self.units, axis=0)
         return losses
 
 

@@ -219,12 +219,14 @@ class Booster:
             curvatures = (
                 None if curvatures is None else np.vstack([np.asarray(x) for _, x in slopes])
             )
-        some = gradients.take(draw_about(SKETCH_ROWS, self.trained, seed), axis=1).astype(
-            np.float64
-        )
-        mix = np.einsum(
-            "ki,i->k", some, np.einsum("k,ki->i", uniforms(seed, len(some)) - 0.5, some)
-        )
+        rows = draw_about(SKETCH_ROWS, self.trained, seed)
+        some = gradients.take(rows, axis=1).astype(np.float64)
+        # Classes share a unit, and several targets need not.
+        units = np.sqrt((some**2).mean(axis=1)) if len(slopes) > 1 else np.ones(len(some))
+        units[units == 0] = np.inf
+        some /= units[:, np.newaxis]
+        along = np.einsum("k,ki->i", uniforms(seed, len(some)) - 0.5, some)
+        mix = np.einsum("ki,i->k", some, along) / units
         mix = (mix / (np.sqrt((mix**2).sum()) or 1)).astype(gradients.dtype)
         mixed = np.einsum("k,ki->i", mix, gradients)
         bends = None if curvatures is None else np.einsum("k,ki->i", mix**2, curvatures)
