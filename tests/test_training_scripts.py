@@ -463,3 +463,9 @@ def test_one_targets_unit_changes_nothing_for_another(strategy):
     plain, scaled = (model.fit(rows, y * [1, unit, 1]).predict(rows)[:, 0] for unit in (1, 2**20))
     np.testing.assert_allclose(scaled, plain, atol=1e-3)
     assert np.mean((plain - y[:, 0]) ** 2) < 0.05
+
+
+def test_a_loss_object_of_scikit_learn_is_refused_by_name():
+    losses = pytest.importorskip("sklearn._loss.loss")
+    with pytest.raises(TypeError, match="scikit-learn's loss objects"):
+        Regressor(losses.HalfSquaredError()).fit(np.eye(4), np.arange(4.0))

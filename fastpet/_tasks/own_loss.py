@@ -68,6 +68,11 @@ class OwnLoss(Objective):
                 "This model was fitted with a loss of your own, which its file does not hold. Set "
                 "loss again before you fit it."
             )
+        if type(given).__module__.startswith("sklearn."):  # callable, but it returns the value
+            raise TypeError(
+                "loss cannot be one of scikit-learn's loss objects. Give its name, a function that "
+                "returns the gradient and the curvature, or a fastpet.Loss."
+            )
         return cls(given if isinstance(given, Loss) else _OfFunction(given))
 
     @property
