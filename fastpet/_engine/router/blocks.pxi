@@ -195,8 +195,8 @@ cdef inline Py_ssize_t bytes_of_tile(const Forest* forest) noexcept nogil:
 
 
 cdef inline int count_steps(const Forest* forest, Job* job, Py_ssize_t n_walks) except -1 nogil:
-    """The depth is unknown; this allows for a tree far deeper than a balanced one."""
-    job.steps += n_walks * (64 + forest.largest // 256)
+    """The depth is unknown. This allows for a ladder, so that Ctrl-C acts within a second."""
+    job.steps += n_walks * (64 + min(forest.largest // 8, 256) + forest.largest // 256)
     if job.steps > STEPS_BETWEEN_POLLS:
         job.steps = 0
         with gil:
