@@ -36,7 +36,7 @@ def _refuse_training_rows(fitted: Fitted, rows: Rows, target: Target) -> None:
         )
 
 
-def _one_or_all(of_outputs: list[Any]) -> Any:
+def one_or_all(of_outputs: list[Any]) -> Any:
     return of_outputs[0] if len(of_outputs) == 1 else of_outputs
 
 
@@ -93,7 +93,7 @@ class Classifier(ClassifierMixin, TreeModel):
             The columns follow `classes_`. With several outputs, there is a list of such arrays.
         """
         model = self._model(estimate, m)
-        return _one_or_all(model.task.by_output(model.predict(X)))
+        return one_or_all(model.task.by_output(model.predict(X)))
 
     def predict_log_proba(
         self, X: Data, estimate: str | None = None, m: float | str | None = None
@@ -149,12 +149,12 @@ class Classifier(ClassifierMixin, TreeModel):
     @property
     def classes_(self) -> Any:
         """The labels, sorted; with several outputs, a list of such arrays."""
-        return _one_or_all(list(self._task.labels))
+        return one_or_all(list(self._task.labels))
 
     @property
     def n_classes_(self) -> Any:
         """The number of classes; with several outputs, a list of such numbers."""
-        return _one_or_all(list(self._task.widths))
+        return one_or_all(list(self._task.widths))
 
     @property
     def oob_decision_function_(self) -> Floats:
@@ -217,7 +217,7 @@ class CountingClassifier(Classifier):
         """
         model = self._model(estimate, m)
         stages = model.staged(model.encode(X))
-        return (_one_or_all(model.task.by_output(stage)) for stage in stages)
+        return (one_or_all(model.task.by_output(stage)) for stage in stages)
 
     def recount(self, X: Data, y: Data, sample_weight: Data = None, add: bool = False) -> Self:
         """Count other rows in the leaves of the same trees.

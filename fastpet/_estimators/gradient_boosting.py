@@ -12,6 +12,7 @@ from .._tasks.regression import SeveralQuantiles
 from .._training.boosting.trainer import BoosterTrainer
 from .._types import Data, Floats
 from .booster import OWN, BoostedTrees, Given
+from .classifier import one_or_all
 from .offsets import OffsetClassifier, OffsetRegressor, predicted
 from .parameters import BOOSTING_PARAMETERS, REGRESSION_BOOSTING_PARAMETERS
 
@@ -148,7 +149,7 @@ class HistGradientBoostingClassifier(OffsetClassifier, BoostedTrees):
     def staged_predict_proba(self, X: Data, *, offset: Data = None) -> Iterator[Any]:
         """Yield `predict_proba` after each round."""
         stages = map(self._task.by_output, self._stages(self._model(), X, offset))
-        return (parts[0] if len(parts) == 1 else parts for parts in stages)
+        return map(one_or_all, stages)
 
     def _unlinked(self) -> Model:
         """A calibration is left out too."""

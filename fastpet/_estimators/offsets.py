@@ -17,7 +17,7 @@ from .._tasks.objectives import Objective, objective_for
 from .._tasks.regression import SeveralQuantiles
 from .._training.examples import Examples
 from .._types import Array, Data, Floats
-from .classifier import Classifier
+from .classifier import Classifier, one_or_all
 from .regressor import Regressor
 
 NO_EXPOSURE = -700.0  # the logarithm that stands for an exposure of zero
@@ -128,8 +128,7 @@ class OffsetClassifier(Classifier):
             With several columns of labels, there is a list of such arrays.
         """
         model = self._model(estimate, m)
-        parts = model.task.by_output(predicted(model, X, offset))
-        return parts[0] if len(parts) == 1 else parts
+        return one_or_all(model.task.by_output(predicted(model, X, offset)))
 
     def predict_log_proba(
         self, X: Data, estimate: Any = None, m: Any = None, *, offset: Data = None
