@@ -469,3 +469,13 @@ def test_a_loss_object_of_scikit_learn_is_refused_by_name():
     losses = pytest.importorskip("sklearn._loss.loss")
     with pytest.raises(TypeError, match="scikit-learn's loss objects"):
         Regressor(losses.HalfSquaredError()).fit(np.eye(4), np.arange(4.0))
+
+
+def test_a_ranker_that_had_an_offset_is_scored_with_it():
+    rows = np.random.default_rng(0).normal(size=(200, 2))
+    grades, queries, offset = (rows[:, 0] > 0) * 1, np.arange(200) // 10, 100 * rows[:, 0]
+    model = fastpet.HistGradientBoostingRanker(max_iter=2)
+    model.fit(rows[:, 1:], grades, groups=queries, offset=offset)
+    assert model.score(rows[:, 1:], grades, groups=queries, offset=offset) > 0.99
+    with pytest.raises(ValueError, match="needs it too"):
+        model.score(rows[:, 1:], grades, groups=queries)

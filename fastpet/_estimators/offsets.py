@@ -97,7 +97,7 @@ def predicted(model: Model, X: Data, offset: Data, exposure: Data = None) -> Flo
     return found if exposure is None else np.where(found < np.exp(NO_EXPOSURE / 2), 0, found)
 
 
-def _require_offsets(fitted: Fitted, *given: Data) -> None:
+def require_offsets(fitted: Fitted, *given: Data) -> None:
     if fitted.record.has_offsets and all(x is None for x in given):
         raise ValueError(
             "This model was fitted with an offset or exposure, so `score` needs it too. For a "
@@ -151,7 +151,7 @@ class OffsetClassifier(Classifier):
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, *, offset: Data = None) -> float:
         """The weighted share of the rows for which `predict` is right."""
-        _require_offsets(self._fitted, offset)
+        require_offsets(self._fitted, offset)
         return accuracy(y, self.predict(X, offset=offset), sample_weight)
 
 
@@ -191,7 +191,7 @@ class OffsetRegressor(Regressor):
         offset: Data = None,
     ) -> float:
         """R squared or, for several quantiles, the mean share of their loss that is explained."""
-        _require_offsets(self._fitted, offset, exposure)
+        require_offsets(self._fitted, offset, exposure)
         found = self.predict(X, exposure, offset=offset)
         if not isinstance(self._fitted.model.task, SeveralQuantiles):
             return float(r2_score(y, found, sample_weight=sample_weight))

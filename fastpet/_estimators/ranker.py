@@ -13,7 +13,7 @@ from .._threads import local_threads
 from .._training.boosting.trainer import BoosterTrainer
 from .._types import Data, Floats
 from .booster import BoostedTrees, Given
-from .offsets import predicted
+from .offsets import predicted, require_offsets
 from .parameters import BOOSTING_PARAMETERS
 
 
@@ -38,7 +38,8 @@ class HistGradientBoostingRanker(BoostedTrees):
     _accepted = BOOSTING_PARAMETERS
     _task_class = Regression
     _takes_several_outputs = False
-    __metadata_request__score: ClassVar[dict[str, Any]] = {"groups": True}
+    __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True, "offset": True}
+    __metadata_request__score: ClassVar[dict[str, Any]] = {"groups": True, "offset": True}
 
     @property
     def _task_options(self) -> dict[str, Any]:
@@ -100,6 +101,7 @@ class HistGradientBoostingRanker(BoostedTrees):
         """The mean NDCG of the `top` places, over the queries that have a relevant row."""
         if not isinstance(top, Integral) or top < 1:
             raise ValueError(f"top must be an int >= 1, not {top!r}.")
+        require_offsets(self._fitted, offset)
         scores = self.predict(X, offset=offset)
         (grades,), weights = (
             Regression(1).read(y, len(scores)),
