@@ -89,7 +89,8 @@ def test_ctrl_c_stops_the_work_and_all_its_threads(work):
         threading.Timer(1.5, os.kill, [os.getpid(), signal.SIGINT]).start()
         sent = time.monotonic() + 1.5
         try:
-            {work}
+            while True:  # a fast machine may finish before the signal
+                {work}
         except KeyboardInterrupt:
             busy = -1
             while time.process_time() > busy + 0.05:
