@@ -1,15 +1,23 @@
 """Threads for short jobs. joblib polls for results every 10 ms, longer than most predictions take.
 
-No thread outlives its call, so a process may fork at any other time.
+Threads end with their call, so a process may fork at any other time. After a failure, one that runs
+code which cannot be cancelled, such as another library's fit, is waited for only a moment.
 """
 
+import os
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import TypeVar
 
 import joblib
 from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+ALLOWED = 0  # as `n_jobs`: as many threads as the process is allowed at the time of the call
+GRACE_SECONDS = 0.5
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,8 +49,29 @@ def current_cancel() -> Cancel | None:
     return _of_thread.cancel
 
 
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+def _allowed_threads() -> int:
+    """Every CPU, within OpenMP's limit. joblib sets that in its processes, but not in its threads."""
+    backend, configured = get_active_backend()
+    if configured not in (None, 1):
+        return local_threads(configured)
+    setting = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    most = (
+        int(setting) if setting.isdecimal() else 1 if backend.nesting_level else joblib.cpu_count()
+    )
+    return max(
+        min([most, joblib.cpu_count(), *(x.num_threads for x in _openmp().lib_controllers)]), 1
+    )
+
+
 def local_threads(n_jobs: int | None) -> int:
     """How many threads `n_jobs` allows here, where joblib may be counting a whole cluster."""
+    if n_jobs == ALLOWED:
+        return _allowed_threads()
     # Not effective_n_jobs, which counts processes, and so allows one in a Dask worker.
     count: int = n_jobs or get_active_backend()[1] or 1
     return count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
@@ -105,6 +134,9 @@ def stream_in_threads(
             helper.join()
     finally:
         cancel.set()
+        end = time.monotonic() + GRACE_SECONDS
+        for helper in helpers:
+            helper.join(max(end - time.monotonic(), 0))
     if errors:
         raise errors[0]
     _check(cancel.outer)

@@ -18,15 +18,17 @@ State = dict[str, Any]
 
 
 def dense(X: Any) -> Array:
-    """Itself, unless it is sparse."""
-    cells: Array = X.toarray() if sp.issparse(X) else X
+    """Itself, unless it is sparse or columnar."""
+    cells: Array = X if isinstance(X, np.ndarray) else X.toarray()
     return cells
 
 
 class Rows(NamedTuple):
     """A table as the kernels take it: no infinities, NaN if missing, levels as their numbers."""
 
-    X: Any  # C-ordered float32 or float64; or CSR, sorted, with no zeros or repeats
+    # C-ordered float32 or float64; or CSR, sorted, with no zeros or repeats. A booster trains on a
+    # Columnar too, which kernels get by `block`.
+    X: Any
     has_missing: bool
 
     @property
@@ -39,6 +41,10 @@ class Rows(NamedTuple):
     def take(self, chosen: Array | slice) -> "Rows":
         return Rows(self.X[chosen], self.has_missing)
 
+    def block(self, start: int, end: int) -> "Rows":
+        X = self.X if end - start == self.size else self.X[start:end]
+        return Rows(X if sp.issparse(X) else dense(X), self.has_missing)
+
 
 class Reader(NamedTuple):
     """A table that is encoded a block at a time, in any thread."""
@@ -49,7 +55,7 @@ class Reader(NamedTuple):
 
     @classmethod
     def of(cls, rows: Rows) -> "Reader":
-        return cls(rows.size, 1, lambda start, end: rows.take(slice(start, end)))
+        return cls(rows.size, 1, rows.block)
 
     def whole(self) -> Rows:
         return self.read(0, self.size)

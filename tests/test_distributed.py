@@ -1,6 +1,8 @@
 """A real cluster of worker processes, on loopback."""
 
 import os
+import pickle
+from contextlib import suppress
 from pathlib import Path
 
 import joblib
@@ -179,3 +181,103 @@ def test_columns_are_decided_once_for_the_whole_table():
     fitted = fastpet.distributed.fit(fastpet.RandomForestRegressor(4), *parts)
     assert fitted.is_categorical_.tolist() == [False, True, False]
     assert fitted._schema.special == fastpet.RandomForestRegressor(4).fit(X, y)._schema.special
+
+
+def test_a_forests_weights_are_counted_and_a_partition_may_weigh_nothing(client, data):
+    X, y = data
+    weights = np.arange(len(y)) // 100 * 1.5
+    forest = small(RandomForestClassifier)
+    distributed.fit(forest, *as_dask(X, y), sample_weight=da.from_array(weights), sample_rows=80)
+    found = forest.predict_proba(X, "m")
+    np.testing.assert_allclose(found, forest.recount(X, y, weights).predict_proba(X, "m"))
+
+
+def visits(n_rows, seed):
+    random = np.random.default_rng(seed)
+    towns = random.integers(300, size=n_rows)
+    X = pd.DataFrame(random.normal(size=(n_rows, 3)), columns=["a", "b", "c"])
+    X["plan"], X["town"] = random.choice(["p", "q", "r"], n_rows), [f"t{x}" for x in towns]
+    signal = np.sin(2 * X.a) + X.b * (X.plan == "q") + np.cos(towns) / 2
+    return X, (signal + random.normal(size=n_rows) / 2).to_numpy()
+
+
+def squared(y, raw):
+    return raw - y, np.ones(len(y))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "change"),
+    [
+        ({}, np.asarray),
+        ({"loss": "poisson"}, lambda y: np.floor(np.exp(y / 2))),
+        ({"loss": "huber"}, np.asarray),
+        ({"loss": "quantile", "quantile": [0.2, 0.8]}, np.asarray),
+        ({"loss": squared, "monotonic_cst": {"b": 1}}, np.asarray),
+        ({"class_weight": "balanced"}, lambda y: y > 1),
+        ({"class_weight": None}, lambda y: np.digitize(y, [-1, 1])),
+    ],
+)
+def test_a_booster_on_sorted_partitions_is_as_good_as_a_local_one(client, parameters, change):
+    (X, y), (new, truth) = visits(40_000, 0), visits(20_000, 1)
+    X, y = X.iloc[np.argsort(y)], change(np.sort(y))
+    kind = "Classifier" if "class_weight" in parameters else "Regressor"
+    model = getattr(fastpet, "HistGradientBoosting" + kind)(
+        max_iter=40, random_state=0, **parameters
+    )
+    expected = model.fit(X, y).score(new, change(truth))
+    distributed.fit(model, *as_dask(X, y), sample_rows=12_000)
+    assert model.score(new, change(truth)) > expected - 0.015
+
+
+def test_a_boosters_leaves_take_every_row_by_its_weight(client):
+    (X, y), weights = visits(6000, 0), np.random.default_rng(0).integers(4, size=6000) * 1.0
+    X.loc[X.index[weights > 0][-1], "a"] = np.nan  # which the sample lacks
+    model = fastpet.HistGradientBoostingRegressor(max_iter=1, learning_rate=1, random_state=0)
+    table = dd.from_pandas(X.drop(columns="town").assign(y=y, w=weights), 30)
+    distributed.fit(
+        model, table.drop(columns=["y", "w"]), table.y, sample_weight=table.w, sample_rows=1000
+    )
+    leaves = np.unique(model.apply(X)[:, 0], return_inverse=True)[1]
+    means = np.bincount(leaves, weights * y) / np.bincount(leaves, weights)
+    assert len(means) == 31
+    np.testing.assert_allclose(model.predict(X), means[leaves], atol=1e-6)
+
+
+def test_a_booster_stops_early_and_needs_no_client():
+    X, y = visits(12_000, 0)
+    model = fastpet.HistGradientBoostingRegressor(max_iter=500, learning_rate=0.5, random_state=0)
+    with dask.config.set(scheduler="sync"):
+        distributed.fit(model, *as_dask(X, y), sample_rows=4000)
+    assert model.n_iter_ == model.validation_score_.argmax() < 100
+    assert pickle.loads(pickle.dumps(model)).score(*visits(2000, 1)) > 0.65
+
+
+def test_a_booster_gets_over_a_killed_worker(client, tmp_path):
+    marker, first = tmp_path / "died", os.getpid()
+
+    def deadly(y, raw):
+        if os.getpid() != first and raw.std() > 0.3:
+            with suppress(FileExistsError):
+                marker.touch(exist_ok=False)
+                os._exit(1)
+        return raw - y, np.ones(len(y))
+
+    parts, found = as_dask(*visits(8000, 0)), []
+    for _ in range(2):
+        model = fastpet.HistGradientBoostingRegressor(deadly, max_iter=15, random_state=0)
+        found.append(distributed.fit(model, *parts, sample_rows=2000, n_samples=2))
+        assert marker.exists()
+        client.wait_for_workers(2)
+    assert same_trees(*found)
+
+
+def test_what_a_shared_booster_cannot_do_is_refused(client):
+    X, y = visits(5000, 0)
+    for parameters in {"subsample": 1.0}, {"max_leaf_nodes": None}, {"time_column": "a"}:
+        with pytest.raises(ValueError, match="cannot take"):
+            distributed.fit(fastpet.HistGradientBoostingRegressor(**parameters), *as_dask(X, y))
+    y = np.where(np.arange(5000) == 77, -1, y**2)
+    with pytest.raises(ValueError, match="needs targets of at least zero"):
+        distributed.fit(
+            fastpet.HistGradientBoostingRegressor("poisson"), *as_dask(X, y), sample_rows=1000
+        )

@@ -5,8 +5,6 @@ shop equal its earlier ones, and those are honest evidence. The rule: rows that 
 column are copies if the sets of their size agree in their targets, unless the table is crowded.
 """
 
-from typing import Any
-
 import numpy as np
 
 from .._types import Array
@@ -27,9 +25,8 @@ def _is_crowded(sizes: Array) -> bool:
     return bool(sizes.mean() > CROWDED * (n_times if n_times < len(sizes) else 1))
 
 
-def find_copies(X: Any, y: Array) -> Array | None:
+def find_copies(hashes: Array, y: Array) -> Array | None:
     """For each row, the first row that it is a copy of, or itself. None if there are no copies."""
-    hashes = hash_rows(X)
     if not count_repeats(hashes):
         return None
     _, sets, sizes = np.unique(hashes, return_inverse=True, return_counts=True)

@@ -1,16 +1,15 @@
 """How a model knows its training rows again, without keeping them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.stats import binom
 
 from .._engine.table_checks import digest
-from .._threads import map_in_threads, ranges
-from .._types import Array, Floats
+from .._threads import Cancel, map_in_threads, ranges
+from .._types import Array, Floats, Reader, Rows
 
-MIN_THREAD_CELLS = 1 << 16
+MIN_THREAD_CELLS, BLOCK_CELLS = 1 << 16, 1 << 20
 SKETCH_ROWS = 256
 # Where three quarters of the distinct training rows occur once, a new row is seldom one of those.
 CHANCE_OF_A_MATCH = 0.5
@@ -21,30 +20,36 @@ class Fingerprint(NamedTuple):
     hashes: Array  # of each row of the table
 
 
-def _fingerprint(X: Any, n_threads: int) -> Fingerprint:
-    hashes = np.empty(X.shape[0], np.uint64)
-    parts = ranges(len(hashes), min(n_threads, X.size // MIN_THREAD_CELLS + 1), len(hashes))
-    digests = map_in_threads(lambda part, _: digest(X, *part, hashes), parts, n_threads)
-    return Fingerprint(sum(digests) % 2**64, hashes)
+def fingerprint_rows(table: Reader, n_threads: int = 1) -> Fingerprint:
+    hashes = np.empty(table.size, np.uint64)
+
+    def of_block(block: tuple[int, int], _: Cancel | None) -> int:
+        return digest(table.read(*block).X, block[0], hashes[slice(*block)])
+
+    n_threads = min(n_threads, table.size * table.width // MIN_THREAD_CELLS + 1)
+    blocks = ranges(table.size, n_threads, BLOCK_CELLS // table.width)
+    return Fingerprint(sum(map_in_threads(of_block, blocks, n_threads)) % 2**64, hashes)
 
 
-def hash_rows(values: Any) -> Array:
-    """Of any table of numbers, dense or CSR."""
-    if not sp.issparse(values):
-        values = np.ascontiguousarray(values, np.result_type(values, np.float32))
-    return _fingerprint(values, 1).hashes
+def _of_numbers(values: Array) -> Fingerprint:
+    values = np.ascontiguousarray(values, np.result_type(values, np.float32))
+    return fingerprint_rows(Reader.of(Rows(values, True)))
 
 
-def digest_table(X: Any) -> Array:
-    return np.array([fingerprint(X, np.zeros((1, X.shape[0])), 1).digest], np.uint64)
+def hash_rows(values: Array) -> Array:
+    return _of_numbers(values).hashes
+
+
+def digest_table(table: Reader) -> Array:
+    return np.array([fingerprint(table, np.zeros((1, table.size)), 1).digest], np.uint64)
 
 
 def digest_vectors(*vectors: Array) -> int:
-    return _fingerprint(np.column_stack(vectors).astype(np.float64, copy=False), 1).digest
+    return _of_numbers(np.column_stack(vectors).astype(np.float64, copy=False)).digest
 
 
-def fingerprint(X: Any, y: Array, n_threads: int) -> Fingerprint:
-    of_table, hashes = _fingerprint(X, n_threads)
+def fingerprint(table: Reader, y: Array, n_threads: int) -> Fingerprint:
+    of_table, hashes = fingerprint_rows(table, n_threads)
     return Fingerprint((of_table + 3 * digest_vectors(*y)) % 2**64, hashes)
 
 

@@ -1,5 +1,6 @@
 """Learn the columns of a training table."""
 
+import math
 import zlib
 from contextlib import suppress
 from dataclasses import replace
@@ -9,14 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._threads import ranges
-from .._types import Data, Floats
+from .._types import Array, Data, Floats, Rows
 from .cells import CATEGORY, EMPTY, as_level, read_cell
+from .columnar import Columnar, Encoded
 from .columns import Column, as_cells, category_of, check_precision
 from .inference import Survey, infer_column, join_surveys, survey_column
 from .levels import UNSEEN
 from .schema import Schema, Table, join_schemas, naming
 from .sources import Cells, Source, as_matrix, factorize, open_source
+
+COLUMNAR_CELLS = 1 << 22  # up to here, a dense copy is small, and quicker to read
 
 
 def open_for_training(X: Data) -> Source:
@@ -30,17 +33,10 @@ def open_for_training(X: Data) -> Source:
     return source
 
 
-def _narrowed(values: Any) -> Any:
+def _fits_single(values: Array) -> bool:
     """float32 holds small integers exactly, and the halves between them."""
-    is_small = (
-        values.dtype.kind in "iu"
-        and not sp.issparse(values)
-        and -(2**23) < values.min() <= values.max() < 2**23
-    )
-    return values.astype(np.float32) if is_small else values
-
-
-BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 17, 1 << 10  # that are turned from columns into rows at once
+    is_small = values.dtype.kind in "iu" and -(2**23) < values.min() <= values.max() < 2**23
+    return bool(np.can_cast(values.dtype, np.float32) or is_small)
 
 
 class TableSurvey(NamedTuple):
@@ -114,23 +110,38 @@ def infer_schema(parts: list[TableSurvey], keeps_texts: bool = False) -> Schema:
 
 
 def learn_table(
-    X: Data, categorical_features: Any, y: Data = None, keeps_texts: bool = False
+    X: Data,
+    categorical_features: Any,
+    y: Data = None,
+    keeps_texts: bool = False,
+    may_stay_columnar: bool = False,
 ) -> Table:
     """Learn a training table's columns, and encode it."""
-    survey, cells = _survey(open_for_training(X), categorical_features, y)
+    source = open_for_training(X)
+    survey, cells = _survey(source, categorical_features, y)
     schema = infer_schema([survey], keeps_texts)
-    if not isinstance(cells, list):
-        return Table(schema, schema.checked(as_matrix(_narrowed(cells))))
-    encoded = []
-    for (index, column), raw in zip(schema.special.items(), cells, strict=True):
-        with naming(schema.names, index):
-            values = column.encode(raw)
-        encoded.append(values.astype(np.float32) if column.kind == CATEGORY else _narrowed(values))
-    is_single = all(np.can_cast(values.dtype, np.float32) for values in encoded)
-    X = np.empty((len(encoded[0]), len(encoded)), np.float32 if is_single else np.float64)
-    for start, end in ranges(len(X), 1, max(BLOCK_CELLS // len(encoded), LEAST_BLOCK_ROWS)):
-        X[start:end] = np.array([values[start:end] for values in encoded], X.dtype).T
-    return Table(schema, schema.checked(X))
+    stays_columnar = may_stay_columnar and math.prod(source.shape) > COLUMNAR_CELLS
+    if isinstance(cells, list):
+        columns = []
+        for index, raw in enumerate(cells):
+            with naming(schema.names, index):
+                columns.append(schema.look_up(index, raw))
+    elif sp.issparse(cells):
+        return Table(schema, schema.checked(as_matrix(cells)))
+    elif stays_columnar and cells.flags.f_contiguous:
+        columns = [Encoded(values) for values in cells.T]
+    else:
+        cells = cells.astype(np.float32, copy=False) if _fits_single(cells) else cells
+        return Table(schema, schema.checked(as_matrix(cells)))
+
+    is_single = all(i in schema.categories or _fits_single(x.values) for i, x in enumerate(columns))
+    table = Columnar.of(columns, source.shape[0], np.float32 if is_single else np.float64)
+    if not stays_columnar:
+        return Table(schema, schema.checked(table.toarray()))
+    for index, column in enumerate(columns):
+        if column.values.dtype.kind == "f" and np.isinf(column.values).any():
+            schema.refuse_infinity(index)
+    return Table(schema, Rows(table, True))
 
 
 def _chosen_columns(categorical_features: Any, source: Source) -> set[int] | None:

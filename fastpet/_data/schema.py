@@ -15,6 +15,7 @@ from .._engine.table_checks import find_nonfinite
 from .._types import Array, Data, Reader, Rows, State
 from .._warnings import warn
 from .cells import CATEGORY, EMPTY, NUMBER
+from .columnar import Columnar, Encoded
 from .columns import Column, as_cells, join_columns
 from .levels import UNSEEN
 from .sources import MAX_FEATURES, Cells, Numbers, Source, as_matrix, open_source
@@ -81,15 +82,20 @@ class Schema:
         unread = {i: replace(self.column(i), is_unread=True) for i in columns}
         return replace(self, special=self.special | unread)
 
-    def blank_unread(self, rows: Rows) -> Rows:
+    def as_read(self, rows: Rows) -> Reader:
         """As this schema would have encoded them, if one that reads every column did."""
         unread = [i for i, column in self.categories.items() if column.is_unread]
-        X = rows.X if rows.X.shape[1] == self.n_features else rows.X[:, : self.n_features].copy()
-        if not unread or sp.issparse(X):
-            return rows._replace(X=X)
-        X = X.copy()
-        X[:, unread] = np.nan
-        return Rows(X, True)
+
+        def read(start: int, end: int) -> Rows:
+            X, has_missing = rows.block(start, end)
+            X = X if X.shape[1] == self.n_features else X[:, : self.n_features].copy()
+            if not unread or sp.issparse(X):
+                return Rows(X, has_missing)
+            X = X.copy()
+            X[:, unread] = np.nan
+            return Rows(X, True)
+
+        return Reader(rows.size, 1 if sp.issparse(rows.X) else self.n_features, read)
 
     def feature_names(self) -> list[str]:
         return list(map(self.name_of, range(self.n_features)))
@@ -177,46 +183,37 @@ class Schema:
         raws, columns, index = source.columns_to_encode(), [], 0
         try:
             for index in range(self.n_features):
-                columns.append(self._look_up(index, next(raws), source.is_bare))
+                columns.append(self.look_up(index, next(raws), source.is_bare))
         except _BAD_VALUES:
             with naming(self.names, index):
                 raise
 
         # Levels' numbers fit float32, which halves the work where the other columns do too.
         is_single = source.shape[0] > SMALL_BATCH and all(
-            index in self.categories or np.can_cast(values.dtype, np.float32)
-            for index, (values, _) in enumerate(columns)
+            index in self.categories or np.can_cast(column.values.dtype, np.float32)
+            for index, column in enumerate(columns)
         )
         dtype = np.float32 if is_single else np.float64
-        columns = [(x if y is None else x.astype(dtype, copy=False), y) for x, y in columns]
+        table = Columnar.of(columns, source.shape[0], dtype)
 
         def read(start: int, end: int) -> Rows:
-            by_column = np.empty((self.n_features, end - start), dtype)
-            for out, (values, places) in zip(by_column, columns, strict=True):
-                if places is None:
-                    out[:] = values[start:end]
-                else:
-                    values.take(places[start:end], out=out, mode="wrap")
-            return self.checked(np.ascontiguousarray(by_column.T))
+            return self.checked(np.ascontiguousarray(table.block(start, end)))
 
         return Reader(source.shape[0], self.n_features, read)
 
-    def _look_up(
-        self, index: int, raw: Numbers | Cells, is_bare: bool
-    ) -> tuple[Array, Array | None]:
-        """A column's encoded values, and each row's place among them unless they are the rows'."""
+    def look_up(self, index: int, raw: Numbers | Cells, is_bare: bool = False) -> Encoded:
         column = self.column(index)
         if column.is_blank:
-            return np.broadcast_to(np.nan, raw.size), None
+            return Encoded(np.broadcast_to(np.nan, raw.size))
         if isinstance(raw, Numbers) and raw.kind == column.kind:
-            return raw.values, None
+            return Encoded(raw.values)
         raw, places = as_cells(raw) if column.kind == CATEGORY else raw, None
         if isinstance(raw, Cells) and raw.places is not None:
             raw, places = Cells([*raw.distinct, None]), raw.places
         values = column.encode(raw, is_bare)
         if column.kind == CATEGORY and np.count_nonzero(values == UNSEEN):
             self._blank_unseen(values, index, places)
-        return values, places
+        return Encoded(values, places)
 
     def _blank_unseen(self, numbers: Array, index: int, places: Array | None = None) -> Array:
         is_unseen, column = numbers == UNSEEN, self.column(index)
@@ -256,9 +253,12 @@ class Schema:
             np.clip(cells, -sys.float_info.max, sys.float_info.max, out=cells)
         elif has_infinity:
             found = X.indices[np.isinf(X.data)] if sp.issparse(X) else np.isinf(X).nonzero()[1]
-            with naming(self.names, int(found.min())):
-                raise ValueError("it contains infinity. Use NaN for a missing value")
+            self.refuse_infinity(int(found.min()))
         return Rows(X, has_missing)
+
+    def refuse_infinity(self, index: int) -> None:
+        with naming(self.names, index):
+            raise ValueError("it contains infinity. Use NaN for a missing value")
 
     def in_training_order(self, source: Source, owner: str) -> Source:
         """Named columns are matched by name, and any others are ignored."""

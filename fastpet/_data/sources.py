@@ -241,13 +241,25 @@ def _pandas_categories(array: Any) -> Cells:
     return Cells(cells, places, True, levels.tolist if array.ordered else None)
 
 
-def _polars_text(series: Any) -> Cells:
-    """polars finds the repeats, so that no row becomes a Python object."""
-    distinct = series.unique().drop_nulls().to_list()
-    codes = series.cast(nw.Enum(distinct)).to_native().to_physical()
-    return Cells(
-        distinct, nw.from_native(codes, series_only=True).cast(nw.Int32).fill_null(-1).to_numpy()
-    )
+def _repeats_in(series: Any) -> Cells:
+    """The column's own library finds them, so that no row becomes a Python object."""
+    is_text = series.dtype in (nw.String, nw.Categorical, nw.Enum)
+    if series.dtype == nw.Boolean:
+        distinct, codes = series.drop_nulls().unique().sort().to_list(), series.cast(nw.Int8)
+        codes -= int(distinct == [True])
+    elif is_text and series.implementation.is_polars():
+        distinct = series.unique().drop_nulls().to_list()
+        native = series.cast(nw.Enum(distinct)).to_native().to_physical()
+        codes = nw.from_native(native, series_only=True)
+    elif is_text and series.implementation.is_pyarrow():
+        native = series.to_native()
+        native = native.cast(getattr(native.type, "value_type", native.type))
+        coded = native.dictionary_encode().combine_chunks()
+        return Cells(coded.dictionary.to_pylist(), coded.indices.fill_null(-1).to_numpy())
+    else:
+        return _objects(series.to_list())
+    narrowest = nw.Int8 if len(distinct) < 2**7 else nw.Int16 if len(distinct) < 2**15 else nw.Int32
+    return Cells(distinct, codes.cast(narrowest).fill_null(-1).to_numpy())
 
 
 def _read_series(series: Any) -> Numbers | Cells:
@@ -262,10 +274,7 @@ def _read_series(series: Any) -> Numbers | Cells:
         return Numbers(INSTANT, seconds(utc.to_numpy()), dtype.time_zone)
     if dtype in (nw.Datetime, nw.Duration):
         return _numpy_column(series.to_numpy())
-    is_text = dtype in (nw.String, nw.Categorical, nw.Enum) and series.implementation.is_polars()
-    cells = (
-        _polars_text(series) if is_text and len(series) > MANY_ROWS else _objects(series.to_list())
-    )
+    cells = _repeats_in(series) if len(series) > MANY_ROWS else _objects(series.to_list())
     if dtype == nw.Categorical and series.implementation.is_pyarrow():
         native = series.to_native()
         listing = lambda: native.combine_chunks().dictionary.to_pylist()  # noqa: E731
@@ -288,7 +297,33 @@ class _NarwhalsSource(Source):
         return self.table.select([self.headings[place] for place in places]).to_native()
 
 
+class ReadSource(Source):
+    """A table whose columns have been read, so that several steps can share that work."""
+
+    @classmethod
+    def of(cls, source: Source) -> "ReadSource":
+        return cls(list(source.columns_to_encode()), source.headings, source.shape)
+
+    def raw_columns(self) -> Iterable[Any]:
+        return list(self.table)
+
+    def read(self, column: Any) -> Any:
+        return column
+
+    def take_columns(self, places: list[int]) -> Data:
+        headings = [self.headings[place] for place in places]
+        return ReadSource([self.table[x] for x in places], headings, (self.shape[0], len(places)))
+
+
+def is_lazy(X: Data) -> bool:
+    """Whether it is a table that batches.py reads."""
+    kinds = {"polars": "LazyFrame", "duckdb": "DuckDBPyRelation", "pyarrow.dataset": "Dataset"}
+    return any(isinstance(X, getattr(sys.modules.get(x), y, ())) for x, y in kinds.items())
+
+
 def open_source(X: Data) -> Source:
+    if isinstance(X, Source):
+        return X
     pandas = sys.modules.get("pandas")
     if pandas is not None and isinstance(X, pandas.DataFrame):
         return _PandasSource(X, X.columns.tolist())
@@ -305,8 +340,11 @@ def open_source(X: Data) -> Source:
         return _Records(X)
     if not isinstance(X, np.ndarray | list | tuple):
         frame = nw.from_native(as_arrow_table(X), pass_through=True)
-        if isinstance(frame, nw.LazyFrame):
-            raise TypeError("X is a lazy frame. Collect it, or use fastpet.distributed for Dask.")
+        if isinstance(frame, nw.LazyFrame) or is_lazy(X):
+            raise TypeError(
+                "X is a lazy table, which this call cannot take. Collect it, pass it batch by "
+                "batch, or use fastpet.distributed for Dask."
+            )
         if isinstance(frame, nw.DataFrame):
             return _NarwhalsSource(frame, frame.columns)
     array = np.asarray(X)

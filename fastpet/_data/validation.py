@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from .._engine.draws import uniforms
 from .._types import Array, Floats
 from .copies import find_copies
+from .fingerprints import fingerprint_rows
 from .schema import Table
 
 MAX_WEIGHT_SHARE = 0.01  # of one unit, among those that shape an answer
@@ -29,14 +30,19 @@ class Validation:
     copies: Array | None = None  # for each row, the first that it is a copy of
 
     @classmethod
-    def of(cls, table: Table, y: Array, weights: Floats, groups: Array | None) -> "Validation":
+    def of(
+        cls, table: Table, y: Array, weights: Floats, groups: Array | None, n_threads: int = 1
+    ) -> "Validation":
         """Look for copies."""
         (counted,) = np.nonzero(weights > 0)
-        rows = table.rows if len(counted) == len(weights) else table.rows.take(counted)
         identifiers = [
             i for i, x in table.schema.categories.items() if x.is_identifier and x.levels
         ]
-        copies = find_copies(table.schema.without(identifiers).blank_unread(rows).X, y[:, counted])
+        hashes = fingerprint_rows(
+            table.schema.without(identifiers).as_read(table.rows), n_threads
+        ).hashes
+        some = counted if len(counted) < len(weights) else slice(None)
+        copies = find_copies(hashes[some], y[:, some])
         if copies is not None:
             of_counted, copies = counted[copies], np.arange(len(weights))
             copies[counted] = of_counted

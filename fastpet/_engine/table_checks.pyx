@@ -45,11 +45,11 @@ cdef inline uint64_t folded_bits(double value) noexcept nogil:
     return bits ^ (bits >> 32) if value == value else 1
 
 
-def digest(X, Py_ssize_t start, Py_ssize_t end, uint64_t[::1] hashes):
+def digest(X, Py_ssize_t first, uint64_t[::1] hashes):
     """A checksum of some rows' values and places, the same for either precision, dense or sparse.
 
-    The checksums of ranges add up, modulo 2^64. Saved models hold one, so it may never change.
-    `hashes` gets one for each of the rows, of its values alone.
+    X is the block of a table from row `first`. The checksums of blocks add up, modulo 2^64. Saved
+    models hold one, so it may never change. `hashes` gets one for each row, of its values alone.
     """
     cdef Matrix matrix = matrix_of(X)
     cdef uint64_t[::1] factors = np.empty(matrix.n_features, np.uint64)
@@ -58,7 +58,7 @@ def digest(X, Py_ssize_t start, Py_ssize_t end, uint64_t[::1] hashes):
     with nogil:
         for i in range(matrix.n_features):
             factors[i] = scramble(i + 1) | 1
-        for row in range(max(start, 0), min(end, matrix.n_rows, hashes.shape[0])):
+        for row in range(min(matrix.n_rows, hashes.shape[0])):
             of_row = 0
             if matrix.row_starts == NULL:
                 for i in range(matrix.n_features):
@@ -68,6 +68,6 @@ def digest(X, Py_ssize_t start, Py_ssize_t end, uint64_t[::1] hashes):
             else:
                 for i in range(matrix.row_starts[row], matrix.row_starts[row + 1]):
                     of_row += factors[matrix.features[i]] * folded_bits(stored_value(&matrix, i))
-            total += scramble(of_row + scramble(row + 1))
+            total += scramble(of_row + scramble(first + row + 1))
             hashes[row] = scramble(of_row + 1)
     return total

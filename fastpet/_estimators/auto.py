@@ -8,6 +8,7 @@ from .._recipes.auto import spread
 from .._recipes.auto.deadline import Deadline
 from .._recipes.auto.fit import AutoTrainer
 from .._tasks.objectives import objective_named
+from .._threads import ALLOWED
 from .._types import Data, Floats
 from .booster import Given
 from .offsets import OffsetClassifier, OffsetRegressor, offsets_reader, with_offsets
@@ -24,6 +25,7 @@ class _Auto(TreeModel):
     verbose: int = 0
 
     _takes_several_outputs = False
+    _default_jobs = ALLOWED
 
     def fit(
         self,
@@ -43,6 +45,7 @@ class _Auto(TreeModel):
     def _fit(self, given: Given) -> Self:
         self._check_parameters()
         trainer, deadline = self._trainer(), Deadline.after(self.time_limit)  # with the reading
+        given = Given(*trainer.gather(*given))
         examples = with_offsets(trainer.read(*given[:4]), trainer.objective, *given[4:])
         trainer = replace(trainer, time_limit=deadline.left) if self.time_limit else trainer
         self._learned = trainer.fit(examples)
@@ -67,7 +70,7 @@ class AutoForestClassifier(OffsetClassifier, _Auto):
         takes a sample of the rows. Such a fit depends on the machine's speed, and not on the seed
         alone.
     monotonic_cst, categorical_features, threshold, time_column, n_jobs, verbose, random_state
-        As for `RandomForestClassifier`.
+        As for `HistGradientBoostingClassifier`.
 
     Attributes
     ----------
@@ -120,7 +123,7 @@ class AutoForestRegressor(OffsetRegressor, _Auto):
         forward in time, for rows later than all of training's. 'auto' takes the table's date,
         and None says that there is none.
     monotonic_cst, categorical_features, n_jobs, verbose, random_state
-        As for `RandomForestRegressor`.
+        As for `HistGradientBoostingRegressor`.
 
     Attributes
     ----------

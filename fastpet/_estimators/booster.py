@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._data.batches import in_memory
 from .._data.schema import Table
 from .._data.sources import take_rows
 from .._data.validation import Validation
@@ -15,6 +16,7 @@ from .._data.vectors import read_groups, read_weights
 from .._model.model import Model
 from .._model.record import Fitted
 from .._recipes.time.trainers import TimedBoosterTrainer
+from .._threads import ALLOWED
 from .._training.boosting.trainer import BoosterTrainer
 from .._training.boosting.watching import Watched
 from .._training.examples import Examples
@@ -80,8 +82,10 @@ class BoostedTrees(TreeModel):
     validation_fraction: float | None = 0.1
     n_iter_no_change: int = 10
     tol: float = 1e-7
-    n_jobs: int | None = -1
+    n_jobs: int | None = None
     verbose: int = 0
+
+    _default_jobs = ALLOWED
 
     @property
     def _scoring(self) -> dict[str, Any]:
@@ -102,6 +106,7 @@ class BoostedTrees(TreeModel):
         if not all(map(callable, callbacks)):
             raise ValueError("callbacks must be a list of functions of the round and the scores.")
         trainer = replace(self._trainer(), callbacks=callbacks)
+        own, held_out = Given(*trainer.gather(*own)), Given(*in_memory(*held_out))
         examples = trainer.read(*own[:4])
         examples = with_offsets(examples, trainer.objective, own.offset, own.exposure)
         if held_out.X is not None:
@@ -110,7 +115,10 @@ class BoostedTrees(TreeModel):
         def score_model(scorer: Any, watched: Watched) -> float:
             """A user's function may do anything, so it gets an estimator and their own rows."""
             rows, n_own = watched.rows, examples.table.rows.size
-            X = take_rows(held_out.X, rows - n_own) if rows[0] >= n_own else take_rows(own.X, rows)
+            if rows[0] >= n_own:
+                X = take_rows(held_out.X, rows - n_own)
+            else:
+                X = own.X.rows.take(rows) if isinstance(own.X, Table) else take_rows(own.X, rows)
             return rate(scorer, self._with(Fitted(watched.model_so_far())), X, watched)
 
         scorers = dict(trainer.scorers)

@@ -1,6 +1,7 @@
 """A forest for the effect of a treatment."""
 
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Self
 
 import numpy as np
@@ -126,12 +127,16 @@ class CausalForest(Predictor):
         """
         self._check_parameters()
         trainer = self._trainer()
-        examples = trainer.read(X, y, sample_weight, groups)
         if treatment is None:
             raise ValueError("A CausalForest needs each row's treatment: fit(X, y, treatment=...).")
+        fixed = propensity if isinstance(propensity, Real) else None
+        *given, treatment, propensity = trainer.gather(
+            X, y, sample_weight, groups, treatment, propensity if fixed is None else None
+        )
+        examples = trainer.read(*given)
         n_rows = examples.table.rows.size
+        propensity = propensity if fixed is None else np.full(n_rows, fixed)
         if propensity is not None:
-            propensity = np.full(n_rows, propensity) if np.isscalar(propensity) else propensity
             propensity = _read_numbers(propensity, n_rows, "propensity")
         treatments = _read_numbers(treatment, n_rows, "treatment")
         self._learned = trainer.fit(trainer.centred(examples, treatments, propensity))

@@ -25,7 +25,7 @@ from .tree_model import TreeModel
 
 def _refuse_training_rows(fitted: Fitted, rows: Rows, target: Target) -> None:
     model, record = fitted
-    forest, found = model.forest, fingerprint(model.schema.blank_unread(rows).X, target.y, 1)
+    forest, found = model.forest, fingerprint(model.schema.as_read(rows), target.y, 1)
     are_the_same = forest.n_counted >= rows.size and found.digest in record.digests
     counted = found.hashes[target.sample_weights > 0]
     if are_the_same or (record.sketch is not None and are_mostly_in(record.sketch, counted)):

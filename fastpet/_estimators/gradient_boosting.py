@@ -74,7 +74,8 @@ class HistGradientBoostingClassifier(OffsetClassifier, BoostedTrees):
         A factor on the weight of each class's rows.
     max_leaf_nodes, max_depth, categorical_features, monotonic_cst, time_column, threshold, \
             n_jobs, verbose, random_state
-        As for `RandomForestClassifier`, but with max_leaf_nodes=31, n_jobs=-1.
+        As for `RandomForestClassifier`, but with max_leaf_nodes=31. With n_jobs=None it takes
+        every CPU, within any limit that OMP_NUM_THREADS, threadpoolctl or a joblib worker sets.
 
     Attributes
     ----------

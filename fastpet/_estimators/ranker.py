@@ -46,7 +46,7 @@ class HistGradientBoostingRanker(BoostedTrees):
         return {"n_outputs": 1}
 
     def _trainer(self) -> BoosterTrainer:
-        return self._configure(BoosterTrainer, objective=LambdaRank(local_threads(self.n_jobs)))
+        return self._configure(BoosterTrainer, objective=LambdaRank(local_threads(self._n_jobs)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.utils import Bunch
 from sklearn.utils.validation import has_fit_parameter
 
+from .._data.batches import in_memory
 from .._data.labels import accuracy
 from .._data.schema import Schema
 from .._data.sources import open_source
@@ -192,7 +193,7 @@ class StackingClassifier(ClassifierMixin, Estimator[FittedStack]):
         """
         self._check_parameters()
         members = self._members(sample_weight is not None)
-        table = LabelledTable(X, y, sample_weight, groups)
+        table = LabelledTable(*in_memory(X, y, sample_weight, groups))
         timing = table.validate(self.time_column)
         seed, *seeds = tree_seeds(draw_seed(self.random_state), len(members) + 1)
         cv = DEFAULT_FOLDS if self.cv is None or isinstance(self.cv, str) else self.cv

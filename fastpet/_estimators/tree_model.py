@@ -7,12 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Tags
 
+from .._data.batches import LazyTable
+from .._data.sources import is_lazy
 from .._model.model import Model
 from .._model.readouts import Readout
 from .._model.record import Fitted, HeldOut
 from .._model.task import Task
 from .._recipes.saving import fitted_from_state, fitted_to_state
 from .._sklearn import as_configured
+from .._training.streaming import can_grow_on_a_sample, fit_lazy
 from .._training.trainer import Trainer
 from .._types import Array, Data, Floats, Seed, State
 from .base import Estimator
@@ -29,6 +32,7 @@ class TreeModel(Estimator[Fitted]):
 
     _task_class: ClassVar[type[Task]]
     _takes_several_outputs: ClassVar[bool] = True
+    _default_jobs: ClassVar[int | None] = None  # what n_jobs=None stands for
 
     # With scikit-learn's metadata routing on, searches pass `groups` along without being asked.
     __metadata_request__fit: ClassVar[dict[str, Any]] = {"groups": True}
@@ -39,7 +43,9 @@ class TreeModel(Estimator[Fitted]):
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_rows, n_features)
-            Numbers, booleans, text, categories, dates or durations; any cell may be missing.
+            Numbers, booleans, text, categories, dates or durations; any cell may be missing. It may
+            be a polars LazyFrame, a DuckDB relation or an Arrow dataset, whose columns y and the
+            other vectors then name.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
             Labels, or targets.
         sample_weight : array-like of shape (n_rows,), optional
@@ -54,7 +60,11 @@ class TreeModel(Estimator[Fitted]):
         self
         """
         self._check_parameters()
-        self._learned = self._trainer().fit_table(X, y, sample_weight, groups)
+        trainer = self._trainer()
+        if is_lazy(X) and y is not None and can_grow_on_a_sample(trainer):
+            self._learned = fit_lazy(trainer, LazyTable(X, y, sample_weight, groups))
+        else:
+            self._learned = trainer.fit_table(X, y, sample_weight, groups)
         return self
 
     def _trainer(self) -> Trainer:
@@ -69,8 +79,12 @@ class TreeModel(Estimator[Fitted]):
             task_options=self._task_options,
             name=type(self).__name__,
             earlier=self._fitted if goes_on else None,
-            **{name: getattr(self, name) for name in names} | others,
+            **{name: getattr(self, name) for name in names} | {"n_jobs": self._n_jobs} | others,
         )
+
+    @property
+    def _n_jobs(self) -> int | None:
+        return getattr(self, "n_jobs", 1) or self._default_jobs
 
     @property
     def _task_options(self) -> dict[str, Any]:
@@ -101,8 +115,7 @@ class TreeModel(Estimator[Fitted]):
         """With the parameters that can change after fitting."""
         if (threshold := getattr(self, "threshold", None)) is not None:
             self._check_value("threshold", threshold)
-        n_jobs = getattr(self, "n_jobs", 1)
-        return self._fitted.model.served(type(self).__name__, threshold, n_jobs, readout)
+        return self._fitted.model.served(type(self).__name__, threshold, self._n_jobs, readout)
 
     def _held_out(self, attribute: str) -> HeldOut:
         record = self._fitted.record

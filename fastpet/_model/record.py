@@ -105,5 +105,5 @@ class Fitted(NamedTuple):
 
     def grew_on(self, rows: Rows, y: Array) -> bool:
         """Whether these are the training rows and targets, in their order."""
-        digest = fingerprint(self.schema.blank_unread(rows).X, y, 1).digest
+        digest = fingerprint(self.schema.as_read(rows), y, 1).digest
         return self.record.digests[:1] == (digest,)

@@ -203,10 +203,10 @@ class Task(ABC):
     # Joining forests that grew apart.
 
     @classmethod
-    def condense(cls, y: Data, n_rows: int) -> tuple[Array, Floats]:
+    def condense(cls, y: Data, weights: Floats) -> tuple[Array, Floats]:
         """A few values of y, with weights, from which the parts of a table can agree on a task."""
-        numbers = finite_numbers(read_columns(y, n_rows, 1)[0], "y")
-        return np.max(numbers, keepdims=True), np.array([n_rows], float)
+        numbers = finite_numbers(read_columns(y, len(weights), 1)[0], "y")
+        return np.max(numbers, keepdims=True), weights.sum(keepdims=True)
 
     def for_part(self, y: Array) -> "Task":
         """The task for one part of the table, given what `read` made of its y."""

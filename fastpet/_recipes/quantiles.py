@@ -20,7 +20,7 @@ from .._tasks.quantiles import QuantileRegression
 from .._threads import current_cancel
 from .._training.examples import Examples
 from .._training.forest import ForestTrainer
-from .._types import Array, Data, Floats, Rows
+from .._types import Array, Data, Floats, Reader, Rows
 from .time.forward import OFTEN, with_drift
 from .time.timeline import find_timeline
 from .time.trainers import trial_of
@@ -89,7 +89,7 @@ def quantiles(model: Model, X: Data, levels: Floats) -> Floats:
 
 def out_of_bag_quantiles(fitted: Fitted, X: Data, levels: Floats) -> Floats:
     rows, checked = fitted.model.encode(X), fitted.model.intervals
-    if not (fitted.record.origin and checked and digest_table(rows.X) == checked.table):
+    if not (fitted.record.origin and checked and digest_table(Reader.of(rows)) == checked.table):
         raise ValueError(
             "Out-of-bag quantiles need the training rows, in their order, and no merge."
         )

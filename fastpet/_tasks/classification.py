@@ -68,9 +68,9 @@ class Classification(Task):
         return cls(classes, factors), np.array(labels)
 
     @classmethod
-    def condense(cls, y: Data, n_rows: int) -> tuple[Array, Floats]:
-        classes, labels = reading.read_labels(y, n_rows)
-        return classes, np.bincount(labels).astype(float)
+    def condense(cls, y: Data, weights: Floats) -> tuple[Array, Floats]:
+        classes, labels = reading.read_labels(y, len(weights))
+        return classes, np.bincount(labels, weights)
 
     @cached_property
     def widths(self) -> tuple[int, ...]:

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import xlogy
 
-from .._engine.booster.baseline import Kernel, find_slopes
+from .._engine.booster.baseline import Kernel, find_losses, find_slopes
 from .._model.bags import draw_about
 from .._model.links import IDENTITY, Ascending, Exp, Link, Sigmoid, Softmax
 from .._model.task import Target, Task
 from .._types import Array, Floats
 
 Slopes = tuple[Array, Array | None]  # gradients, and curvatures unless all are 1
+Head = tuple["Objective", Floats, slice]  # with its y, and which of the scores are its own
 TINY = 1e-15
 # Under a logarithmic link, a row that the model thinks all but impossible has a large gradient and
 # next to no curvature, so Newton's step for its leaf overshoots without bound.
@@ -23,7 +23,7 @@ NEWTON_STEPS = 12
 
 
 class Objective(ABC):
-    """A subclass gives `start` and `of_rows`; and `slopes`, or a `formula` that a kernel has."""
+    """A subclass gives `start`; and a `formula` that a kernel has, or `slopes` and `of_rows`."""
 
     name: ClassVar[str]
     link: ClassVar[Link] = IDENTITY
@@ -33,15 +33,18 @@ class Objective(ABC):
     is_by_group: ClassVar[bool] = False  # whether a row's loss depends on the rest of its group
 
     def bound_to(self, target: Target, groups: Array | None) -> tuple["Objective", Floats]:
-        """For these rows; and their y as it takes it. It refuses a target outside its range."""
+        """For these rows; and their y as it takes it."""
         self.check(target.y[0], target.weights)
-        return self, np.ascontiguousarray(target.y[0], np.float64)
+        return self, self.targets_of(target)
 
-    def check(self, y: Array, weights: Floats) -> None:  # noqa: B027
-        pass
+    def targets_of(self, target: Target) -> Floats:
+        return np.ascontiguousarray(target.y[0], np.float64)
 
-    def heads(self, y: Floats) -> list[tuple["Objective", Floats, slice]]:
-        """The objectives that it is made of, each with its y and its scores."""
+    def check(self, y: Array, weights: Floats, is_whole: bool = True) -> None:  # noqa: B027
+        """Refuse a target outside its range."""
+
+    def heads(self, y: Floats) -> list[Head]:
+        """The objectives that it is made of: one for all scores, or one for each."""
         return [(self, y, slice(None))]
 
     @abstractmethod
@@ -70,21 +73,27 @@ class Objective(ABC):
 
     @property
     def formula(self) -> tuple[str, float] | None:
-        """Its name and parameter in _engine/booster/slopes.pxi."""
+        """Its name and parameter in slopes.pxi and losses.pxi, of _engine/booster."""
         return None
 
     def slopes(self, y: Array, scores: Floats) -> Slopes:
         assert self.formula is not None
         return find_slopes(*self.formula, y, scores)
 
-    @abstractmethod
-    def of_rows(self, y: Array, scores: Floats) -> Floats: ...
+    def of_rows(self, y: Array, scores: Floats) -> Floats:
+        assert self.formula is not None
+        y, scores = (np.ascontiguousarray(x, np.float64) for x in (y, scores))
+        return find_losses(*self.formula, y, scores, np.arange(len(y)))
 
-    def total(self, y: Floats, scores: Floats, rows: Array, weights: Floats) -> float:
+    def total(
+        self, kernel: Kernel, y: Floats, scores: Floats, rows: Array, weights: Floats
+    ) -> float:
         """The weighted sum of some rows' losses."""
-        return float(
-            np.einsum("i,i", self.of_rows(y[..., rows], scores.take(rows, axis=1)), weights)
-        )
+        if self.formula:
+            losses = kernel.find_losses(*self.formula, y, scores, rows.astype(np.intp, copy=False))
+        else:
+            losses = self.of_rows(y[..., rows], scores.take(rows, axis=1))
+        return float(np.einsum("i,i", losses, weights))
 
     def steps(self, kernel: Kernel, y: Floats, scores: Floats, weights: Floats) -> Floats:
         """The best value for each node of the kernel's last tree, if it refits them."""
@@ -100,9 +109,6 @@ class SquaredError(Objective):
     @property
     def formula(self) -> tuple[str, float]:
         return "squared_error", 0.0
-
-    def of_rows(self, y: Array, scores: Floats) -> Floats:
-        return (scores[0] - y) ** 2 / 2
 
 
 @dataclass(frozen=True)
@@ -124,9 +130,6 @@ class Quantile(Objective):
     def formula(self) -> tuple[str, float]:
         return "quantile", self.level
 
-    def of_rows(self, y: Array, scores: Floats) -> Floats:
-        return np.maximum(self.level * (y - scores[0]), (1 - self.level) * (scores[0] - y))
-
     def steps(self, kernel: Kernel, y: Floats, scores: Floats, weights: Floats) -> Floats:
         return kernel.quantiles(y, scores, self.level)
 
@@ -137,8 +140,9 @@ class AbsoluteError(Quantile):
 
     name = "absolute_error"
 
-    def of_rows(self, y: Array, scores: Floats) -> Floats:
-        return np.abs(scores[0] - y)
+    @property
+    def formula(self) -> tuple[str, float]:
+        return "absolute_error", 0.5
 
 
 @dataclass(frozen=True)
@@ -183,14 +187,14 @@ class Tweedie(Objective):
     link = Exp()
     max_step = MAX_LOG_STEP
 
-    def check(self, y: Array, weights: Floats) -> None:
+    def check(self, y: Array, weights: Floats, is_whole: bool = True) -> None:
         is_outside = (y <= 0 if self.power == 2 else y < 0) & (weights > 0)
         if is_outside.any():
             row, needed = int(is_outside.argmax()), "above" if self.power == 2 else "of at least"
             raise ValueError(
                 f"loss={self.name!r} needs targets {needed} zero, but row {row} has {y[row]:g}."
             )
-        if not y[weights > 0].any():
+        if is_whole and not y[weights > 0].any():
             raise ValueError(f"loss={self.name!r} needs a target above zero, and y has only zeros.")
 
     def start(self, y: Array, weights: Floats) -> Floats:
@@ -201,23 +205,9 @@ class Tweedie(Objective):
         positive = y[(y > 0) & (weights > 0)]
         return float(np.quantile(positive, 0.25) ** (2 - self.power)) if len(positive) else 1.0
 
-    def _terms(self, y: Array, scores: Floats) -> tuple[Floats, Floats]:
-        """mean^(2 - power) and y mean^(1 - power)."""
-        expected = np.exp((2 - self.power) * scores) if self.power < 2 else np.ones_like(scores)
-        return expected, y * np.exp((1 - self.power) * scores) if self.power > 1 else y
-
     @property
     def formula(self) -> tuple[str, float]:
         return "tweedie", self.power
-
-    def of_rows(self, y: Array, scores: Floats) -> Floats:
-        expected, observed = self._terms(y, scores[0])
-        if self.power == 1:
-            return expected - y - y * scores[0] + xlogy(y, y)
-        if self.power == 2:
-            return observed - 1 - np.log(np.maximum(observed, 1e-300))
-        least = np.abs(y) ** (2 - self.power) / ((2 - self.power) * (self.power - 1))
-        return expected / (2 - self.power) + observed / (self.power - 1) - least
 
 
 @dataclass(frozen=True)
@@ -248,11 +238,6 @@ class BinaryLogLoss(Objective):
     def formula(self) -> tuple[str, float]:
         return "logistic", 0.0
 
-    def of_rows(self, y: Array, scores: Floats) -> Floats:
-        margins = (scores[0] * (1 - 2 * y)).astype(np.float32)
-        losses: Floats = np.maximum(margins, 0) + np.log1p(np.exp(-np.abs(margins)))
-        return losses
-
 
 @dataclass(frozen=True)
 class ClassLogLoss(Objective):
@@ -272,21 +257,9 @@ class ClassLogLoss(Objective):
         )
         return logs - logs.mean()
 
-    def _below_the_top(self, scores: Floats) -> Array:
-        singles = scores.astype(np.float32)
-        singles -= singles.max(axis=0)
-        return singles
-
     @property
     def formula(self) -> tuple[str, float]:
         return "softmax", 0.0
-
-    def of_rows(self, y: Array, scores: Floats) -> Floats:
-        below = self._below_the_top(scores)
-        losses: Floats = (
-            np.log(np.exp(below).sum(axis=0)) - below[y.astype(np.intp), np.arange(len(y))]
-        )
-        return losses
 
 
 @dataclass(frozen=True)
@@ -310,8 +283,11 @@ class EachOutput(Objective):
     def max_step(self) -> float:  # type: ignore[override]
         return self.objectives[0].max_step
 
+    def targets_of(self, target: Target) -> Floats:
+        return np.ascontiguousarray(target.y, np.float64)
+
     def bound_to(self, target: Target, groups: Array | None) -> tuple[Objective, Floats]:
-        targets, weights = np.ascontiguousarray(target.y, np.float64), target.weights
+        targets, weights = self.targets_of(target), target.weights
         for objective, y, _ in self.heads(targets):
             objective.check(y, weights)
         known, weights = targets[:, weights > 0], weights[weights > 0]
@@ -320,7 +296,7 @@ class EachOutput(Objective):
         is_varied = (np.ptp(known, axis=1) > 0) & (units > 0)
         return replace(self, units=np.where(is_varied, units, 1)[:, np.newaxis]), targets
 
-    def heads(self, y: Floats) -> list[tuple[Objective, Floats, slice]]:
+    def heads(self, y: Floats) -> list[Head]:
         return [(x, y[i], slice(i, i + 1)) for i, x in enumerate(self.objectives)]
 
     def start(self, y: Array, weights: Floats) -> Floats:

@@ -92,7 +92,7 @@ class OwnLoss(Objective):
             raise ValueError(f"A loss's link must be 'identity' or 'log', not {self.loss.link!r}.")
         usual: Objective = Poisson() if self.loss.link == "log" else SquaredError()
         usual = log_loss_for(target.task.widths[0]) if target.task.labels else usual
-        return OwnLoss(self.loss, usual, bool(target.task.labels)), target.y[0].astype(np.float64)
+        return OwnLoss(self.loss, usual, bool(target.task.labels)), self.targets_of(target)
 
     def _arguments(self, y: Floats, scores: Floats) -> tuple[Array, Floats]:
         """Copies, which the user's code is free to overwrite."""

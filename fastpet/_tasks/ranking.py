@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._engine.booster.baseline import Kernel
 from .._engine.ranking import add_slopes, discounted_gains
 from .._model.task import Target
 from .._threads import Cancel, map_in_threads, ranges
@@ -106,7 +107,9 @@ class LambdaRank(Objective):
     def of_rows(self, y: Array, scores: Floats) -> Floats:
         raise TypeError("A ranking's loss is that of whole queries.")
 
-    def total(self, y: Floats, scores: Floats, rows: Array, weights: Floats) -> float:
+    def total(
+        self, kernel: Kernel, y: Floats, scores: Floats, rows: Array, weights: Floats
+    ) -> float:
         assert self.groups is not None
         queries = Queries.of(self.grades[rows], self.groups[rows])
         return (1 - queries.ndcg(scores[0, rows], weights, N_TOP)) * float(weights.sum())

@@ -79,11 +79,11 @@ class Survival(Task):
         return cls(times, np.isin(times, y[0, y[1] > 0]), n_causes, len(y) > 2)
 
     @classmethod
-    def condense(cls, y: Data, n_rows: int) -> tuple[Array, Floats]:
-        outcomes = read_outcomes(y, n_rows)
-        events, counts = np.unique(outcomes[1], return_counts=True)
+    def condense(cls, y: Data, weights: Floats) -> tuple[Array, Floats]:
+        outcomes = read_outcomes(y, len(weights))
+        events, places = np.unique(outcomes[1], return_inverse=True)
         time, entry = (np.full(len(events), x.max(initial=0)) for x in (outcomes[0], outcomes[2:]))
-        return as_records(np.array([time, events, entry])), counts * 1.0
+        return as_records(np.array([time, events, entry])), np.bincount(places, weights)
 
     @property
     def widths(self) -> tuple[int, ...]:

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .._data.columnar import Columnar
 from .._data.schema import Table
 from .._data.validation import Validation
 from .._model.task import Target
+from .._threads import local_threads
 from .._types import Array, Floats, Rows, dense
 
 
@@ -17,10 +19,10 @@ class Examples(NamedTuple):
     target: Target
     validation: Validation
 
-    def with_copies(self) -> "Examples":
+    def with_copies(self, n_jobs: int | None = 1) -> "Examples":
         """With the copies among the rows found, so that they are held out together."""
         table, target, groups = self.table, self.target, self.validation.groups
-        found = Validation.of(table, target.y, target.sample_weights, groups)
+        found = Validation.of(table, target.y, target.sample_weights, groups, local_threads(n_jobs))
         return self._replace(validation=found)
 
     def evidence(self) -> Floats:
@@ -36,6 +38,8 @@ class Examples(NamedTuple):
         (schema, own), target, rows = self.table, self.target, more.table.rows
         if sp.issparse(own.X):
             X = sp.vstack([own.X, sp.csr_array(rows.X)], "csr")
+        elif isinstance(own.X, Columnar):
+            X = own.X.followed_by(dense(rows.X))
         else:
             X = np.vstack([own.X, dense(rows.X)])
         weights = np.r_[target.sample_weights, more.target.sample_weights]

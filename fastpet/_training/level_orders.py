@@ -55,7 +55,7 @@ def useful_columns(examples: Examples, weights: Floats) -> Array:
     shares, groupings = weights[rows] / weights.max(), []
     for column in np.flatnonzero(~is_useful).tolist():
         size = int(schema.n_levels[column]) + 1
-        of_row = np.nan_to_num(table.X[rows, column], nan=size - 1).astype(np.int32)
+        of_row = np.nan_to_num(table.column(column)[rows], nan=size - 1).astype(np.int32)
         pooled = _with_rare_pooled(of_row, size)[of_row]
         groupings += [(column, of_row, size), (column, pooled, FEW_LEVELS)]
     # The nth test has a bar of its own, so that all their chances add up to about CHANCE.

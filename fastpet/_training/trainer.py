@@ -10,6 +10,8 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from .._data import vectors
+from .._data.batches import in_memory
+from .._data.columnar import is_binned
 from .._data.copies import count_repeats
 from .._data.fingerprints import digest_table, fingerprint, hash_rows, sketch_of
 from .._data.learning import learn_table
@@ -49,7 +51,11 @@ class Trainer(ABC):
         return False
 
     def fit_table(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Fitted:
-        return self.fit(self.read(X, y, sample_weight, groups))
+        return self.fit(self.read(*self.gather(X, y, sample_weight, groups)))
+
+    def gather(self, X: Data, *vectors: Data) -> tuple[Data, ...]:
+        """X, y, the weights and any other vectors, in memory. Of a lazy X, they name columns."""
+        return in_memory(X, *vectors)
 
     def read(self, X: Data, y: Data, sample_weight: Data, groups: Data) -> Examples:
         table = self.read_table(X, y)
@@ -66,7 +72,7 @@ class Trainer(ABC):
                 "this looks like regression, and needs a regressor."
             )
         examples = Examples(table, target, Validation(weights, vectors.read_groups(groups, n_rows)))
-        return examples.with_copies() if self.learns_from_held_out else examples
+        return examples.with_copies(self.n_jobs) if self.learns_from_held_out else examples
 
     def read_table(self, X: Data, y: Data) -> Table:
         return learn_table(X, self.categorical_features, y, self.reads_words)
@@ -89,15 +95,17 @@ class Trainer(ABC):
         (_, rows), target, validation = examples
         model, n_threads = fitted.model, local_threads(self.n_jobs)
         schema, intervals = model.schema.without(model.unread_categories), model.intervals
-        digest, hashes = fingerprint(rows.X, target.y, n_threads)
-        with_targets = (hashes + np.uint64(3) * hash_rows(target.y.T))[target.weights > 0]
-        if (X := schema.blank_unread(rows).X) is not rows.X:
-            digest, hashes = fingerprint(X, target.y, n_threads)
-        intervals = intervals and intervals._replace(table=digest_table(X))
+        intervals = intervals and intervals._replace(table=digest_table(schema.as_read(rows)))
         model = replace(model, schema=schema, intervals=intervals, serving=self.serving)
-        return Fitted(model, fitted.record).noting(
+        fitted = Fitted(model, fitted.record).noting(has_offsets=target.offsets is not None)
+        if is_binned(rows.X):  # which no user's rows would match
+            return fitted
+        digest, hashes = fingerprint(examples.table.schema.as_read(rows), target.y, n_threads)
+        with_targets = (hashes + np.uint64(3) * hash_rows(target.y.T))[target.weights > 0]
+        if any(column.is_unread for column in schema.categories.values()):
+            digest, hashes = fingerprint(schema.as_read(rows), target.y, n_threads)
+        return fitted.noting(
             digests=(digest,),
-            has_offsets=target.offsets is not None,
             sketch=sketch_of(hashes, target.weights) if target.task.labels else None,
             repeats=Repeats(count_repeats(with_targets), validation.n_copies),
         )

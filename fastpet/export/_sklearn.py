@@ -108,7 +108,7 @@ def to_sklearn(model: Any, estimate: str | None = None, m: float | str | None = 
     name = "ExtraTrees" if settings.pop("splitter", None) == "random" else "RandomForest"
     is_bagged = bool(record.origin and record.origin.bagging.method == "bootstrap")
     whole = getattr(ensemble, name + kind)(
-        n_trees, bootstrap=given.get("bootstrap", is_bagged), n_jobs=found.n_jobs, **settings
+        n_trees, bootstrap=given.get("bootstrap", is_bagged), n_jobs=given.get("n_jobs"), **settings
     )
     whole.estimator_, whole.estimators_ = whole.estimator, trees
     return _describe(found, whole, True)

@@ -59,17 +59,25 @@ def find_bins(X, const int32_t[::1] columns, const double[:, ::1] edges, bins, P
                     )
 
 
+cdef void lay_side_by_side(
+    const uint8_t** columns, Py_ssize_t width, Py_ssize_t size, uint8_t* out
+) noexcept nogil:
+    cdef const uint8_t* column
+    cdef Py_ssize_t strip, i, j
+    for strip in range(parts(size, STRIP)):
+        for j in range(width):
+            column = columns[j]
+            for i in range(strip * STRIP, min(strip * STRIP + STRIP, size)):
+                out[i * width + j] = column[i]
+
+
 def interleave(columns, uint8_t[:, ::1] rows):
     """Write columns of bytes side by side."""
-    cdef Py_ssize_t strip, i, j, size = rows.shape[0], width = rows.shape[1]
+    cdef Py_ssize_t j, size = rows.shape[0], width = rows.shape[1]
     cdef const uint8_t* sources[GROUP_BYTES]
     if not 0 < width == len(columns) <= GROUP_BYTES:
         raise ValueError("A kernel was given bytes that do not match their rows.")
     for j in range(width):
         sources[j] = <uint8_t*> data_of(columns[j], cnp.NPY_UINT8, size)
-    cdef uint8_t* out = &rows[0, 0]
     with nogil:
-        for strip in range(parts(size, STRIP)):
-            for j in range(width):
-                for i in range(strip * STRIP, min(strip * STRIP + STRIP, size)):
-                    out[i * width + j] = sources[j][i]
+        lay_side_by_side(sources, width, size, &rows[0, 0])

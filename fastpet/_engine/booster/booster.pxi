@@ -5,12 +5,14 @@
 # that. The sums are whole numbers, and so the same in any order and on any number of threads.
 #
 #     slopes.pxi     the losses' gradients and curvatures
+#     losses.pxi     their values
 #     team.pxi       shares a step's tasks among threads
 #     rows.pxi       rounds the gradients, and moves each node's rows to its children
 #     histogram.pxi  builds and subtracts histograms
 #     search.pxi     finds a node's best split
 #     tree.pxi       makes the best splits first
-#     sampling.pxi   grows a tree on a sample, and fills its leaves from all rows
+#     sampling.pxi   draws a sample to grow a tree on
+#     filling.pxi    fills such a tree's leaves from all rows
 #     leaves.pxi     other ways to fill the leaves: by quantiles, or for several scores
 
 cimport cython
@@ -39,6 +41,7 @@ from ..vectors.vectors cimport *
 include "../scratch.pxi"
 include "../byte_hops.pxi"
 include "slopes.pxi"
+include "losses.pxi"
 include "state.pxi"
 include "team.pxi"
 include "rows.pxi"
@@ -46,6 +49,7 @@ include "histogram.pxi"
 include "search.pxi"
 include "tree.pxi"
 include "sampling.pxi"
+include "filling.pxi"
 include "leaves.pxi"
 include "workspace.pxi"
 include "binning.pxi"

@@ -1,4 +1,5 @@
-# Histograms, a group of bytes at a time.
+# Histograms, a group of bytes at a time. Where the groups are too few for the threads, each takes a
+# slice of a node's rows too.
 
 cdef enum:
     ROWS_AHEAD = 16
@@ -12,41 +13,72 @@ cdef inline void add_codes(char* cells, const uint8_t* codes, int count, Held ow
 
 
 cdef inline void add_rows(
-    const Booster* booster, const Group* group, Pair* code_cells, int n_bytes
+    const Booster* booster, const Group* group, Span span, Pair* code_cells, int n_bytes
 ) noexcept nogil:
-    cdef const Span* spans = spans_of(booster, booster.built)
     cdef const int32_t* rows = booster.rows
     cdef const Pair* pairs = booster.pairs
     cdef const uint8_t* table = group.rows
     cdef Py_ssize_t i, row, ahead
-    cdef int shard
-    for shard in range(booster.view.n_shards):
-        for i in range(spans[2 * shard].start, spans[2 * shard].stop):
-            row, ahead = rows[i], rows[i + ROWS_AHEAD]
-            prefetch(table + ahead * n_bytes)
-            prefetch(pairs + ahead)
-            add_codes(<char*> code_cells, table + row * n_bytes, n_bytes, hold(pairs + row))
+    for i in range(span.start, span.stop):
+        row, ahead = rows[i], rows[i + ROWS_AHEAD]
+        prefetch(table + ahead * n_bytes)
+        prefetch(pairs + ahead)
+        add_codes(<char*> code_cells, table + row * n_bytes, n_bytes, hold(pairs + row))
 
 
 cdef inline void add_either(
-    const Booster* booster, const Group* group, Pair* code_cells, int n_bytes
+    const Booster* booster, const Group* group, Span span, Pair* code_cells, int n_bytes
 ) noexcept nogil:
     if group.n_bytes == n_bytes:
-        add_rows(booster, group, code_cells, n_bytes)
+        add_rows(booster, group, span, code_cells, n_bytes)
     elif group.n_bytes == n_bytes + 1:
-        add_rows(booster, group, code_cells, n_bytes + 1)
+        add_rows(booster, group, span, code_cells, n_bytes + 1)
     elif group.n_bytes == n_bytes + 2:
-        add_rows(booster, group, code_cells, n_bytes + 2)
+        add_rows(booster, group, span, code_cells, n_bytes + 2)
     elif group.n_bytes == n_bytes + 3:
-        add_rows(booster, group, code_cells, n_bytes + 3)
+        add_rows(booster, group, span, code_cells, n_bytes + 3)
 
 
-cdef void add_group(const Booster* booster, const Group* group, Pair* code_cells) noexcept nogil:
+cdef void add_group(
+    const Booster* booster, const Group* group, int slice, Pair* code_cells
+) noexcept nogil:
     """Each width gets a copy of `add_rows`, in which the loop over the bytes is unrolled."""
-    add_either(booster, group, code_cells, 1)
-    add_either(booster, group, code_cells, 5)
-    add_either(booster, group, code_cells, 9)
-    add_either(booster, group, code_cells, 13)
+    cdef Span span
+    cdef int64_t shard, size
+    for shard in range(booster.view.n_shards):
+        span = spans_of(booster, booster.built)[2 * shard]
+        if booster.n_slices > 1:
+            size = span.stop - span.start
+            span.stop = span.start + size * (slice + 1) // booster.n_slices
+            span.start += size * slice // booster.n_slices
+        add_either(booster, group, span, code_cells, 1)
+        add_either(booster, group, span, code_cells, 5)
+        add_either(booster, group, span, code_cells, 9)
+        add_either(booster, group, span, code_cells, 13)
+
+
+cdef inline int slices_for(const Booster* booster, const Node* node) noexcept nogil:
+    if booster.team.size <= booster.table.n_groups:
+        return 1
+    cdef int64_t n_wanted = parts(booster.team.size, booster.table.n_groups)
+    return max(min(n_wanted, rows_listed(booster, node) // SLICE_ROWS), 1)
+
+
+cdef inline Pair* cells_of_slice(const Booster* booster, int task) noexcept nogil:
+    return booster.code_cells + (booster.team.size + task) * GROUP_BYTES * CODE_CELLS
+
+
+cdef void add_slice(Booster* booster, int task, int thread) noexcept nogil:
+    cdef const Group* group = &booster.view.groups[task // booster.n_slices]
+    add_group(booster, group, task % booster.n_slices, cells_of_slice(booster, task))
+
+
+cdef void join_slices(const Booster* booster, int index, Pair* code_cells) noexcept nogil:
+    cdef int task, cell, n_cells = booster.view.groups[index].n_bytes * CODE_CELLS
+    for task in range(index * booster.n_slices, (index + 1) * booster.n_slices):
+        for cell in range(n_cells):
+            add_to(code_cells + cell, hold(cells_of_slice(booster, task) + cell))
+        memset(cells_of_slice(booster, task), 0, n_cells * sizeof(Pair))
 
 
 cdef void add_stored(const Booster* booster, const Group* group, Pair* cells) noexcept nogil:
@@ -113,10 +145,12 @@ cdef void search_group(Booster* booster, int index, int thread) noexcept nogil:
     cdef int number, cell
     cdef double* rivals = booster.rivals + 8 * thread
     own.rival, other.rival = rivals[0], rivals[1]
-    if group.n_bytes:
-        add_group(booster, group, code_cells)
-    else:
+    if not group.n_bytes:
         add_stored(booster, group, built.cells)
+    elif booster.n_slices > 1:
+        join_slices(booster, index, code_cells)
+    else:
+        add_group(booster, group, 0, code_cells)
     for number in range(group.first_feature, group.stop_feature):
         feature = &booster.table.features[number]
         cells = built.cells + feature.first_cell if built.cells else &unkept[0]

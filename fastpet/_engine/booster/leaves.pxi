@@ -119,7 +119,7 @@ cdef inline void fill_score(
     cdef double* values = booster.refit.values + score * booster.n_nodes
     cdef double* scores = booster.scores + first
     cdef const Rules* rules = &booster.rules
-    cdef double weight, step
+    cdef double weight
     cdef Sums* own
     memset(sums, 0, COPIES * booster.n_nodes * sizeof(Sums))
     for row in range(view.n_rows):
@@ -130,8 +130,7 @@ cdef inline void fill_score(
         own = &sums[COPIES * place]
         for row in range(1, COPIES):
             add_sums(own, own[row])
-        step = max(fabs(own.gradient) - rules.l1, 0.0) / (own.curvature + rules.l2 + 1e-300)
-        values[place] = -copysign(rules.rate * min(step, rules.max_step), own.gradient)
+        values[place] = rules.rate * newton_step(rules, own[0], -rules.max_step, rules.max_step)
     for row in range(view.n_rows):
         scores[row] += values[leaves[row]]
 

@@ -14,6 +14,10 @@ cdef void slope_shard(Booster* booster, int shard, int thread) noexcept nogil:
     fill_slopes(&booster.slopes, span.start, span.stop)
 
 
+cdef void loss_task(Booster* booster, int task, int thread) noexcept nogil:
+    fill_losses(&booster.slopes, &booster.scored, task)
+
+
 cdef inline void add_sizes(
     const value_t* values, const double* weights, Span span, double* total
 ) noexcept nogil:

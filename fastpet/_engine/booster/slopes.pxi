@@ -1,10 +1,12 @@
 # Each loss's gradient and curvature, for some rows. The loops are plain, so that they vectorise and
-# give the same bits on every instruction set. _tasks/objectives.py has the losses' values.
+# give the same bits on every instruction set.
 
 cdef enum:
-    SQUARED_ERROR, QUANTILE, HUBER, TWEEDIE, LOGISTIC, SOFTMAX
+    SQUARED_ERROR, QUANTILE, ABSOLUTE_ERROR, HUBER, TWEEDIE, LOGISTIC, SOFTMAX
 
-FORMULAS = ("squared_error", "quantile", "huber", "tweedie", "logistic", "softmax")
+FORMULAS = (
+    "squared_error", "quantile", "absolute_error", "huber", "tweedie", "logistic", "softmax"
+)
 
 cdef float LEAST_CURVATURE = 1e-15  # keeps a step finite where the model is certain and wrong
 
@@ -146,14 +148,19 @@ cdef void fill_slopes(const Slopes* job, Py_ssize_t start, Py_ssize_t stop) noex
         of_errors(job, start, stop)
 
 
-cdef tuple prepare_slopes(Slopes* job, formula, parameter, y, scores):
-    """Return new arrays for the gradients and the curvatures, which the job will fill."""
+cdef int read_formula(Slopes* job, formula, parameter, y, scores) except -1:
     job.formula, job.parameter = FORMULAS.index(formula), parameter
     job.n_scores, job.n_rows = scores.shape
     if job.n_scores != 1 and job.formula != SOFTMAX:
         raise ValueError(f"The loss {formula!r} has one score.")
     job.y = <double*> data_of(y, cnp.NPY_FLOAT64, job.n_rows)
     job.scores = <double*> data_of(scores, cnp.NPY_FLOAT64, scores.size)
+    return 0
+
+
+cdef tuple prepare_slopes(Slopes* job, formula, parameter, y, scores):
+    """Return new arrays for the gradients and the curvatures, which the job will fill."""
+    read_formula(job, formula, parameter, y, scores)
     gradients = np.empty(scores.shape, np.float32 if job.formula >= LOGISTIC else np.float64)
     curvatures = np.empty_like(gradients) if job.formula >= TWEEDIE else None
     job.gradients = cnp.PyArray_DATA(gradients)

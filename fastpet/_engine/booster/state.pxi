@@ -6,8 +6,9 @@ cdef enum:
     CODE_CELLS = 260   # between two bytes' cells, so that the same code falls in other cache sets
     GROUP_BYTES = 16
     SHARD_ROWS = 4096  # at least
-    MAX_SHARDS = 16
+    MAX_SHARDS = 64
     TEAM_WORK = 1500   # rows or cells, below which a step is quicker in one thread
+    SLICE_ROWS = 512   # at least, where threads share one group's histogram by rows
     WORK_BETWEEN_POLLS = 1 << 23
     KEPT_WORK = 3      # additions for each cell, below which a histogram is not kept
 
@@ -40,7 +41,7 @@ cdef struct Span:
     int32_t stop
 
 cdef struct Group:
-    const uint8_t* rows  # its bytes, row by row
+    const uint8_t* rows  # its bytes, row by row; NULL while a lean table has only its columns
     int n_bytes
     int first_byte
     int first_feature
@@ -80,6 +81,7 @@ cdef struct Sample:
     int n_hops
     uint8_t* leaves         # of all rows, numbered from left to right
     Sums* sums              # [shard][leaf]
+    int32_t first_leaves[2 * MAX_BYTE_LEAVES]  # under each node
     double values[MAX_BYTE_LEAVES]
     int32_t places[MAX_BYTE_LEAVES]
 
@@ -144,11 +146,13 @@ cdef struct Node:
     int place    # breadth first
     Pair* cells  # its histogram, or NULL
 
-# What a node is to the caller.
+# What a node is to the caller. They lie breadth first: split s has the children 2 s + 1 and 2 s + 2.
 cdef struct Record:
     double value
     double weight
     double gain
+    double low   # the bounds on its step
+    double high
     int32_t feature
     int32_t last_bin
     uint8_t missing_right
@@ -182,6 +186,7 @@ cdef struct Booster:
     int32_t* leaves  # each row's place, where no score takes its value
 
     Slopes slopes
+    Scored scored
     Sample sample
     Refit refit
 
@@ -192,7 +197,8 @@ cdef struct Booster:
     uint8_t* is_allowed  # [built, remainder][feature]
     Split* found         # [built, remainder][group]
     double* rivals       # [thread][built, remainder], a cache line apart
-    Pair* code_cells     # for each thread; zero between tasks
+    Pair* code_cells     # for each thread, and then for each slice of a group; zero between steps
+    int n_slices         # of the node's rows, or 1
 
     # tree.pxi
     Node* nodes

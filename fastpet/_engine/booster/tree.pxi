@@ -118,6 +118,9 @@ cdef void search_nodes(Booster* booster, Node* built, Node* remainder) noexcept 
     if remainder:
         allow_features(booster, remainder, booster.is_allowed + booster.table.n_features)
     booster.work += rows_listed(booster, built) * booster.table.n_bytes + booster.table.n_cells
+    booster.n_slices = slices_for(booster, built)
+    if booster.n_slices > 1:
+        run(booster, add_slice, booster.n_slices * booster.table.n_groups, work)
     run(booster, search_group, booster.table.n_groups, work + booster.table.n_cells)
     queue(booster, built, booster.found)
     if remainder:
@@ -199,6 +202,7 @@ cdef int grow_tree(Booster* booster) except -1 nogil:
 cdef void write_tree(Booster* booster, Record* records) noexcept nogil:
     """Breadth first, in the caller's units."""
     cdef double to_value = unit_of_values(booster), to_gain = unit_of_gains(booster)
+    cdef double to_step = booster.curvature_scale / booster.gradient_scale
     cdef int32_t* order = booster.order
     cdef int place = 0, n_listed = 1
     cdef Record* record
@@ -208,6 +212,7 @@ cdef void write_tree(Booster* booster, Record* records) noexcept nogil:
         node, record = &booster.nodes[order[place]], &records[place]
         node.place, node.value = place, to_value * value_of(booster, node, node.total)
         record.value, record.weight, record.feature = node.value, node.weight, -1
+        record.low, record.high = node.low * to_step, node.high * to_step
         if node.left:
             record.gain = to_gain * (node.split.score - own_score(booster, node))
             record.feature, record.last_bin = node.split.feature, node.split.last_bin
@@ -216,4 +221,3 @@ cdef void write_tree(Booster* booster, Record* records) noexcept nogil:
             order[n_listed], order[n_listed + 1] = node.left, node.left + 1
             n_listed += 2
         place += 1
-    booster.n_nodes = n_listed  # fewer, if splits have been taken out

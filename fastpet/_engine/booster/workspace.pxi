@@ -12,12 +12,12 @@ FEATURE = np.dtype(
 )
 RECORD = np.dtype(
     [
-        ("value", "f8"), ("weight", "f8"), ("gain", "f8"), ("feature", "i4"), ("last_bin", "i4"),
-        ("missing_right", "?"), ("is_left", "u1", CODE_BITS),
+        ("value", "f8"), ("weight", "f8"), ("gain", "f8"), ("low", "f8"), ("high", "f8"),
+        ("feature", "i4"), ("last_bin", "i4"), ("missing_right", "?"), ("is_left", "u1", CODE_BITS),
     ],
     align=True,
 )
-MAX_GROUP_BYTES = GROUP_BYTES
+MAX_GROUP_BYTES, MAX_SAMPLED_LEAVES, LEAST_SAMPLED_ROWS = GROUP_BYTES, MAX_BYTE_LEAVES, BYTE_ROWS
 
 
 def _check_layout(table):
@@ -64,6 +64,7 @@ cdef class Kernel:
     cdef Record* records
     cdef Scratch scratch
     cdef tuple inputs
+    cdef bint is_lean     # while it has its bytes only column by column
     cdef bint has_leaves  # of every row, for the last tree
     cdef readonly bint can_sample
     cdef readonly double trust  # the last sampled tree's gain on all rows, over that on its sample
@@ -120,7 +121,8 @@ cdef class Kernel:
         )
 
     cdef read_groups(self, source, n_rows):
-        """A dense group has GROUP_BYTES rows to spare, as a sample is copied by whole vectors."""
+        """A dense group has GROUP_BYTES rows to spare, as a sample is copied by whole vectors. A
+        lean table's groups have no rows."""
         self.booster.table.n_groups = len(source.groups) + len(source.sparse_groups)
         cdef Group* group = <Group*> self.scratch.filled(self.booster.table.n_groups, sizeof(Group))
         self.booster.all.groups = group
@@ -128,7 +130,9 @@ cdef class Kernel:
         for rows in source.groups:
             group.first_byte, group.n_bytes = first, rows.shape[1]
             size = (n_rows + GROUP_BYTES) * group.n_bytes
-            group.rows = <uint8_t*> data_of(rows, cnp.NPY_UINT8, size)
+            if len(rows):
+                group.rows = <uint8_t*> data_of(rows, cnp.NPY_UINT8, size)
+            self.is_lean |= not len(rows)
             group.first_feature = np.searchsorted(bytes_of_dense, first)
             first += group.n_bytes
             group.stop_feature = np.searchsorted(bytes_of_dense, first)
@@ -140,6 +144,20 @@ cdef class Kernel:
             group.first_feature, group.stop_feature = first, first + size
             first += size
             group += 1
+
+    cdef lay_rows(self):
+        """Of a lean table, for a tree that must read them all."""
+        cdef View* view = &self.booster.all
+        cdef Group* group
+        for index in range(self.booster.table.n_groups):
+            group = &view.groups[index]
+            if not group.rows:
+                group.rows = <uint8_t*> self.scratch.take(view.n_rows, group.n_bytes)
+                lay_side_by_side(
+                    view.columns + group.first_byte, group.n_bytes, view.n_rows,
+                    <uint8_t*> group.rows,
+                )
+        self.is_lean = False
 
     cdef allocate_sample(self):
         """With room for all rows, of which only the pages in use are ever touched."""
@@ -169,8 +187,9 @@ cdef class Kernel:
         cdef Booster* booster = &self.booster
         cdef Scratch scratch = self.scratch
         n_rows, n_features = booster.all.n_rows, booster.table.n_features
-        n_leaves = min(booster.rules.max_leaves, 2 * n_rows // booster.rules.min_leaf_rows + 1)
-        booster.count_bits = highest_bit(n_rows | 1) + 2  # a sample may count twice the rows
+        # A small tree may be made of rows that stand for many, or may have grown elsewhere.
+        n_leaves = max(2 * n_rows // booster.rules.min_leaf_rows + 1, MAX_BYTE_LEAVES)
+        n_leaves = booster.rules.max_leaves = min(n_leaves, booster.rules.max_leaves)
         booster.rows = <int32_t*> scratch.filled(n_rows, sizeof(int32_t))
         booster.spare = <int32_t*> scratch.take(n_rows, sizeof(int32_t))
         booster.spread = <uint8_t*> scratch.filled(n_rows, 1)
@@ -190,7 +209,7 @@ cdef class Kernel:
         booster.found = <Split*> scratch.take(2 * booster.table.n_groups, sizeof(Split))
         booster.rivals = <double*> scratch.take(8 * n_threads, sizeof(double))
         booster.code_cells = <Pair*> scratch.filled(
-            n_threads * GROUP_BYTES * CODE_CELLS, sizeof(Pair)
+            (3 * n_threads - 2) * GROUP_BYTES * CODE_CELLS, sizeof(Pair)  # under 2 slices a thread
         )
         n_cells = booster.table.n_cells + 4
         booster.n_free = min(n_leaves, HISTOGRAM_BYTES // (n_cells * sizeof(Pair))) + 2
@@ -221,6 +240,16 @@ cdef class Kernel:
             run(booster, slope_shard, booster.all.n_shards, booster.all.n_rows)
         return found
 
+    def find_losses(self, formula, double parameter, y, scores, rows):
+        """Likewise, the loss of each of these rows."""
+        cdef Booster* booster = &self.booster
+        found = prepare_losses(
+            &booster.slopes, &booster.scored, formula, parameter, y, scores, rows
+        )
+        with nogil:
+            run(booster, loss_task, parts(booster.scored.size, SCORED_ROWS), booster.scored.size)
+        return found
+
     cdef take_slopes(self, gradients, curvatures, Py_ssize_t size):
         cdef View* view = &self.booster.all
         view.is_single = gradients.dtype == np.float32
@@ -228,20 +257,43 @@ cdef class Kernel:
         view.gradients = data_of(gradients, dtype, size)
         view.curvatures = NULL if curvatures is None else data_of(curvatures, dtype, size)
 
-    def grow(self, gradients, curvatures, uint64_t seed, double n_drawn, scores, cancel):
+    cdef add_to(self, scores):
+        self.booster.scores = NULL
+        self.has_leaves = False
+        if scores is not None:
+            size = self.booster.all.n_rows
+            self.booster.scores = <double*> output_of(scores, cnp.NPY_FLOAT64, size)
+
+    def grow(
+        self, gradients, curvatures, uint64_t seed, double n_drawn, scores, cancel, counts=None
+    ):
         """Return a record for each node, and add each row's value to `scores`. With None for those,
         it keeps each row's leaf for the methods below. The splits are chosen on about `n_drawn`
-        rows, or with 0 on all. A kernel that was interrupted must not be used again."""
+        rows, or with 0 on all. A kernel that was interrupted must not be used again.
+
+        A table that is itself a sample has the `counts` of the rows that each stands for.
+        """
         cdef Booster* booster = &self.booster
         cdef Py_ssize_t n_rows = booster.all.n_rows
         cdef bint is_finite, is_sampled = self.can_sample and n_drawn > 0
         self.take_slopes(gradients, curvatures, n_rows)
-        booster.seed, booster.cancel, self.has_leaves = seed, <PyObject*> cancel, False
-        booster.scores = NULL
-        if scores is not None:
-            booster.scores = <double*> output_of(scores, cnp.NPY_FLOAT64, n_rows)
+        self.add_to(scores)
+        booster.seed, booster.cancel = seed, <PyObject*> cancel
+        booster.all.counts = NULL
+        n_counted = n_rows
+        if counts is not None:
+            booster.all.counts = <int32_t*> data_of(counts, cnp.NPY_INT32, n_rows)
+            n_counted = counts.sum(dtype=np.int64)
+            if counts.min() < 1 or n_counted >= 2**36:
+                raise ValueError("A kernel was given counts that are out of range.")
+        booster.count_bits = highest_bit(n_counted | 1) + 2  # a sample may count twice the rows
         with nogil:
             is_sampled = is_sampled and draw_sample(booster, n_drawn)
+            if is_sampled:
+                run(booster, copy_shard, booster.all.n_shards, booster.sample.view.n_rows)
+            elif self.is_lean:
+                with gil:
+                    self.lay_rows()
             booster.view = &booster.sample.view if is_sampled else &booster.all
             is_finite, self.trust = choose_scales(booster), 1
             if is_finite:
@@ -255,6 +307,60 @@ cdef class Kernel:
             raise FloatingPointError("The gradients are not finite.")
         self.has_leaves = scores is None
         return copy_of(self.records, booster.n_nodes, RECORD)
+
+    # The steps of a sampled `grow`, for a table that is one part of many.
+
+    def draw(self, gradients, curvatures, uint64_t seed, double n_drawn):
+        """The drawn rows, their weighted gradients and curvatures, and their counts; or None if the
+        slopes are too uneven."""
+        cdef Booster* booster = &self.booster
+        cdef const View* sample = &booster.sample.view
+        cdef bint is_drawn
+        self.take_slopes(gradients, curvatures, booster.all.n_rows)
+        booster.seed = seed
+        with nogil:
+            is_drawn = self.can_sample and draw_sample(booster, n_drawn)
+        if not is_drawn:
+            return None
+        rows, whole, real = [], np.dtype(np.int32), np.dtype(np.float64)
+        for shard in range(booster.all.n_shards):
+            size = booster.sample.spans[shard].stop - booster.sample.spans[shard].start
+            rows.append(copy_of(drawn_from(booster, shard), size, whole))
+        return (
+            np.concatenate(rows), copy_of(sample.gradients, sample.n_rows, real),
+            copy_of(sample.curvatures, sample.n_rows, real),
+            copy_of(sample.counts, sample.n_rows, whole),
+        )
+
+    cdef const Record* take_tree(self, records) except NULL:
+        if not self.can_sample or len(records) >= 2 * self.booster.rules.max_leaves:
+            raise ValueError("This kernel cannot take a tree that grew elsewhere.")
+        cdef const Record* tree = checked_tree(records, self.booster.table.n_features)
+        self.booster.n_nodes, self.has_leaves = len(records), False
+        return tree
+
+    def sum_leaves(self, records, gradients, curvatures):
+        """Nodes by the fields of `Sums`."""
+        cdef const Record* tree = self.take_tree(records)
+        self.take_slopes(gradients, curvatures, self.booster.all.n_rows)
+        sums = np.empty((len(records), 4))
+        cdef Sums* of_nodes = <Sums*> cnp.PyArray_DATA(sums)
+        with nogil:
+            sum_leaves(&self.booster, tree, of_nodes)
+        return sums
+
+    def add_tree(self, records, scores):
+        """`scores` are as for `grow`."""
+        cdef Booster* booster = &self.booster
+        cdef const Record* tree = self.take_tree(records)
+        self.add_to(scores)
+        with nogil:
+            lay_hops(booster, tree)
+            run(booster, route_shard, booster.all.n_shards, booster.all.n_rows)
+            add_routed(booster, tree)
+        self.has_leaves = scores is None
+
+    # Other ways to fill the last tree's leaves.
 
     cdef take_scores(self, scores, values, Py_ssize_t n_scores):
         cdef Booster* booster = &self.booster

@@ -21,7 +21,15 @@ from ..task import Task
 from .arrays import read_indices, read_reals, require
 from .forest import forest_from_state, forest_to_state
 
-CHANGES = ("recount", "merge", "distributed.fit", "from_sklearn", "from_lightgbm", "from_xgboost")
+CHANGES: tuple[str, ...] = (
+    "recount",
+    "merge",
+    "distributed.fit",
+    "from_sklearn",
+    "from_lightgbm",
+    "from_xgboost",
+)
+CHANGES += ("a fit on a sample of a lazy table",)
 
 
 def model_to_state(model: Model) -> State:

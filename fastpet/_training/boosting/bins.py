@@ -1,22 +1,24 @@
 """The training table as bins, fixed once for all of a booster's trees."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
+from ..._data.columnar import LEAST_BLOCK_ROWS, Encoded, is_binned
 from ..._data.schema import Schema, Table
 from ..._engine import NUMERIC, levels, ranks
 from ..._engine.booster.baseline import FEATURE, MAX_GROUP_BYTES, find_bins, interleave
 from ..._model.bags import draw_about
 from ..._threads import Cancel, map_in_threads, ranges
-from ..._types import Array, Floats
+from ..._types import Array, Floats, dense
 from ..examples import Examples
 
 MAX_BINS = 255  # and one more for missing values
 SAMPLE_ROWS = 100_000  # that the edges are taken from
-BLOCK_CELLS = 1 << 22
+BLOCK_CELLS = 1 << 20
 DENSE_SHARE = 1 / 16  # of a sparse column's rows, from which it gets a byte for each
 COUNT_BINS = 32  # of how often a level occurs
 MAX_ORDERS = 4  # of one column's levels
@@ -90,6 +92,13 @@ def bin_columns(
 ) -> list[Binned]:
     """Those that vary. None may have more levels than bins. Rows of weight zero move no edge."""
     schema, X = table.schema, table.rows.X
+    if is_binned(X):
+        ready = [_as_binned(schema, x, X.columns[x]) for x in columns.tolist()]
+        rest = columns[[x is None for x in ready]]
+        features = _bin_dense(
+            X[:, rest], schema, rest, np.arange(len(rest)), weights, max_bins, n_threads
+        )
+        return [x for x in ready if x and x.n_bins > 1] + features
     if not sp.issparse(X):
         return _bin_dense(X, schema, columns, columns, weights, max_bins, n_threads)
     X = X.tocsc()
@@ -106,8 +115,45 @@ def bin_columns(
     return features + _bin_stored(X, columns[~is_dense], weights, max_bins, least_rows)
 
 
+def _as_binned(schema: Schema, index: int, column: Encoded) -> Binned | None:
+    if column.edges is None or column.places is None:
+        return None
+    has_missing = bool(column.places.max() > len(column.edges))
+    return Binned(index, column.places, column.edges, has_missing, bool(schema.kinds[index]))
+
+
+def edges_for(
+    schema: Schema,
+    column: int,
+    sample: Array,
+    weights: Floats | None,
+    max_bins: int,
+    others: Callable[[], Array] | None,
+) -> Floats:
+    """`others` gives values from beyond the sample, which may have missed a rare flag."""
+    if schema.kinds[column] != NUMERIC:
+        return np.arange(schema.n_levels[column] - 1) + 0.5
+    edges = edges_of(sample, weights, max_bins)
+    return edges_of(others(), None, max_bins) if others and len(edges) < 2 else edges
+
+
+def bins_of(X: Any, places: Array, all_edges: list[Floats], n_threads: int) -> Array:
+    """For each of these columns of a dense or columnar table, its rows' bins."""
+    padded = np.full((len(places), MAX_BINS + 1), np.inf)
+    for row, edges in zip(padded, all_edges, strict=True):
+        row[: len(edges)] = edges
+    bins = np.empty((len(places), X.shape[0]), np.uint8)
+
+    def fill(block: tuple[int, int], _: Cancel | None) -> None:
+        find_bins(dense(X[slice(*block)]), places.astype(np.int32), padded, bins, block[0])
+
+    limit = max(BLOCK_CELLS // max(X.shape[1], 1), LEAST_BLOCK_ROWS)
+    map_in_threads(fill, ranges(X.shape[0] * bool(len(places)), n_threads, limit), n_threads)
+    return bins
+
+
 def _bin_dense(
-    X: Array,
+    X: Any,
     schema: Schema,
     columns: Array,
     places: Array,
@@ -119,29 +165,17 @@ def _bin_dense(
     (counted,) = np.nonzero(weights)
     sample = draw_about(SAMPLE_ROWS, counted)
     masses = weights[sample] if np.ptp(weights[sample]) else None
-    sampled = X if len(sample) == len(X) else X.take(sample, axis=0)
+    sampled = dense(X if len(sample) == X.shape[0] else X[sample])
 
-    def edges_for(number: int, _: Cancel | None) -> Floats:
-        column, place = columns[number], places[number]
-        if schema.kinds[column] != NUMERIC:
-            return np.arange(schema.n_levels[column] - 1) + 0.5
-        edges = edges_of(sampled[:, place], masses, max_bins)
-        if len(edges) < 2 and len(sample) < len(counted):  # the sample may have missed a rare flag
-            edges = edges_of(X[counted, place], None, max_bins)
-        return edges
+    def of_column(number: int, _: Cancel | None) -> Floats:
+        place = places[number]
+        others = None if len(sample) == len(counted) else lambda: dense(X[:, [place]])[counted, 0]
+        return edges_for(schema, columns[number], sampled[:, place], masses, max_bins, others)
 
     all_edges = map_in_threads(
-        edges_for, range(len(columns)), n_threads if len(sample) > 10_000 else 1
+        of_column, range(len(columns)), n_threads if len(sample) > 10_000 else 1
     )
-    padded = np.full((len(columns), MAX_BINS + 1), np.inf)
-    for row, edges in zip(padded, all_edges, strict=True):
-        row[: len(edges)] = edges
-    bins = np.empty((len(columns), X.shape[0]), np.uint8)
-
-    def fill(block: tuple[int, int], _: Cancel | None) -> None:
-        find_bins(X[slice(*block)], places.astype(np.int32), padded, bins, block[0])
-
-    map_in_threads(fill, ranges(X.shape[0], n_threads, BLOCK_CELLS // X.shape[1]), n_threads)
+    bins = bins_of(X, places, all_edges, n_threads)
     features = [
         Binned(column, row, edges, bool(row.max() > len(edges)), bool(schema.kinds[column]))
         for column, row, edges in zip(columns.tolist(), bins, all_edges, strict=True)
@@ -210,9 +244,14 @@ class BinnedTable(NamedTuple):
         directions: Array,
         interaction_groups: Array,
         n_threads: int,
+        is_lean: bool = False,
+        shares_bytes: bool = True,
     ) -> "BinnedTable":
+        """A lean table has no copy of its bytes by rows, from which samples are drawn sooner.
+        Features that share no bytes keep their order."""
         sources, columns, layouts = [], [], []
-        for byte, members in enumerate(_share_bytes([x for x in features if x.rows is None])):
+        full = [x for x in features if x.rows is None]
+        for byte, members in enumerate(_share_bytes(full) if shares_bytes else ([x] for x in full)):
             codes, place_value = members[0].bins, math.prod(x.n_bins for x in members)
             for member in members[1:]:
                 codes = codes * np.uint8(member.n_bins) + member.bins
@@ -244,6 +283,8 @@ class BinnedTable(NamedTuple):
         fields["first_cell"] = np.cumsum(fields["n_bins"]) - fields["n_bins"]
 
         def by_row(span: tuple[int, int], _: Cancel | None) -> Array:
+            if is_lean:
+                return np.empty((0, span[1] - span[0]), np.uint8)
             rows = np.empty((n_rows + MAX_GROUP_BYTES, span[1] - span[0]), np.uint8)
             interleave(columns[slice(*span)], rows[:n_rows])
             return rows

@@ -3,9 +3,9 @@
 import math
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from ..._model.forest import Forest
 from ..._model.monotonic import means_below
 from ..._model.splits import Splits
 from ..._model.tree import Tree
-from ..._tasks.objectives import Objective, Slopes
+from ..._tasks.objectives import Head, Objective, Slopes
 from ..._tasks.own_loss import SlopesError
 from ..._threads import Cancel, current_cancel, map_in_threads
 from ..._types import Array, Floats
@@ -66,6 +66,38 @@ def team_size(n_scores: int, n_rows: int, n_columns: int, n_threads: int) -> int
     return 1 if busy_share > (0.8 if n_rows >= TEAM_ROWS else 0.5) else n_threads
 
 
+@contextmanager
+def helped(kernel: Kernel, n_threads: int) -> Iterator[None]:
+    """With the threads that share its steps. They end with the block."""
+    helpers = []
+    kernel.dismiss(False)
+    try:
+        with suppress(RuntimeError):  # no room for another thread: go on with those there are
+            for number in range(1, n_threads):
+                (helper := threading.Thread(target=kernel.help, args=(number,))).start()
+                helpers.append(helper)
+        yield
+    finally:
+        kernel.dismiss(True)
+        for helper in helpers:
+            helper.join()
+
+
+def slopes_of(heads: list[Head], kernel: Kernel, scores: Floats) -> list[Slopes]:
+    return [
+        kernel.find_slopes(*x.formula, y, scores[own]) if x.formula else x.slopes(y, scores[own])
+        for x, y, own in heads
+    ]
+
+
+def by_score(of_heads: list[Slopes]) -> list[Slopes]:
+    return [
+        (gradient, None if curvatures is None else curvatures[place])
+        for gradients, curvatures in of_heads
+        for place, gradient in enumerate(gradients)
+    ]
+
+
 class Booster:
     """Rows of weight zero take no part, but get scores too: they are the held-out ones."""
 
@@ -84,7 +116,7 @@ class Booster:
         self.table, self.objective, self.y, self.seed = table, objective, y, seed
         self.weights, is_trained = weights, weights > 0
         self.trained = np.flatnonzero(is_trained).astype(np.int32)
-        self.known = y
+        self.n_rows, self.known = len(self.trained), y
         if len(self.trained) < len(weights):  # the other rows' targets must not even set a scale
             self.known = np.where(is_trained, y, y[..., self.trained[:1]])
         usual = Validation(weights).evidence()  # one heavy row must not set the start for all
@@ -118,73 +150,32 @@ class Booster:
 
     def _first_sample(self) -> float:
         """The rows on which a tree's splits are chosen, or 0 for all."""
-        share, n_rows = self.rules.subsample, len(self.trained)
+        share, n_rows = self.rules.subsample, self.n_rows
         if not isinstance(share, str):
             return share * n_rows if share < 1 else 0
         return self._bounded(math.sqrt(n_rows) * FIRST_DRAWN)
 
     def _bounded(self, n_drawn: float) -> float:
-        n_rows = len(self.trained)
+        n_rows = self.n_rows
         # A sample must have room for many more leaves than a tree may have.
         least = max(LEAST_DRAWN, 4 * self.rules.max_leaves * self.rules.min_leaf_rows)
         n_drawn = max(min(n_drawn, MOST_SHARE * n_rows), least)
         return n_drawn if n_drawn < WORTHWHILE * n_rows else 0
 
-    @contextmanager
-    def helped(self) -> Iterator[None]:
-        """With the threads that share each tree. They end with the block."""
-        kernel, helpers = self.idle[0], []
-        kernel.dismiss(False)
-        try:
-            with suppress(RuntimeError):  # no room for another thread: go on with those there are
-                for number in range(1, self.n_teamed):
-                    (helper := threading.Thread(target=kernel.help, args=(number,))).start()
-                    helpers.append(helper)
-            yield
-        finally:
-            kernel.dismiss(True)
-            for helper in helpers:
-                helper.join()
+    def helped(self) -> AbstractContextManager[None]:
+        return helped(self.idle[0], self.n_teamed)
 
-    def _slopes(self) -> list[tuple[Objective, Floats, Slopes]]:
-        """For each head of the objective: it as it is in this round, its y, and its slopes."""
-        found = []
-        for head, y, own in self.objective.heads(self.known):
-            scores = self.scores[own]
-            objective = head.for_round(y, scores, self.trained)
-            if objective.formula:
-                found.append(
-                    (objective, y, self.idle[0].find_slopes(*objective.formula, y, scores))
-                )
-            else:
-                found.append((objective, y, objective.slopes(y, scores)))
-        return found
+    def _heads(self) -> list[Head]:
+        """As they are in this round."""
+        return [
+            (head.for_round(y, self.scores[own], self.trained), y, own)
+            for head, y, own in self.objective.heads(self.known)
+        ]
 
     def grow_round(self) -> None:
         number = self.n_earlier + len(self.rounds)
         try:
-            heads, first_seed = self._slopes(), self.seed + number * len(self.start)
-            each = [
-                (objective, y, gradient, None if curvatures is None else curvatures[place])
-                for objective, y, (gradients, curvatures) in heads
-                for place, gradient in enumerate(gradients)
-            ]
-            if self.shares_trees:
-                self.rounds.append([self._grow_shared([x[2] for x in heads], first_seed)])
-                return
-
-            def grow(score: int, cancel: Cancel | None) -> Step:
-                objective, y, *slopes = each[score]
-                kernel, scores = self.idle.pop(), self.scores[score]
-                added_to = None if objective.refits_leaves else scores
-                records = self._grow(kernel, score, slopes, first_seed + score, added_to, cancel)
-                if objective.refits_leaves:
-                    self._refit(records, objective.steps(kernel, y, scores, self.weights))
-                    kernel.add_values(records["value"].copy(), scores)
-                self.idle.append(kernel)
-                return Step(records, score)
-
-            self.rounds.append(map_in_threads(grow, range(len(each)), self.n_teams))
+            self.rounds.append(self._round(self._heads(), self.seed + number * len(self.start)))
         except SlopesError as error:
             raise ValueError(f"In round {number + 1}, the loss {error}.") from None
         except FloatingPointError:
@@ -193,22 +184,31 @@ class Booster:
                 f"{number + 1}. Lower learning_rate."
             ) from None
 
-    def _grow(
-        self,
-        kernel: Kernel,
-        place: int,
-        slopes: Any,
-        seed: int,
-        scores: Floats | None,
-        cancel: Cancel | None,
-    ) -> Array:
-        n_drawn = self.n_drawn[place]
-        records = kernel.grow(slopes[0], slopes[1], seed, n_drawn, scores, cancel)
-        if n_drawn and self.rules.subsample == "auto":
-            self.n_drawn[place] = self._bounded(
-                n_drawn * (GROWTH if kernel.trust < TRUST else SHRINKAGE)
-            )
-        return records
+    def _round(self, heads: list[Head], first_seed: int) -> list[Step]:
+        of_heads = slopes_of(heads, self.idle[0], self.scores)
+        if self.shares_trees:
+            return [self._grow_shared(of_heads, first_seed)]
+        slopes = by_score(of_heads)
+
+        def grow(score: int, cancel: Cancel | None) -> Step:
+            objective, y, _ = heads[score % len(heads)]
+            kernel, scores = self.idle.pop(), self.scores[score]
+            added_to = None if objective.refits_leaves else scores
+            seed, n_drawn = first_seed + score, self.n_drawn[score]
+            records = kernel.grow(*slopes[score], seed, n_drawn, added_to, cancel)
+            self._resize_sample(score, kernel.trust)
+            if objective.refits_leaves:
+                self._refit(records, objective.steps(kernel, y, scores, self.weights))
+                kernel.add_values(records["value"].copy(), scores)
+            self.idle.append(kernel)
+            return Step(records, score)
+
+        return map_in_threads(grow, range(len(slopes)), self.n_teams)
+
+    def _resize_sample(self, place: int, trust: float) -> None:
+        if self.n_drawn[place] and self.rules.subsample == "auto":
+            factor = GROWTH if trust < TRUST else SHRINKAGE
+            self.n_drawn[place] = self._bounded(self.n_drawn[place] * factor)
 
     def _grow_shared(self, slopes: list[Slopes], seed: int) -> Step:
         """Its splits are chosen on one mix of the scores' gradients, as in SketchBoost (Iosipoi and
@@ -230,8 +230,10 @@ class Booster:
         mix = (mix / (np.sqrt((mix**2).sum()) or 1)).astype(gradients.dtype)
         mixed = np.einsum("k,ki->i", mix, gradients)
         bends = None if curvatures is None else np.einsum("k,ki->i", mix**2, curvatures)
-        records = self._grow(self.idle[0], 0, (mixed, bends), seed, None, current_cancel())
-        return Step(records, 0, self.idle[0].fill_scores(gradients, curvatures, self.scores))
+        kernel = self.idle[0]
+        records = kernel.grow(mixed, bends, seed, self.n_drawn[0], None, current_cancel())
+        self._resize_sample(0, kernel.trust)
+        return Step(records, 0, kernel.fill_scores(gradients, curvatures, self.scores))
 
     def _refit(self, records: Array, steps: Floats) -> None:
         """Monotonic constraints bound steps of another size, so they are imposed afresh."""
@@ -249,7 +251,7 @@ class Booster:
 
     def total_loss(self, rows: Array, weights: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
-            return self.objective.total(self.y, self.scores, rows, weights)
+            return self.objective.total(self.idle[0], self.y, self.scores, rows, weights)
 
     def trees(self, schema: Schema, rounds: slice = slice(None)) -> list[Tree]:
         steps = [step for of_round in self.rounds[rounds] for step in of_round]

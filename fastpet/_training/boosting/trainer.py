@@ -1,15 +1,19 @@
 """A booster's trainer."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ..._data.learning import more_rows
+from ..._data.batches import LazyTable
+from ..._data.columnar import is_binned
+from ..._data.learning import learn_table, more_rows
 from ..._data.schema import Schema, Table
+from ..._data.sources import is_lazy
+from ..._data.vectors import require_target
 from ..._engine import NUMERIC
 from ..._model.bags import draw_seed
 from ..._model.model import Model, Part
@@ -28,6 +32,7 @@ from ..trainer import Trainer, check_more_trees, progress_bar
 from .bins import MAX_BINS, BinnedTable, bin_columns, bin_ordered_levels
 from .booster import Booster, BoostingRules, forest_of_steps
 from .overfitting import rounds_before_overfitting
+from .streaming import bin_lazy
 from .trees import TreeWriter
 from .watching import Callback, Scorer, Watcher, Watching
 
@@ -62,10 +67,20 @@ class BoosterTrainer(Trainer):
     scorers: Mapping[str, Scorer | None] = field(default_factory=lambda: {"loss": None})
     callbacks: Sequence[Callback] = ()
     kept_back: Examples | None = None  # to watch, in place of a share of the rows
+    new_booster: Callable[..., Booster] = Booster
+
+    def gather(self, X: Data, *vectors: Data) -> tuple[Data, ...]:
+        if not is_lazy(X) or self.earlier:  # whose trees need the values, and not these bins
+            return super().gather(X, *vectors)
+        require_target(vectors[0])
+        how = self.categorical_features, self.time_column, self.max_bins, local_threads(self.n_jobs)
+        return bin_lazy(LazyTable(X, *vectors), *how)
 
     def read_table(self, X: Data, y: Data) -> Table:
+        if isinstance(X, Table):
+            return X
         if self.earlier is None:
-            return super().read_table(X, y)
+            return learn_table(X, self.categorical_features, y, may_stay_columnar=True)
         return more_rows(self.earlier.schema, X, self.name)
 
     def learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
@@ -74,7 +89,7 @@ class BoosterTrainer(Trainer):
         return self.earlier.model.task, self.earlier.model.task.read(y, len(weights))
 
     @property
-    def _scorers(self) -> Mapping[str, Scorer | None]:
+    def usable_scorers(self) -> Mapping[str, Scorer | None]:
         """Without the loss, if that is a user's which has no value."""
         if self.objective is None or self.objective.has_value:
             return self.scorers
@@ -84,7 +99,7 @@ class BoosterTrainer(Trainer):
         if self.early_stopping != "auto":
             return bool(self.early_stopping)
         is_long = np.count_nonzero(examples.target.weights) > AUTO_STOPPING_ROWS
-        return bool(self._scorers and (is_long or self.kept_back))
+        return bool(self.usable_scorers and (is_long or self.kept_back))
 
     def _checks_overfitting(self, examples: Examples) -> bool:
         is_free = self.early_stopping == "auto" and not (self.warm_start or self.callbacks)
@@ -100,12 +115,12 @@ class BoosterTrainer(Trainer):
         if (
             (holds_out and not self.kept_back) or self._checks_overfitting(examples)
         ) and not is_by_group:
-            examples = examples.with_copies()
+            examples = examples.with_copies(self.n_jobs)
         return super().fit(examples)
 
     def train(self, examples: Examples) -> Fitted:
         earlier, stops_early = self.earlier, self._stops_early(examples)
-        if stops_early and not self._scorers:
+        if stops_early and not self.usable_scorers:
             raise ValueError("Early stopping needs a `scoring`, or a loss that has a `value`.")
         seed = earlier.model.forest.trees[0].seed if earlier else draw_seed(self.random_state) >> 11
         if (
@@ -128,7 +143,9 @@ class BoosterTrainer(Trainer):
         ):  # as in scikit-learn, class_weight is not for rows that the user kept back
             weights[n_own:] = self.kept_back.validation.evidence()
         patience = self.n_iter_no_change if stops_early else None
-        watching = Watching(self._scorers, is_held_out, weights, patience, self.tol, self.callbacks)
+        watching = Watching(
+            self.usable_scorers, is_held_out, weights, patience, self.tol, self.callbacks
+        )
         return self.boost(examples, seed, watching)
 
     def _hold_out(self, examples: Examples, seed: int) -> Any:
@@ -192,9 +209,8 @@ class BoosterTrainer(Trainer):
         features += bin_ordered_levels(examples, columns[is_crowded], weights, seed)
         directions = self.directions(examples)
         directions = np.zeros(schema.n_features, np.int8) if directions is None else directions
-        return BinnedTable.of(
-            features, len(weights), directions, self._interaction_groups(schema), n_threads
-        )
+        groups, is_lean = self._interaction_groups(schema), is_binned(table.rows.X)
+        return BinnedTable.of(features, len(weights), directions, groups, n_threads, is_lean)
 
     def _booster(self, examples: Examples, seed: int, watching: Watching) -> tuple[Booster, int]:
         """And the rounds that it is to have."""
@@ -215,9 +231,10 @@ class BoosterTrainer(Trainer):
                 n_rounds, examples, table, rules, objective, y, seed
             )
         n_threads = local_threads(self.n_jobs)
-        return Booster(
+        booster = self.new_booster(
             table, rules, objective, y, weights, seed, n_threads, target.offsets
-        ), n_rounds
+        )
+        return booster, n_rounds
 
     def boost(self, examples: Examples, seed: int, watching: Watching) -> Fitted:
         (schema, _), target, _ = examples

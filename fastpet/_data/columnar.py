@@ -1,0 +1,93 @@
+"""An encoded table that is kept column by column, so that no copy of the whole is ever made."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._threads import ranges
+from .._types import Array, Floats
+
+BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 17, 1 << 10  # that are turned from columns into rows at once
+
+
+class Encoded(NamedTuple):
+    """One column."""
+
+    values: Array  # of each row or, given `places`, those that the rows choose among
+    places: Array | None = None
+    edges: Floats | None = None  # if the places are bins, and each value only lies in its bin
+
+    @classmethod
+    def of_bins(cls, bins: Array, edges: Floats) -> "Encoded":
+        """The bin after the last is for a missing value."""
+        above = np.nextafter(edges[-1], np.inf) if len(edges) else 0
+        return cls(np.r_[edges, above, np.nan], bins, edges)
+
+    def take(self, rows: Any) -> "Encoded":
+        if self.places is None:
+            return self._replace(values=self.values[rows])
+        return self._replace(places=self.places[rows])
+
+    def write(self, start: int, end: int, out: Array) -> None:
+        if self.places is None:
+            out[:] = self.values[start:end]
+        else:
+            self.values.take(self.places[start:end], out=out, mode="wrap")
+
+    def followed_by(self, more: Array) -> "Encoded":
+        if self.edges is None:
+            return Encoded(
+                np.r_[self.values if self.places is None else self.values[self.places], more]
+            )
+        bins = np.where(np.isnan(more), len(self.edges) + 1, np.searchsorted(self.edges, more))
+        return self._replace(places=np.r_[self.places, bins.astype(np.uint8)])
+
+
+@dataclass(frozen=True, eq=False)
+class Columnar:
+    """It can stand in `Rows`, where it is cut and made dense as a sparse array is."""
+
+    columns: list[Encoded]
+    n_rows: int
+    dtype: Any  # of its dense form, and of the values of columns that have places
+
+    @classmethod
+    def of(cls, columns: list[Encoded], n_rows: int, dtype: Any) -> "Columnar":
+        typed = [
+            x if x.places is None else x._replace(values=x.values.astype(dtype, copy=False))
+            for x in columns
+        ]
+        return cls(typed, n_rows, dtype)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, len(self.columns)
+
+    def __getitem__(self, key: Any) -> "Columnar":
+        """Some rows, or some rows and a list of columns."""
+        rows, chosen = key if isinstance(key, tuple) else (key, range(len(self.columns)))
+        columns = [self.columns[index].take(rows) for index in chosen]
+        return replace(self, columns=columns, n_rows=len(np.broadcast_to(0, self.n_rows)[rows]))
+
+    def block(self, start: int, end: int) -> Array:
+        by_column = np.empty((len(self.columns), end - start), self.dtype)
+        for out, column in zip(by_column, self.columns, strict=True):
+            column.write(start, end, out)
+        return by_column.T
+
+    def toarray(self) -> Array:
+        X = np.empty(self.shape, self.dtype)
+        limit = max(BLOCK_CELLS // max(len(self.columns), 1), LEAST_BLOCK_ROWS)
+        for start, end in ranges(self.n_rows, 1, limit):
+            X[start:end] = self.block(start, end)
+        return X
+
+    def followed_by(self, X: Array) -> "Columnar":
+        columns = [x.followed_by(more) for x, more in zip(self.columns, X.T, strict=True)]
+        return self.of(columns, self.n_rows + len(X), np.result_type(self.dtype, X.dtype))
+
+
+def is_binned(X: Any) -> bool:
+    """Whether some of a table's values are known only by their bins."""
+    return isinstance(X, Columnar) and any(x.edges is not None for x in X.columns)
