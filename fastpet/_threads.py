@@ -55,7 +55,7 @@ def _openmp() -> ThreadpoolController:
 
 
 def _allowed_threads() -> int:
-    """Every CPU, within OpenMP's limit. joblib sets that in its processes, but not in its threads."""
+    """Every CPU, within OpenMP's limit. joblib sets it in its processes, but not its threads."""
     backend, configured = get_active_backend()
     if configured not in (None, 1):
         return local_threads(configured)

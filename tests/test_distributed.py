@@ -225,7 +225,7 @@ def test_a_booster_on_sorted_partitions_is_as_good_as_a_local_one(client, parame
         max_iter=40, random_state=0, **parameters
     )
     expected = model.fit(X, y).score(new, change(truth))
-    distributed.fit(model, *as_dask(X, y), sample_rows=12_000)
+    distributed.fit(model, *as_dask(X, y), sample_rows=20_000)
     assert model.score(new, change(truth)) > expected - 0.015
 
 

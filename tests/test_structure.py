@@ -73,8 +73,6 @@ from fastpet._tasks.regression import Regression
 from fastpet._training.boosting.trainer import BoosterTrainer
 from fastpet._training.forest import ForestTrainer
 from fastpet._tasks.objectives import SquaredError
-import subprocess
-import sys
 X = np.arange(400.0).reshape(-1, 2)
 for kind, options in (ForestTrainer, {{}}), (BoosterTrainer, {{"objective": SquaredError()}}):
     model, _ = kind(task_class=Regression, **options).fit_table(X, X[:, 0], None, None)

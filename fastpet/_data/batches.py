@@ -31,10 +31,10 @@ class FirstReading(NamedTuple):
 
 def _native_batches(X: Data, n_rows: int) -> Iterable[Any]:
     if hasattr(X, "collect_batches"):
-        return X.collect_batches(chunk_size=n_rows)  # type: ignore[no-any-return]
+        return X.collect_batches(chunk_size=n_rows)
     if hasattr(X, "to_batches"):
-        return X.to_batches(batch_size=n_rows, batch_readahead=2, fragment_readahead=1)  # type: ignore[no-any-return]
-    return X.to_arrow_reader(n_rows)  # type: ignore[no-any-return]
+        return X.to_batches(batch_size=n_rows, batch_readahead=2, fragment_readahead=1)
+    return X.to_arrow_reader(n_rows)
 
 
 def _checksum(column: Numbers | Cells) -> int:
@@ -67,7 +67,7 @@ class LazyTable:
                 if not isinstance(name, str) or name not in names:
                     given = repr(name) if isinstance(name, str) else f"a {type(name).__name__}"
                     raise ValueError(
-                        f"With a lazy X, y and the other vectors name its columns, but one is {given}."
+                        f"With a lazy X, y and other vectors name its columns, but one is {given}."
                     )
                 self.named += [name] * (name not in self.named)
         self.features = [name for name in names if name not in self.named]
@@ -116,7 +116,7 @@ class LazyTable:
     def vectors_in(self, frame: Any) -> list[Data]:
         def read(name: str) -> Array:
             if frame[name].dtype not in TEXT_TYPES:
-                return frame[name].to_numpy()  # type: ignore[no-any-return]
+                return frame[name].to_numpy()
             (cells,) = open_source(frame.select(name).to_native()).columns_to_encode()
             assert isinstance(cells, Cells)
             places = slice(-1) if cells.places is None else cells.places
@@ -132,7 +132,8 @@ class LazyTable:
     ) -> FirstReading:
         """The sample is the rows with the least random keys, so the batches' size plays no part."""
         random, bar = np.random.default_rng(0), 1.0
-        surveys, extremes, vectors, frames, keys, rows = [], [], [], [], [], []
+        surveys, extremes, vectors = [], [], []
+        frames, keys, rows = list[Any](), list[Floats](), list[Array]()
 
         def thin() -> float:
             """Return the greatest key that is kept."""

@@ -63,7 +63,8 @@ class ForestImputer(
         """Learn the forests. X is a frame or an array, as a forest takes it, and y is ignored."""
         self._check_parameters()
         _refuse_sparse(X)
-        table = learn_table(*in_memory(X), self.categorical_features)
+        X = in_memory(X)[0]
+        table = learn_table(X, self.categorical_features)
         n_drawn = count_features(self.max_features, max(table.schema.n_features - 1, 1))
         rules = Rules(
             "gini", n_drawn, min_leaf_rows=count_rows(self.min_samples_leaf, table.rows.size)

@@ -74,12 +74,13 @@ class TreeModel(Estimator[Fitted]):
         """A trainer with those of the parameters that it has a field for, and these others."""
         names = {x.name for x in fields(self)} & {x.name for x in fields(kind)}
         goes_on = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        others = {name: getattr(self, name) for name in names} | {"n_jobs": self._n_jobs} | others
         return kind(
             task_class=self._task_class,
             task_options=self._task_options,
             name=type(self).__name__,
             earlier=self._fitted if goes_on else None,
-            **{name: getattr(self, name) for name in names} | {"n_jobs": self._n_jobs} | others,
+            **others,
         )
 
     @property

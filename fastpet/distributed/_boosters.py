@@ -168,8 +168,9 @@ def fit_booster(
             booster.spread(table, drawn, n_shards or cluster.n_workers, cluster)
             return booster
 
-        changes = {"early_stopping": stops_early, "time_column": None, "new_booster": new_booster}
-        model, record = replace(trainer, **changes).fit(examples)
-    totals = (model.forest.trees[0].covers()[:1],)
+        model, record = replace(
+            trainer, early_stopping=stops_early, time_column=None, new_booster=new_booster
+        ).fit(examples)
+    totals = (np.full(model.forest.width, model.forest.trees[0].covers()[0]),)
     forest = replace(model.forest, totals=totals, n_counted=table.n_rows)
     return Fitted(replace(model, parts=(model.parts[0]._replace(forest=forest),)), record)
