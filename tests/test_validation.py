@@ -15,8 +15,10 @@ from twins import outputs, same_trees
 
 import fastpet
 from fastpet import AutoForestClassifier, QuantileForestRegressor, RandomForestClassifier
-from fastpet._data.copies import find_copies
+from fastpet._data import copies
+from fastpet._data.fingerprints import fingerprint_rows
 from fastpet._data.validation import Validation
+from fastpet._types import Reader, Rows
 from fastpet.evaluation import tune_threshold
 from fastpet.inspection import importance_test, oob_permutation_importance, shap_values, summary
 
@@ -30,6 +32,10 @@ CALIBRATED = {
     ),
 }
 each_calibrated = pytest.mark.parametrize("make", CALIBRATED.values(), ids=CALIBRATED)
+
+
+def find_copies(X, y):
+    return copies.find_copies(fingerprint_rows(Reader.of(Rows(X, False))).hashes, y)
 
 
 def logistic(n_rows, seed=0):

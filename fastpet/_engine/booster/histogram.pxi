@@ -58,7 +58,7 @@ cdef void add_group(
 
 
 cdef inline int slices_for(const Booster* booster, const Node* node) noexcept nogil:
-    if booster.team.size <= booster.table.n_groups:
+    if not 0 < booster.table.n_groups < booster.team.size:
         return 1
     cdef int64_t n_wanted = parts(booster.team.size, booster.table.n_groups)
     return max(min(n_wanted, rows_listed(booster, node) // SLICE_ROWS), 1)

@@ -1,4 +1,4 @@
-# Each loss's value, for a tile of rows that have been gathered. The loops are plain, as in slopes.pxi.
+# Each loss's value, for a tile of gathered rows. The loops are plain, as in slopes.pxi.
 
 cdef enum:
     TILE = 256

@@ -146,7 +146,7 @@ cdef struct Node:
     int place    # breadth first
     Pair* cells  # its histogram, or NULL
 
-# What a node is to the caller. They lie breadth first: split s has the children 2 s + 1 and 2 s + 2.
+# A node as the caller sees it. They lie breadth first: split s has children 2 s + 1 and 2 s + 2.
 cdef struct Record:
     double value
     double weight
