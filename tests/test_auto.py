@@ -12,6 +12,7 @@ from twins import fit_small, outputs
 
 import fastpet
 from fastpet import AutoForestClassifier, AutoForestRegressor
+from fastpet._recipes.auto.blending import blend_factors
 from fastpet.inspection import importance_test, shap_interaction_values, shap_values, summary
 
 both = pytest.mark.parametrize("cls", [AutoForestClassifier, AutoForestRegressor])
@@ -82,7 +83,76 @@ def test_a_member_that_adds_nothing_is_dropped():
     random = np.random.default_rng(0)
     X = random.random((4000, 10))
     y = X[:, 0] * 40 % 2 > 1  # too rough for drawn thresholds among so many idle columns
-    assert list(AutoForestRegressor(random_state=0).fit(X, y).members_) == ["boosted trees"]
+    assert "boosted extra trees" not in AutoForestRegressor(random_state=0).fit(X, y).members_
+
+
+def test_two_columns_among_thirty_of_noise_cost_little_more_than_alone():
+    random = np.random.default_rng(0)
+    X = random.random((4000, 32))
+    y = 3 * np.sin(6 * X[:, 0]) * np.cos(5 * X[:, 1]) + random.normal(size=4000) / 4
+    among, alone = (
+        mean_squared_error(
+            y[2500:], AutoForestRegressor(random_state=0).fit(x[:2500], y[:2500]).predict(x[2500:])
+        )
+        for x in (X, X[:, :2])
+    )
+    assert among < 1.2 * alone
+
+
+def test_choosing_among_many_columns_of_noise_flatters_no_held_out_score():
+    random = np.random.default_rng(0)
+    model = AutoForestRegressor(random_state=0)
+    assert model.fit(random.normal(size=(120, 600)), random.normal(size=120)).oob_score_ < 0.08
+
+
+def test_an_exact_rule_on_fine_columns_takes_a_forest():
+    X = np.random.default_rng(0).random((9000, 4))
+    y = (X[:, 0] > 0.6133) & (X[:, 1] < 0.4207)
+    model = AutoForestClassifier(random_state=0).fit(X[:5000], y[:5000])
+    assert max(model.members_, key=model.members_.get) == "random forest"
+    assert model.score(X[5000:], y[5000:]) > 0.999
+
+
+def test_many_classes_are_boosted_too():
+    random = np.random.default_rng(0)
+    y = random.integers(40, size=4000)
+    X = 1.3 * random.normal(size=(40, 8))[y] + random.normal(size=(4000, 8))
+    auto, plain = (
+        x.fit(X[:2500], y[:2500])
+        for x in (
+            AutoForestClassifier(random_state=0),
+            fastpet.RandomForestClassifier(estimate="calibrated", random_state=0),
+        )
+    )
+    assert any("boosted" in name for name in auto.members_)
+    ours, theirs = (log_loss(y[2500:], x.predict_proba(X[2500:])) for x in (auto, plain))
+    assert ours < 0.95 * theirs
+
+
+def test_three_categories_are_crossed_with_their_gaps_and_exported(tmp_path):
+    random = np.random.default_rng(0)
+    codes = random.integers(7, size=(6000, 3))
+    y = random.normal(size=(7, 7, 7))[*codes.T] + random.normal(size=6000) / 3
+    X = pd.DataFrame(np.array([*"abcdef", None], object)[codes], columns=[*"xyz"])
+    model = AutoForestRegressor(random_state=0).fit(X[:5000], y[:5000])
+    assert (0, 1, 2) in [tuple(sorted(x.columns)) for x in model._fitted.model.made]
+    assert model.score(X[5000:], y[5000:]) > 0.86
+    np.testing.assert_allclose(run_onnx(model, X[5000:]), model.predict(X[5000:]), atol=1e-9)
+    fastpet.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(fastpet.load(tmp_path / "model").predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("cls", [AutoForestClassifier, fastpet.HistGradientBoostingClassifier])
+def test_a_level_that_was_seen_once_counts_for_a_new_row_as_two_did_in_training(cls):
+    """Positive rows come in pairs that share a level, so a level that is known marks one."""
+    random = np.random.default_rng(0)
+    levels = np.r_[np.arange(3000).repeat(2), np.arange(3000, 9000), 9000 + np.arange(6000) % 5]
+    levels = random.permutation(levels)
+    X = pd.DataFrame({"level": pd.Categorical(levels), "noise": random.random(18_000)})
+    y = (levels < 3000) ^ (random.random(18_000) < 0.03)
+    model = cls(random_state=0).fit(X[:15_000], y[:15_000])
+    is_known = np.isin(levels, levels[:15_000]) & (np.arange(18_000) >= 15_000)
+    assert model.score(X[is_known], y[is_known]) > 0.94
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "huber"])
@@ -221,3 +291,13 @@ def test_a_short_time_limit_takes_a_sample_whose_held_out_rows_keep_their_places
     assert is_taken.mean() == pytest.approx(0.2, abs=0.01)
     assert np.mean((chances > 0.5)[is_taken] == (y > 14)[is_taken]) == model.oob_score_ > 0.65
     assert 0.3 < fastpet.evaluation.tune_threshold(model, X, y > 14).best < 0.7
+
+
+def test_the_blend_of_factors_finds_its_weights_in_any_unit():
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(2, 20_000, 1)) / 2
+    y = random.poisson(np.exp(1 + 0.8 * scores[0, :, 0] + 0.3 * scores[1, :, 0]))
+    for unit in (1, 1e6):
+        weights, start = blend_factors(scores + np.log(unit), y * unit, np.ones(len(y)))
+        np.testing.assert_allclose(weights, [0.8, 0.3], atol=0.02)
+        assert start + (weights.sum() - 1) * np.log(unit) == pytest.approx(1, abs=0.02)

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -38,7 +38,7 @@ class Column:
     kind: str = NUMBER
     # Of the input that an exported model takes for it, unless that is text.
     dtype: str = field(default="float64", compare=False)
-    levels: tuple[Level, ...] = ()  # of a category: sorted, unless their order was declared
+    levels: Sequence[Level] = ()  # of a category: sorted, unless their order was declared
     is_ordered: bool = False
     is_identifier: bool = field(default=False, compare=False)  # its rows had levels of their own
     largest: float = field(
@@ -52,7 +52,7 @@ class Column:
 
     @cached_property
     def _finder(self) -> LevelFinder:
-        return LevelFinder(self.levels, self.spelling.format_3 is not None)
+        return LevelFinder(tuple(self.levels), self.spelling.format_3 is not None)
 
     @property
     def n_levels(self) -> int:

@@ -1,7 +1,7 @@
 """Features that are made from columns. Trees split on both, and users see only the columns."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
 from typing import Any, ClassVar
@@ -11,6 +11,7 @@ import numpy as np
 from .._types import Array, Data, Floats, Reader, Rows, State, dense
 from .cells import CATEGORY, NUMBER
 from .columns import Column
+from .levels import Level
 from .schema import Schema
 from .sources import Cells, open_source
 from .words import tokens_of
@@ -168,21 +169,29 @@ class Line(Feature):
 
 @dataclass(frozen=True)
 class Cross(Feature):
-    """A category whose levels are the pairs of two columns' levels."""
+    """A category whose levels are combinations of its columns' levels, missing ones included."""
 
-    pairs: tuple[int, ...]  # ascending, as `numbers_of` gives them
+    numbers: tuple[int, ...]  # of the combinations, ascending
 
     name = "cross"
+    MAX_NUMBER: ClassVar[int] = 2**53  # that float64 holds exactly
 
     def describe(self, names: list[str]) -> list[str]:
         return [" with ".join(names)]
 
-    def numbers_of(self, cells: Floats, schema: Schema) -> Floats:
-        return cells[:, 0] * float(schema.n_levels[self.columns[1]]) + cells[:, 1]
+    def bases(self, schema: Schema) -> list[int]:
+        """A combination's number has a digit for each column. The greatest is a missing level."""
+        return [int(schema.n_levels[index]) + 1 for index in self.columns]
+
+    def numbers_of(self, cells: Array, schema: Schema) -> Array:
+        numbers = np.zeros(len(cells), np.int64)
+        for levels, base in zip(cells.T, self.bases(schema), strict=True):
+            numbers = numbers * base + np.fmin(levels, base - 1).astype(np.int64)
+        return numbers
 
     @cached_property
-    def _known(self) -> Floats:
-        return np.array(self.pairs, np.float64)
+    def _known(self) -> Array:
+        return np.array(self.numbers, np.int64)
 
     def fill(self, out: Floats, cells: Floats, schema: Schema) -> None:
         numbers = self.numbers_of(cells, schema)
@@ -190,13 +199,28 @@ class Cross(Feature):
         out[:, 0] = np.where(self._known[places] == numbers, places, np.nan)
 
     def fits(self, schema: Schema) -> bool:
-        ends = [-1, *self.pairs, math.prod(schema.n_levels[list(self.columns)].tolist())]
-        return len(self.columns) == 2 and bool(self.pairs) and bool((np.diff(ends) > 0).all())
+        end = math.prod(self.bases(schema))
+        is_ascending = bool((np.diff([-1, *self.numbers, end]) > 0).all())
+        are_categories = all(index in schema.categories for index in self.columns)
+        return are_categories and end <= self.MAX_NUMBER and bool(self.numbers) and is_ascending
 
     def as_column(self, schema: Schema) -> Column:
-        first, second = (schema.column(index).levels for index in self.columns)
-        levels = (f"{first[x // len(second)]} with {second[x % len(second)]}" for x in self.pairs)
-        return Column(CATEGORY, levels=tuple(levels))
+        all_levels = [(*schema.column(index).levels, "missing") for index in self.columns]
+        return Column(CATEGORY, levels=_Combinations(all_levels, self._known))
+
+
+class _Combinations(Sequence[str]):
+    """Their names, which are many and seldom shown, and so are spelled out on demand."""
+
+    def __init__(self, all_levels: list[tuple[Level, ...]], numbers: Array) -> None:
+        self.all_levels, self.numbers = all_levels, numbers
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, place: Any) -> Any:
+        digits = np.unravel_index(self.numbers[place], list(map(len, self.all_levels)))
+        return " with ".join(str(x[i]) for x, i in zip(self.all_levels, digits, strict=True))
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ class Validation:
 
 def rarest_classes(units: Array, n_units: int, labels: Array, sizes: Array) -> Array:
     """For each unit, the rarest class among its rows, as a rank in the classes' `sizes`."""
-    rarity = np.argsort(np.argsort(sizes)).astype(np.min_scalar_type(len(sizes)))
+    rarity = np.argsort(np.argsort(sizes, kind="stable")).astype(np.min_scalar_type(len(sizes)))
     rarest = np.full(n_units, len(sizes), rarity.dtype)
     np.minimum.at(rarest, units, rarity[labels])
     return rarest

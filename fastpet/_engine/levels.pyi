@@ -10,6 +10,7 @@ def order(
     folds: Array | None,
     must_cross_fit: bool,
     max_codes: int,
+    shrinkage: float = 0,
 ) -> tuple[Array, Array] | None: ...
 def variance_ratio(
     levels: Array, n_levels: int, residuals: Floats, weights: Floats

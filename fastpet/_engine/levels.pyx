@@ -69,7 +69,7 @@ cdef Evidence weigh_evidence(
             all_squared += of_level[level].squared_weights
             concentration += of_level[level].weight ** 2
     if not 1 < n_present < n_rows:
-        return Evidence(False, False, 0, 0, n_present)
+        return Evidence(False, True, 0, 0, n_present)
 
     cdef double variance = max(squares - between, 0) / (total - own)
     cdef double expected = variance * (own - all_squared / total)
@@ -142,12 +142,13 @@ def variance_ratio(levels, Py_ssize_t n_levels, residuals, weights):
 
 def order(
     levels, Py_ssize_t n_levels, residuals, weights, folds, bint must_cross_fit,
-    Py_ssize_t max_codes
+    Py_ssize_t max_codes, double shrinkage=0
 ):
     """Each level's code, and each row's; or None if the levels make no clear difference.
 
     Weights are positive and at most 1, and the residuals' weighted mean is zero. Codes start at 1.
-    Given `folds`, a row's own fold has no part in its code where that matters.
+    Given `folds`, a row's own fold has no part in its code where that matters. Given a
+    `shrinkage`, which stands for v / t, the levels need make no clear difference.
     """
     cdef Py_ssize_t i, size = len(levels)
     cdef Sampled rows = checked(levels, n_levels, residuals, weights)
@@ -159,6 +160,8 @@ def order(
     cdef double[::1] means = np.empty(n_levels)
     with nogil:
         evidence = weigh_evidence(&rows, of_level, n_levels)
+        if shrinkage > 0:
+            evidence.has_signal, evidence.shrinkage = True, shrinkage
         for i in range(n_levels * evidence.has_signal):
             means[i] = shrunk_mean(of_level[i], evidence.shrinkage)
     if not evidence.has_signal or len(distinct := np.unique(means)) < 2:

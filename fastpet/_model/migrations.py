@@ -193,6 +193,17 @@ def _from_version_3(fitted: State) -> State:
     return _model_from_3(fitted)
 
 
+def _feature_from_3(feature: State, schema: State) -> State:
+    if feature["name"] == "words":
+        return feature | {"is_of_any_script": False}
+    if feature["name"] != "cross":
+        return feature
+    # Its numbers had no digit for a missing level.
+    base = int(Schema.from_state(schema).n_levels[feature["columns"][1]])
+    numbers = [x + x // base for x in feature["pairs"]]
+    return {"name": "cross", "columns": feature["columns"], "numbers": numbers}
+
+
 def _model_from_3(model: State) -> State:
     def with_ending(old: State) -> State:
         if calibration := old["calibration"]:
@@ -205,10 +216,9 @@ def _model_from_3(model: State) -> State:
         drift = intervals | {"powers": np.zeros(2), "units": np.ones(2)}
     if model["offset"] is None and [bool(x["name"]) for x in model["parts"]] == [True]:
         model = model | {"offset": np.zeros(1)}  # a lone member is no plain forest
-    old_words = {"is_of_any_script": False}
     return with_ending(model) | {
         "task": task | {"centres": task["expected"]} if task["name"] == "effects" else task,
-        "made": [x | old_words if x["name"] == "words" else x for x in model["made"]],
+        "made": [_feature_from_3(x, model["schema"]) for x in model["made"]],
         "intervals": intervals and intervals | {"spread": model["spread"], "residuals": None},
         "later": model["later"] and with_ending(model["later"]),
         "drift": drift,

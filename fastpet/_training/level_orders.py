@@ -13,6 +13,7 @@ from scipy.special import fdtrc
 
 from .._engine import NUMERIC, levels
 from .._engine.draws import uniforms
+from .._model.bags import draw_about
 from .._model.splits import Recoding, Splits
 from .._model.task import Target
 from .._types import Array, Floats
@@ -23,7 +24,7 @@ MAX_ORDERS = 32  # of one column; the grower has room for no more
 MAX_CODES = 255  # in an ensemble, whose other trees part the levels that share a code
 MAX_LONE_CODES = 2**16 - 1
 FEW_LEVELS = 32  # so many cost little, whether or not they matter
-MAX_PARTNERS = 64  # columns whose slopes may differ by level
+MAX_PARTNERS, PARTNER_ROWS = 64, 200_000  # columns whose slopes may differ by level, and rows
 CHANCE = 0.002  # that a meaningless column is kept
 
 
@@ -33,17 +34,20 @@ def _with_rare_pooled(of_row: Array, size: int) -> Array:
     return np.minimum(ranks, FEW_LEVELS // 2).astype(np.int32)
 
 
-def _signs_of_meaning(examples: Examples, rows: Array, weights: Floats) -> Iterator[Floats]:
+def _signs_of_meaning(
+    examples: Examples, rows: Array, weights: Floats
+) -> Iterator[tuple[Array | slice, Floats]]:
     """Numbers whose means would differ between levels that matter: the responses, their distance
-    from their mean, and their products with other columns."""
+    from their mean, and their products with other columns. Each is for some places in `rows`."""
     (schema, table), target, _ = examples
     responses = [x[rows] for x in target.task.responses(target, weights, MAX_ORDERS, 0)]
-    yield from responses
-    first = responses[0] - responses[0].mean()
-    yield np.abs(first)
+    yield from ((slice(None), x) for x in responses)
+    some = draw_about(PARTNER_ROWS, np.arange(len(rows)))
+    first = responses[0][some] - responses[0].mean()
+    yield some, np.abs(first)
     for column in np.flatnonzero(schema.n_levels <= FEW_LEVELS)[:MAX_PARTNERS].tolist():
-        values = table.column(column)[rows]
-        yield np.where(values > np.median(np.nan_to_num(values[:1000])), first, -first)
+        values = table.column(column)[rows[some]]
+        yield some, np.where(values > np.median(np.nan_to_num(values[:1000])), first, -first)
 
 
 def useful_columns(examples: Examples, weights: Floats) -> Array:
@@ -55,15 +59,15 @@ def useful_columns(examples: Examples, weights: Floats) -> Array:
     shares, groupings = weights[rows] / weights.max(), []
     for column in np.flatnonzero(~is_useful).tolist():
         size = int(schema.n_levels[column]) + 1
-        of_row = np.nan_to_num(table.column(column)[rows], nan=size - 1).astype(np.int32)
+        of_row = np.fmin(table.column(column)[rows], size - 1).astype(np.int32)
         pooled = _with_rare_pooled(of_row, size)[of_row]
         groupings += [(column, of_row, size), (column, pooled, FEW_LEVELS)]
     # The nth test has a bar of its own, so that all their chances add up to about CHANCE.
-    for number, sign in enumerate(_signs_of_meaning(examples, rows, weights), 1):
-        residuals = sign - np.average(sign, weights=shares)
+    for number, (some, sign) in enumerate(_signs_of_meaning(examples, rows, weights), 1):
+        residuals = sign - np.average(sign, weights=shares[some])
         for column, of_row, size in groupings:
-            ratio, n_present = levels.variance_ratio(of_row, size, residuals, shares)
-            chance = fdtrc(max(n_present - 1, 1), max(len(rows) - n_present, 1), ratio)
+            ratio, n_present = levels.variance_ratio(of_row[some], size, residuals, shares[some])
+            chance = fdtrc(max(n_present - 1, 1), max(len(sign) - n_present, 1), ratio)
             is_useful[column] |= chance < CHANCE / number
         if not (groupings := [x for x in groupings if not is_useful[x[0]]]):
             break

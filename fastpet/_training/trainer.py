@@ -148,7 +148,9 @@ def read_directions(constraints: Any, schema: Schema, task: Task) -> Array | Non
     return task.constrained(directions)
 
 
-def with_progress(items: Iterable[Any], title: str | None, total: int, unit: str) -> Iterable[Any]:
+def with_progress(
+    items: Iterable[Any], title: str | None, total: int | None, unit: str
+) -> Iterable[Any]:
     return tqdm(items, title, total, unit=unit) if title else items
 
 

@@ -54,16 +54,18 @@ def _line(graph: Graph, cells: str, feature: features.Line, _: Schema) -> str:
 
 
 def _cross(graph: Graph, cells: str, feature: features.Cross, schema: Schema) -> str:
-    terms = graph.add("Mul", cells, [float(schema.n_levels[feature.columns[1]]), 1.0])
+    bases = np.array(feature.bases(schema), np.float64)
+    digits = graph.add("Where", graph.add("IsNaN", cells), bases - 1, cells)
+    terms = graph.add("Mul", digits, bases.prod() / bases.cumprod())
     places = graph.add(
         "LabelEncoder",
-        _as_index(graph, graph.add("ReduceSum", terms, [1]), -1),
+        graph.cast(graph.add("ReduceSum", terms, [1]), np.int64),
         domain=ML,
-        keys_tensor=graph.tensor(np.array(feature.pairs, np.int64)),
-        values_tensor=graph.tensor(np.arange(len(feature.pairs), dtype=np.int64)),
+        keys_tensor=graph.tensor(np.array(feature.numbers, np.int64)),
+        values_tensor=graph.tensor(np.arange(len(feature.numbers), dtype=np.int64)),
         default_tensor=graph.tensor(np.array([-1], np.int64)),
     )
-    return graph.add("Gather", np.append(np.arange(len(feature.pairs)), np.nan), places)
+    return graph.add("Gather", np.append(np.arange(len(feature.numbers)), np.nan), places)
 
 
 MAKERS: dict[type[features.Feature], Callable[[Graph, str, Any, Schema], str]] = {

@@ -110,7 +110,7 @@ class Describer:
                 name = f"place of {name}" if levels else name
                 parts.append(f"{coefficient:+.4g} * ({name} {-centre:+.4g})")
             for number in np.flatnonzero(table[:-1] == centre) if is_level else ():
-                parts.append(f"{coefficient:+.4g} * ({name} is {levels[number]!r})")
+                parts.append(f"{coefficient:+.4g} * ({name} is {levels[int(number)]!r})")
         return " ".join(parts)
 
     def contents(self, node: int) -> str:

@@ -3,6 +3,8 @@
 `scores` is parts by rows by columns.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.optimize import minimize, nnls
 
@@ -39,6 +41,28 @@ def blend_classes(scores: Floats, y: Array, weights: Floats) -> Blend:
         pull = pulls * (point - neutral)
         return (value + pull @ (point - neutral) / 2) / n_rows, (gradient + pull) / n_rows
 
-    bounds = [(0, None)] * n_parts + [(None, None)] * width
-    point = minimize(loss, neutral, jac=True, method="L-BFGS-B", bounds=bounds).x
+    point = _least(loss, neutral, n_parts)
     return point[:n_parts], point[n_parts:]
+
+
+def blend_factors(scores: Floats, y: Array, weights: Floats) -> Blend:
+    """The least Poisson loss of exp(sum of weight * scores + start), with a light pull."""
+    n_parts, mean = len(scores), np.average(y, weights=weights)
+    inputs = np.vstack([scores[:, :, 0] - np.log(mean), np.ones(len(y))])
+    neutral, y = np.append(np.full(n_parts, 1 / n_parts), 0), y / mean
+    first = np.exp(np.einsum("p,pn->n", neutral, inputs))
+    dispersion = np.average((y - first) ** 2, weights=weights) + 1e-12
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        logs, pull = np.minimum(np.einsum("p,pn->n", point, inputs), 100), point - neutral
+        value = (weights * (np.exp(logs) - y * logs)).sum() + dispersion * pull @ pull / 2
+        gradient = np.einsum("pn,n->p", inputs, weights * (np.exp(logs) - y)) + dispersion * pull
+        return value / len(y), gradient / len(y)
+
+    point = _least(loss, neutral, n_parts)
+    return point[:-1], point[-1:] + (1 - point[:-1].sum()) * np.log(mean)
+
+
+def _least(loss: Callable[[Floats], tuple[float, Floats]], first: Floats, n_parts: int) -> Floats:
+    bounds = [(0, None)] * n_parts + [(None, None)] * (len(first) - n_parts)
+    return np.asarray(minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds).x)

@@ -25,7 +25,6 @@ from ..._types import Array, Floats
 from ..time.timeline import Timeline
 from .deadline import Deadline
 
-ROWS_A_BIN, MIN_BINS = 20, 64
 STRIDE = 4  # rounds between two looks at the held-out loss
 LEAST_PROGRESS = 1e-3  # as a share of the best loss
 PATIENCE = 1.5  # in rounds times the rate
@@ -43,6 +42,7 @@ class Settings(NamedTuple):
     l2: float = 1.0
     random_thresholds: bool = False
     max_rounds: int = 1000
+    shares_trees: bool = False
 
     def rules(self, n_features: int, curvature: float) -> BoostingRules:
         """At least the square root of the features are drawn."""
@@ -53,6 +53,7 @@ class Settings(NamedTuple):
             max(round(self.feature_share * n_features), int(n_features**0.5), 1),
             random_thresholds=self.random_thresholds,
             l2=self.l2 * curvature,
+            shares_trees=self.shares_trees,
         )
 
 
@@ -101,24 +102,33 @@ class Problem:
     def _binned(self) -> list[Binned]:
         table = self.examples.table
         columns = np.flatnonzero(table.schema.kinds != BY_LEVEL)
-        max_bins = min(max(int(np.count_nonzero(self.weights)) // ROWS_A_BIN, MIN_BINS), MAX_BINS)
-        return bin_columns(table, columns, self.weights, max_bins, 1, self.n_threads)
+        return bin_columns(table, columns, self.weights, MAX_BINS, 1, self.n_threads)
 
     def take(self, rows: Array) -> "Problem":
         timeline = self.timeline and self.timeline.take(rows)
         return replace(self, examples=self.examples.take(rows), timeline=timeline)
 
-    def table_for(self, fold: Fold) -> BinnedTable:
-        """Levels are put in order by the fold's own rows."""
-        schema = self.examples.table.schema
-        crowded = np.setdiff1d(self._crowded, fold.barred)
-        features = [x for x in self._binned if x.column not in fold.barred]
-        features += bin_ordered_levels(
-            self.examples, crowded, self.weights * fold.is_trained, self.seed
-        )
-        return BinnedTable.of(
-            features, len(self.weights), self.constraints, np.zeros((0, schema.n_features), bool), 1
-        )
+    def tables_for(self, folds: list[Fold]) -> list[BinnedTable]:
+        """Levels are put in order by each fold's own rows."""
+        binned, crowded = self._binned, self._crowded
+        no_groups = np.zeros((0, self.examples.table.schema.n_features), bool)
+        n_side_by_side = self.n_side_by_side(len(folds))
+
+        def table_for(fold: Fold, _: Cancel | None) -> BinnedTable:
+            barred, weights = set(fold.barred.tolist()), self.weights * fold.is_trained
+            features = [x for x in binned if x.column not in barred]
+            columns, n_threads = (
+                np.setdiff1d(crowded, fold.barred),
+                self.n_threads // n_side_by_side,
+            )
+            features += bin_ordered_levels(self.examples, columns, weights, self.seed, n_threads)
+            return BinnedTable.of(features, len(weights), self.constraints, no_groups, n_threads)
+
+        return map_in_threads(table_for, folds, n_side_by_side)
+
+    def n_side_by_side(self, n_folds: int) -> int:
+        """Large trees are shared among the threads, and small ones grow side by side."""
+        return min(self.n_threads, n_folds) if len(self.weights) < TEAM_ROWS else 1
 
 
 def folds_of(numbers: Array) -> list[Fold]:
@@ -129,12 +139,17 @@ class FoldBoosters:
     """Boosters of one settings. `scores` has each row's, from the fold that held it out, or NaN."""
 
     def __init__(
-        self, problem: Problem, settings: Settings, folds: list[Fold], tables: list[BinnedTable]
+        self,
+        problem: Problem,
+        settings: Settings,
+        folds: list[Fold],
+        tables: list[BinnedTable] | None = None,
     ) -> None:
+        self.tables = tables = tables or problem.tables_for(folds)
+        self.n_features = problem.examples.table.schema.n_features
         self.problem, self.settings, self.folds = problem, settings, folds
         y, n_threads = problem.examples.target.y[0].astype(np.float64), problem.n_threads
-        # Large trees are shared among the threads, and small ones grow side by side.
-        self.n_side_by_side = min(n_threads, len(folds)) if len(y) < TEAM_ROWS else 1
+        self.n_side_by_side = problem.n_side_by_side(len(folds))
         self.boosters = [
             Booster(
                 table,
@@ -192,15 +207,15 @@ class FoldBoosters:
         return self
 
     def gains(self) -> Floats:
-        """What each feature's splits have gained."""
-        total = np.zeros(self.problem.examples.table.schema.n_features)
-        for booster in self.boosters:
+        """What each feature's splits have gained, as folds by features."""
+        totals = np.zeros((len(self.folds), self.n_features))
+        for booster, total in zip(self.boosters, totals, strict=True):
             records = np.concatenate(
                 [x.records for some in booster.rounds[: self.n_rounds] for x in some]
             )
             splits = records[records["feature"] >= 0]
             np.add.at(total, booster.table.features["column"][splits["feature"]], splits["gain"])
-        return total
+        return totals
 
     def forest(self) -> Forest:
         """The folds' mean, less `start`."""

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from ..._model.bags import draw_about
-from ..._model.model import Model
+from ..._model.model import Model, Part
 from ..._model.record import HeldOut
 from ..._types import Array, Floats, dense
 from ..time.forward import ONCE, allows_later_answers, forward, with_drift
@@ -59,21 +59,26 @@ def _best_shares(
 
 
 def with_later(
-    model: Model, problem: Problem, like: FoldBoosters, barred: Array, deadline: Deadline
+    model: Model,
+    parts: tuple[Part, ...],
+    start: Floats,
+    problem: Problem,
+    like: FoldBoosters,
+    barred: Array,
+    deadline: Deadline,
 ) -> Model:
-    """`like` is the first boosted member. `barred` lists the features that have seen labels."""
+    """`parts` and `start` are the blend that may serve later rows, and `like` its first boosted
+    member. `barred` lists the features that have seen labels."""
     _, target, validation = problem.examples
     timeline = problem.timeline
     if not (timeline and allows_later_answers(timeline, problem.directions)):
         return model
-    assert model.start is not None
     timeless = np.append(barred, _clocks(problem))
 
     def grow(
         settings: Settings, folds: list[Fold], share: float, stops_early: bool
     ) -> FoldBoosters:
-        boosters = FoldBoosters(problem, settings, folds, list(map(problem.table_for, folds)))
-        return boosters.grow(deadline.share(share), stops_early)
+        return FoldBoosters(problem, settings, folds).grow(deadline.share(share), stops_early)
 
     def attempt(known: Array, following: Array) -> tuple[FoldBoosters, FoldBoosters]:
         fold = Fold.of(known, following, len(target.weights))
@@ -88,8 +93,11 @@ def with_later(
     own, other = _best_shares(problem, trials.rows, without.start, with_time.scores, without.scores)
     link = link_of(like)
     constant = link(like.start[np.newaxis])[0]
-    weights = [own * part.weight for part in model.parts]
-    start = own * model.start + (1 - own) * constant
+    names, shares = [x.name for x in model.parts], {x.name: own * x.weight for x in parts}
+    unused = (x._replace(weight=0.0) for x in parts if x.name not in names)
+    model = replace(model, parts=(*model.parts, *unused))
+    weights = [shares.get(part.name, 0.0) for part in model.parts]
+    start = own * start + (1 - own) * constant
     if other:
         n_folds = len(like.folds)
         in_stretches = timeline.in_stretches(validation, STRETCHES_A_FOLD * n_folds)
@@ -128,7 +136,7 @@ def with_errors_ahead(
 
     def predict(known: Array, following: Array) -> tuple[Floats, Floats]:
         fold = Fold.of(known, following, len(problem.weights))._replace(barred=barred)
-        boosters = FoldBoosters(problem, settings, [fold], [problem.table_for(fold)])
+        boosters = FoldBoosters(problem, settings, [fold])
         scores = boosters.grow(deadline.share(0.2), False).scores[0, following]
         return model.link(scores), intervals.scales(problem.examples.table.rows.take(following))
 

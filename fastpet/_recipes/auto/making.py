@@ -25,11 +25,13 @@ MAX_TEXTS = 20_000  # that are read to choose tokens
 MAX_TOKENS, TOKEN_CELLS = 256, 1 << 25  # of a column; and of all rows, for fewer
 MAX_RUN_WORDS = 4  # on average, up to which a text is a name or a code, and its runs count
 MIN_TRIAL_UNITS, MAX_TRIAL_ROWS, TRIAL_SHARE = 300, 20_000, 0.3
-N_NUMBERS, N_CATEGORIES = 5, 4  # of the leading columns, which are combined
+N_NUMBERS = 5  # of the leading columns, which are combined
+CROSSED = {2: 6, 3: 5}  # columns in a cross, and the leading categories that they come from
+MAX_COMBINATIONS = 1 << 16
 MAX_LINE_COLUMNS, MAX_RESPONSES = 200, 8
-MAX_KEPT, LEAST_SHARE = 8, 0.015  # of the gains
+MAX_KEPT, LEAST_SHARE = 16, 0.01  # of the gains
 LEAST_EVIDENCE = 0.5  # standard errors by which they must lower the held-out loss
-CLEAR_LEAD, TINY = 0.02, 1e-300
+CLEAR_LEAD = 0.1
 TRIAL = Settings("trial", 0.3, 16, 10, feature_share=0.5, max_rounds=40)
 
 
@@ -151,21 +153,22 @@ def _combinations(problem: Problem, leading: list[int]) -> list[Feature]:
         made += [Pair(pair, sign) for sign in ("+-*/" if high < 10 * low else "*/")]
     dates = [x for x in leading if schema.column(x).kind in (DATE, INSTANT)]
     made += [Pair(pair, "-") for pair in combinations(dates[:N_NUMBERS], 2)]
-    for pair in combinations([x for x in leading if schema.kinds[x]][:N_CATEGORIES], 2):
-        made.append(Cross(pair, ()))
+    categories = [x for x in leading if schema.kinds[x]]
+    for size, n_columns in CROSSED.items():
+        crosses = (Cross(x, ()) for x in combinations(categories[:n_columns], size))
+        made += [x for x in crosses if math.prod(x.bases(schema)) <= Cross.MAX_NUMBER]
     return made
 
 
-def _with_pairs(feature: Feature, problem: Problem) -> Feature | None:
-    """A cross takes the pairs that come up more than once."""
+def _for_rows(feature: Feature, problem: Problem) -> Feature:
+    """A cross takes the combinations that these rows have, or the commonest of them."""
     if not isinstance(feature, Cross):
         return feature
     schema, rows = problem.examples.table
-    cells = rows.X[:, feature.columns][problem.weights > 0].astype(np.float64)
-    numbers = feature.numbers_of(cells, schema)
-    pairs, counts = np.unique(numbers[~np.isnan(numbers)].astype(np.int64), return_counts=True)
-    repeated = tuple(pairs[counts > 1].tolist())
-    return replace(feature, pairs=repeated) if len(repeated) > 2 else None
+    numbers = feature.numbers_of(rows.X[:, feature.columns], schema)[problem.weights > 0]
+    numbers, counts = np.unique(numbers, return_counts=True)
+    commonest = numbers[np.argsort(-counts, kind="stable")[:MAX_COMBINATIONS]]
+    return replace(feature, numbers=tuple(np.sort(commonest).tolist()))
 
 
 def _trial_on(whole: Problem) -> tuple[Problem, Fold] | None:
@@ -180,7 +183,8 @@ def _trial_on(whole: Problem) -> tuple[Problem, Fold] | None:
 
 def loss_for_means(whole: Problem, deadline: Deadline) -> Objective:
     """Poisson's loss estimates the same means as the squared error, but by factors. So it serves a
-    small series as well as a large one, and takes its place where held-out rows favour that."""
+    small series as well as a large one, and takes its place for amounts that vary widely,
+    unless held-out rows clearly favour sums."""
     y = whole.examples.target.y[0, whole.weights > 0]
     if (
         y.min() < 0
@@ -190,20 +194,16 @@ def loss_for_means(whole: Problem, deadline: Deadline) -> Objective:
     ):
         return whole.loss
     problem, fold = trial
-    y, tables = problem.examples.target.y[0, fold.tested], [problem.table_for(fold)]
+    y, tables = problem.examples.target.y[0, fold.tested], problem.tables_for([fold])
 
     def badness(loss: Objective) -> float:
-        """The squared error, times that of the square roots, in which small rows count too."""
-        found = FoldBoosters(replace(problem, loss=loss), TRIAL, [fold], tables).grow(
-            deadline.share(0.5)
-        )
-        means = np.maximum(loss.link(found.scores[0, fold.tested]), 0)
-        errors = (means - y) ** 2, (np.sqrt(means) - np.sqrt(y)) ** 2
-        return float(
-            np.log(np.average(errors, axis=1, weights=problem.evidence[fold.tested]) + TINY).sum()
-        )
+        """The squared error of the square roots, which a few large rows cannot rule."""
+        boosters = FoldBoosters(replace(problem, loss=loss), TRIAL, [fold], tables)
+        scores = boosters.grow(deadline.share(0.5)).scores[0, fold.tested]
+        errors = np.sqrt(np.maximum(loss.link(scores), 0)) - np.sqrt(y)
+        return float(np.average(errors**2, weights=problem.evidence[fold.tested]))
 
-    return Poisson() if badness(Poisson()) < badness(whole.loss) - CLEAR_LEAD else whole.loss
+    return Poisson() if (1 - CLEAR_LEAD) * badness(Poisson()) < badness(whole.loss) else whole.loss
 
 
 def features_on_trial(
@@ -219,9 +219,11 @@ def features_on_trial(
 
     def attempt(features: Features, deadline: Deadline) -> tuple[Floats, Floats]:
         wide = widened(problem, features)
-        found = FoldBoosters(wide, TRIAL, [fold], [wide.table_for(fold)]).grow(deadline)
+        found = FoldBoosters(wide, TRIAL, [fold]).grow(deadline)
         y = problem.examples.target.y[0, is_tested]
-        return found.gains(), problem.loss.of_rows(y, found.scores[:, is_tested]).astype(np.float64)
+        return found.gains()[0], problem.loss.of_rows(y, found.scores[:, is_tested]).astype(
+            np.float64
+        )
 
     gains, losses = attempt(Features(schema, tuple(made)), deadline.share(0.3))
     if deadline.left < 0:
@@ -229,7 +231,7 @@ def features_on_trial(
     gains = gains[: schema.n_features] * is_free
     by_gain = np.argsort(-gains, kind="stable").tolist()
     leading = [x for x in by_gain if gains[x] > 0]
-    candidates = [x for y in _combinations(problem, leading) if (x := _with_pairs(y, problem))]
+    candidates = [_for_rows(x, problem) for x in _combinations(problem, leading)]
     numbers = [x for x in by_gain if is_free[x] and schema.column(x).kind == NUMBER]
     in_line = tuple(sorted(numbers[: min(MAX_LINE_COLUMNS, rows.size // 10)]))
     lines = lines_for(problem, in_line, fold.is_trained) if len(in_line) > 1 else []
@@ -246,5 +248,5 @@ def features_on_trial(
     places = [
         x for x in np.argsort(-shares[: len(candidates)])[:MAX_KEPT] if shares[x] > LEAST_SHARE
     ]
-    kept = [x for place in sorted(places) if (x := _with_pairs(candidates[place], whole))]
+    kept = [_for_rows(candidates[place], whole) for place in sorted(places)]
     return kept, in_line if shares[len(candidates) :].sum() > LEAST_SHARE else ()

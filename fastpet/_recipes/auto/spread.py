@@ -34,7 +34,7 @@ def intervals_for(problem: Problem, predictions: Floats, deadline: Deadline) -> 
             problem, examples=examples._replace(target=sizes), loss=Gamma(), directions=None
         )
         folds = folds_of(examples.validation.folds(N_FOLDS, problem.seed))
-        boosters = FoldBoosters(some, SIZES, folds, list(map(some.table_for, folds))).grow(deadline)
+        boosters = FoldBoosters(some, SIZES, folds).grow(deadline)
         errors, spread = errors / np.exp(boosters.scores[0] - boosters.start), boosters.forest()
     share_distinct = 1 - validation.n_copies / len(counted)
     intervals = Intervals.of(-errors, problem.evidence[rows], share_distinct, counted)

@@ -21,6 +21,7 @@ SAMPLE_ROWS = 100_000  # that the edges are taken from
 BLOCK_CELLS = 1 << 20
 DENSE_SHARE = 1 / 16  # of a sparse column's rows, from which it gets a byte for each
 COUNT_BINS = 32  # of how often a level occurs
+PRIOR_ROWS = 2.0  # of the mean target, that every level is taken to have besides its own
 MAX_ORDERS = 4  # of one column's levels
 
 
@@ -184,35 +185,40 @@ def _bin_dense(
 
 
 def bin_ordered_levels(
-    examples: Examples, columns: Array, weights: Floats, seed: int
+    examples: Examples, columns: Array, weights: Floats, seed: int, n_threads: int
 ) -> list[Binned]:
     """Features that put many levels in order: of their frequency, and of their mean target. Only
-    rows of positive weight have a say, and none in its own place."""
+    rows of positive weight have a say, and none in its own place, just as a new row has none."""
     table, target, validation = examples
     if not len(columns):
         return []
-    (rows,), features = np.nonzero(weights), []
+    (rows,) = np.nonzero(weights)
     folds = validation.folds(levels.N_FOLDS, seed)[rows].astype(np.uint8)
-    shares = weights[rows] / weights.max()
+    shares, units = weights[rows] / weights.max(), validation.units
+    n_own = 1 if units is None else np.bincount(units[rows])[units[rows]]
     responses = [x[rows] for x in target.task.responses(target, weights, MAX_ORDERS, seed)]
     residuals = [x - np.average(x, weights=shares) for x in responses]
-    for column in columns.tolist():
+
+    def of_column(column: int, _: Cancel | None) -> list[Binned]:
+        features = []
         size = int(table.schema.n_levels[column]) + 1  # the last stands for a missing level
-        of_row = np.nan_to_num(table.rows.column(column), nan=size - 1).astype(np.int32)
+        of_row = np.fmin(table.rows.column(column), size - 1).astype(np.int32)
         counts = np.bincount(of_row[rows], minlength=size).astype(np.float64)
-        by_count = np.searchsorted(edges_of(counts[of_row[rows]], None, COUNT_BINS), counts)
-        recodings: list[tuple[Array, Array | None]] = [(by_count, None)]
+        others = np.maximum(counts[of_row[rows]] - n_own, 0)
+        steps = edges_of(others, None, COUNT_BINS)
+        recodings = [(np.searchsorted(steps, counts), np.searchsorted(steps, others))]
         for residual in residuals:
-            how = shares, folds, validation.units is not None, MAX_BINS
+            how = shares, folds, True, MAX_BINS, PRIOR_ROWS
             if found := levels.order(of_row[rows], size, residual, *how):
                 recodings.append((found[0] - 1, found[1] - 1))
         for recoding, of_counted in recodings:
             bins = recoding.astype(np.uint8)[of_row]
-            if of_counted is not None:
-                bins[rows] = of_counted
+            bins[rows] = of_counted
             if edges := [bin + 0.5 for bin in range(bins.max())]:
                 features.append(Binned(column, bins, np.array(edges), False, recoding=recoding))
-    return features
+        return features
+
+    return [x for some in map_in_threads(of_column, columns.tolist(), n_threads) for x in some]
 
 
 class Stored(NamedTuple):

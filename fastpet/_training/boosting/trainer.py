@@ -206,7 +206,7 @@ class BoosterTrainer(Trainer):
             int(self.min_samples_leaf),
             n_threads,
         )
-        features += bin_ordered_levels(examples, columns[is_crowded], weights, seed)
+        features += bin_ordered_levels(examples, columns[is_crowded], weights, seed, n_threads)
         directions = self.directions(examples)
         directions = np.zeros(schema.n_features, np.int8) if directions is None else directions
         groups, is_lean = self._interaction_groups(schema), is_binned(table.rows.X)
