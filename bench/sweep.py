@@ -137,8 +137,8 @@ def boosting_peers(task):
     shape |= {"max_depth": 0, "grow_policy": "lossguide", "learning_rate": 0.1, "reg_lambda": 0}
     shape |= {} if task == "classes" else {"min_child_weight": 20}
     return {
-        "LightGBM": getattr(lightgbm, "LGBM" + kind)(verbose=-1),
-        "XGBoost": getattr(xgboost, "XGB" + kind)(enable_categorical=True, **shape),
+        "LightGBM": getattr(lightgbm, "LGBM" + kind)(verbose=-1, n_jobs=1),
+        "XGBoost": getattr(xgboost, "XGB" + kind)(enable_categorical=True, n_jobs=1, **shape),
     }
 
 

@@ -17,7 +17,7 @@ def _ours(*loss, **parameters):
 def _theirs(**parameters):
     import lightgbm
 
-    return lightgbm.LGBMRegressor(verbose=-1, **parameters)
+    return lightgbm.LGBMRegressor(verbose=-1, n_jobs=1, **parameters)
 
 
 def uneven_exposures(X, signal, old, new, random):

@@ -184,7 +184,7 @@ def test_a_booster_is_calibrated_on_the_rows_that_it_stopped_by(data):
 
 
 def test_shaps_plots_show_the_cells(mixed):
-    shap, pyplot = pytest.importorskip("shap"), pytest.importorskip("matplotlib.pyplot")
+    shap, _ = pytest.importorskip("shap"), pytest.importorskip("matplotlib.pyplot")
     X = mixed[0].assign(day=pd.date_range("2020", periods=400))
     X["term"] = pd.Categorical(np.arange(400) % 3 * 12 + 12)
     model = fastpet.RandomForestRegressor(5).fit(X, np.arange(400) % 3)
@@ -194,7 +194,6 @@ def test_shaps_plots_show_the_cells(mixed):
     shap.plots.bar(explanation[gap], show=False)
     assert set(explanation[:, "term"].data) == {12, 24, 36}
     assert explanation.display_data[0, -2].startswith("2020-01-01")
-    pyplot.close("all")
 
 
 def test_an_embedding_takes_weights_and_scikit_learns_sparse_interface(data):

@@ -425,7 +425,7 @@ def test_a_ranker_orders_each_query_and_holds_out_whole_ones():
 
 
 def test_a_booster_can_be_looked_at():
-    pyplot = pytest.importorskip("matplotlib.pyplot")
+    pytest.importorskip("matplotlib.pyplot")
     X, _, y = table()
     shops = np.arange(len(y)) % 4
     frame = pd.DataFrame({"x": X[:, 0], "shop": pd.Categorical(np.array(list("abcd"))[shops])})
@@ -451,7 +451,6 @@ def test_a_booster_can_be_looked_at():
     )
     assert [x.get_text() for x in ax.get_xticklabels()] == list("bdac")
     assert all(x.get_linestyle() == "None" or not x.get_linewidth() for x in ax.get_lines())
-    pyplot.close("all")
 
 
 @pytest.mark.parametrize("strategy", ["one_output_per_tree", "multi_output_tree"])

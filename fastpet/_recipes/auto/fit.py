@@ -40,7 +40,8 @@ MIN_BOOSTED_UNITS = 20
 MAX_BOOSTED_CLASSES = 256  # a round's time grows with the classes
 MAX_BLENDED_ROWS = 50_000
 PILOT_ROWS, PILOT_GROWTH = 8_000, 5
-PILOT_SHARE, MOST_OVERHEAD = 0.08, 0.4  # of a time limit: for a pilot, and for all but the rounds
+PILOT_SHARE, MOST_OVERHEAD = 0.08, 0.15  # of a time limit: for a pilot, and for all but the rounds
+FOREST_SETUP = 6  # the time for a forest's first trees, over that for the boosters' bins
 LEAST_WEIGHT = 0.1  # as a share of all members' weights; one with less is dropped
 
 
@@ -141,14 +142,15 @@ def _grow_members(
         yield boosted_member(boosters.grow(deadline.share(0.6)))
     if _blend_for(problem) is None:
         return
-    if has_classes and deadline.left > 0:
+    least_left = FOREST_SETUP * first.setup_seconds
+    if has_classes and deadline.left > least_left:
         yield forest_member(problem, barred, True, deadline.share(0.5))
-    if deadline.left > 0:
+    if deadline.left > least_left:
         forest = forest_member(problem, barred, False, deadline.share(0.6))
         # One fold's booster errs more than all folds' mean will, so held-out rows flatter a forest.
         if has_classes or forest.beats(boosted, problem):
             yield forest
-    if deadline.left > 0 and not problem.timeline:  # its leading feature would be the time
+    if deadline.left > least_left and not problem.timeline:  # its leading feature would be the time
         yield from filter(None, [on_leading_features(first, deadline)])
 
 

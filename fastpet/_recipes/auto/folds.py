@@ -1,5 +1,6 @@
 """Boosters that each hold out other rows, and stop together."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -50,7 +51,7 @@ class Settings(NamedTuple):
             self.rate,
             self.max_leaves,
             self.min_leaf_rows,
-            max(round(self.feature_share * n_features), int(n_features**0.5), 1),
+            max(round(self.feature_share * n_features), math.isqrt(n_features), 1),
             random_thresholds=self.random_thresholds,
             l2=self.l2 * curvature,
             shares_trees=self.shares_trees,
@@ -145,7 +146,9 @@ class FoldBoosters:
         folds: list[Fold],
         tables: list[BinnedTable] | None = None,
     ) -> None:
+        began = Deadline.after(0)
         self.tables = tables = tables or problem.tables_for(folds)
+        self.setup_seconds = -began.left
         self.n_features = problem.examples.table.schema.n_features
         self.problem, self.settings, self.folds = problem, settings, folds
         y, n_threads = problem.examples.target.y[0].astype(np.float64), problem.n_threads

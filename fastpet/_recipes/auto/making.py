@@ -29,7 +29,7 @@ N_NUMBERS = 5  # of the leading columns, which are combined
 CROSSED = {2: 6, 3: 5}  # columns in a cross, and the leading categories that they come from
 MAX_COMBINATIONS = 1 << 16
 MAX_LINE_COLUMNS, MAX_RESPONSES = 200, 8
-MAX_KEPT, LEAST_SHARE = 16, 0.01  # of the gains
+MAX_KEPT, LEAST_SHARE = 12, 0.01  # of each kind, and of the gains
 LEAST_EVIDENCE = 0.5  # standard errors by which they must lower the held-out loss
 CLEAR_LEAD = 0.1
 TRIAL = Settings("trial", 0.3, 16, 10, feature_share=0.5, max_rounds=40)
@@ -140,7 +140,7 @@ def lines_for(problem: Problem, columns: tuple[int, ...], is_trained: Array) -> 
     return [Line(*fixed, tuple(x)) for x in found.tolist()]
 
 
-def _combinations(problem: Problem, leading: list[int]) -> list[Feature]:
+def _pairs(problem: Problem, leading: list[int]) -> list[Feature]:
     """Of columns, which come in the order of their gains."""
     (schema, rows), made = problem.examples.table, list[Feature]()
     X = rows.X[problem.weights > 0]
@@ -152,12 +152,16 @@ def _combinations(problem: Problem, leading: list[int]) -> list[Feature]:
             low, high = sorted(np.nanstd(X[:, pair].astype(np.float64), axis=0))
         made += [Pair(pair, sign) for sign in ("+-*/" if high < 10 * low else "*/")]
     dates = [x for x in leading if schema.column(x).kind in (DATE, INSTANT)]
-    made += [Pair(pair, "-") for pair in combinations(dates[:N_NUMBERS], 2)]
+    return made + [Pair(pair, "-") for pair in combinations(dates[:N_NUMBERS], 2)]
+
+
+def _crosses(problem: Problem, leading: list[int]) -> list[Feature]:
+    schema, made = problem.examples.table.schema, list[Feature]()
     categories = [x for x in leading if schema.kinds[x]]
     for size, n_columns in CROSSED.items():
         crosses = (Cross(x, ()) for x in combinations(categories[:n_columns], size))
         made += [x for x in crosses if math.prod(x.bases(schema)) <= Cross.MAX_NUMBER]
-    return made
+    return [_for_rows(x, problem) for x in made]
 
 
 def _for_rows(feature: Feature, problem: Problem) -> Feature:
@@ -209,8 +213,8 @@ def loss_for_means(whole: Problem, deadline: Deadline) -> Objective:
 def features_on_trial(
     whole: Problem, made: list[Feature], is_free: Array, deadline: Deadline
 ) -> tuple[list[Feature], tuple[int, ...]]:
-    """Grow a quick booster without the candidates, and one with them. If held-out rows favour the
-    second, return those that it used most; and the columns of a line, if that is one of them."""
+    """Grow a quick booster without candidates, one with those of numbers, and one with crosses.
+    Return what each that held-out rows favour used most; and the columns of a line, if any."""
     if (trial := _trial_on(whole)) is None:
         return [], ()
     problem, fold = trial
@@ -231,22 +235,27 @@ def features_on_trial(
     gains = gains[: schema.n_features] * is_free
     by_gain = np.argsort(-gains, kind="stable").tolist()
     leading = [x for x in by_gain if gains[x] > 0]
-    candidates = [_for_rows(x, problem) for x in _combinations(problem, leading)]
     numbers = [x for x in by_gain if is_free[x] and schema.column(x).kind == NUMBER]
     in_line = tuple(sorted(numbers[: min(MAX_LINE_COLUMNS, rows.size // 10)]))
     lines = lines_for(problem, in_line, fold.is_trained) if len(in_line) > 1 else []
-    if not candidates and not lines:
-        return [], ()
 
-    gains, new_losses = attempt(Features(schema, (*made, *candidates, *lines)), deadline)
-    saved = np.bincount(
-        validation.unit_of_rows[is_tested], (losses - new_losses) * problem.evidence[is_tested]
-    )
-    if not saved.sum() > LEAST_EVIDENCE * math.hypot(*saved):
-        return [], ()
-    shares = gains[len(gains) - len(candidates) - len(lines) :] / gains.sum()
-    places = [
-        x for x in np.argsort(-shares[: len(candidates)])[:MAX_KEPT] if shares[x] > LEAST_SHARE
-    ]
-    kept = [_for_rows(candidates[place], whole) for place in sorted(places)]
-    return kept, in_line if shares[len(candidates) :].sum() > LEAST_SHARE else ()
+    def shares_of(candidates: list[Feature], deadline: Deadline) -> Floats:
+        """Of all gains, or zeros if the held-out loss is no lower for them."""
+        if candidates and deadline.left > 0:
+            gains, new_losses = attempt(Features(schema, (*made, *candidates)), deadline)
+            savings = (losses - new_losses) * problem.evidence[is_tested]
+            saved = np.bincount(validation.unit_of_rows[is_tested], savings)
+            if saved.sum() > LEAST_EVIDENCE * math.hypot(*saved):
+                return gains[-len(candidates) :] / gains.sum()
+        return np.zeros(len(candidates))
+
+    pairs, crosses = _pairs(problem, leading), _crosses(problem, leading)
+    of_numbers = shares_of([*pairs, *lines], deadline.share(0.5))
+    kept = _most_used(pairs, of_numbers[: len(pairs)])
+    kept += [_for_rows(x, whole) for x in _most_used(crosses, shares_of(crosses, deadline))]
+    return kept, in_line if of_numbers[len(pairs) :].sum() > LEAST_SHARE else ()
+
+
+def _most_used(candidates: list[Feature], shares: Floats) -> list[Feature]:
+    places = np.sort(np.argsort(-shares, kind="stable")[:MAX_KEPT])
+    return [candidates[place] for place in places if shares[place] > LEAST_SHARE]

@@ -94,7 +94,7 @@ def forest_member(
     n_features, has_classes = table.schema.n_features - len(barred), target.task.classes is not None
     n_rows, root, unit = int(np.count_nonzero(target.weights)), int(n_features**0.5), 1.0
     if is_by_factors := isinstance(problem.loss, Poisson):
-        unit = float(np.average(target.y[0], weights=problem.evidence))
+        unit = problem.loss.usual_curvature(target.y[0], problem.evidence)  # a small target
         target = target.task.target(target.y / unit, target.sample_weights)
     n_drawn = min(round(n_features / 2), 3 * root) if draws_thresholds or not has_classes else root
     rules = Rules(

@@ -20,8 +20,10 @@ MAX_BINS = 255  # and one more for missing values
 SAMPLE_ROWS = 100_000  # that the edges are taken from
 BLOCK_CELLS = 1 << 20
 DENSE_SHARE = 1 / 16  # of a sparse column's rows, from which it gets a byte for each
-COUNT_BINS = 32  # of how often a level occurs
+# Of how often a level occurs. They widen, so that one row more or less seldom crosses one.
+COUNT_EDGES = np.unique(np.floor(1.4 ** np.arange(-1, 64))) + 0.5
 PRIOR_ROWS = 2.0  # of the mean target, that every level is taken to have besides its own
+COMMON_UNITS = 50  # of a level, from which a row shows too little in its mean to be left out
 MAX_ORDERS = 4  # of one column's levels
 
 
@@ -188,14 +190,14 @@ def bin_ordered_levels(
     examples: Examples, columns: Array, weights: Floats, seed: int, n_threads: int
 ) -> list[Binned]:
     """Features that put many levels in order: of their frequency, and of their mean target. Only
-    rows of positive weight have a say, and none in its own place, just as a new row has none."""
+    rows of positive weight have a say, and none in a rare level's place, as a new row has none."""
     table, target, validation = examples
     if not len(columns):
         return []
     (rows,) = np.nonzero(weights)
     folds = validation.folds(levels.N_FOLDS, seed)[rows].astype(np.uint8)
     shares, units = weights[rows] / weights.max(), validation.units
-    n_own = 1 if units is None else np.bincount(units[rows])[units[rows]]
+    n_own = np.ones(len(rows)) if units is None else np.bincount(units[rows])[units[rows]]
     responses = [x[rows] for x in target.task.responses(target, weights, MAX_ORDERS, seed)]
     residuals = [x - np.average(x, weights=shares) for x in responses]
 
@@ -204,17 +206,19 @@ def bin_ordered_levels(
         size = int(table.schema.n_levels[column]) + 1  # the last stands for a missing level
         of_row = np.fmin(table.rows.column(column), size - 1).astype(np.int32)
         counts = np.bincount(of_row[rows], minlength=size).astype(np.float64)
-        others = np.maximum(counts[of_row[rows]] - n_own, 0)
-        steps = edges_of(others, None, COUNT_BINS)
+        is_common = np.bincount(of_row[rows], 1 / n_own)[of_row[rows]] >= COMMON_UNITS
+        others = counts[of_row[rows]] - n_own * ~is_common
+        steps = COUNT_EDGES[(others.min() < COUNT_EDGES) & (others.max() > COUNT_EDGES)]
         recodings = [(np.searchsorted(steps, counts), np.searchsorted(steps, others))]
         for residual in residuals:
             how = shares, folds, True, MAX_BINS, PRIOR_ROWS
             if found := levels.order(of_row[rows], size, residual, *how):
-                recodings.append((found[0] - 1, found[1] - 1))
+                codes = np.where(is_common, found[0][of_row[rows]], found[1])
+                recodings.append((found[0] - 1, codes - 1))
         for recoding, of_counted in recodings:
             bins = recoding.astype(np.uint8)[of_row]
             bins[rows] = of_counted
-            if edges := [bin + 0.5 for bin in range(bins.max())]:
+            if edges := [bin + 0.5 for bin in range(max(bins.max(), recoding.max()))]:
                 features.append(Binned(column, bins, np.array(edges), False, recoding=recoding))
         return features
 
