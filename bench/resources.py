@@ -3,10 +3,8 @@
 import multiprocessing
 import random
 import resource
-import sys
 import threading
 import time
-import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -14,7 +12,6 @@ import numpy as np
 from common import timed
 
 PERIOD = 1e-3  # seconds between samples, on average
-THREADED = {"grow_trees", "stream_in_threads"}  # what these call is shared among `n_jobs` threads
 
 
 def _status(field):
@@ -39,14 +36,13 @@ def _sleeps():
     return resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
 
 
-def serial_shares(call):
-    """The shares of a call's time in which it holds the GIL, and in which it does that or is
-    outside the parts that threads share.
+def share_holding_gil(call):
+    """Of the call's time.
 
     A second thread wakes at random moments. If the GIL is held, it has to sleep a second time;
     that sample then also stands for those that it missed while it waited.
     """
-    samples, done, caller = [], threading.Event(), threading.get_ident()
+    samples, done = [], threading.Event()
 
     def sample():
         while not done.is_set():
@@ -54,9 +50,7 @@ def serial_shares(call):
             seconds, _ = timed(time.sleep, pause)
             is_held = _sleeps() - before > 1
             weight = 1 + is_held * (seconds - pause) / PERIOD
-            stack = traceback.walk_stack(sys._current_frames()[caller])
-            is_shared = any(frame.f_code.co_name in THREADED for frame, _ in stack)
-            samples.append((weight, is_held, is_held or not is_shared))
+            samples.append((weight, is_held))
 
     (watcher := threading.Thread(target=sample)).start()
     try:
@@ -64,5 +58,5 @@ def serial_shares(call):
     finally:
         done.set()
     watcher.join()
-    weights, *flags = np.transpose(samples)
-    return np.average(flags, axis=1, weights=weights)
+    weights, is_held = np.transpose(samples)
+    return np.average(is_held, weights=weights)

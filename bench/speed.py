@@ -160,24 +160,6 @@ def calibration(options):
     return {"Fit with and without calibration": with_ratios(times)}
 
 
-def threads(options):
-    table, repeats = {}, options.repeats or 5
-    for name, (X, y, X_test, _) in datasets.each(options, ["covertype", "synthetic"]):
-        forests = {n_jobs: peers.ours(0, n_jobs=n_jobs) for n_jobs in (1, 2)}
-        fit = race({n: partial(x.fit, X, y) for n, x in forests.items()}, repeats)
-        batch = race(
-            {n: partial(x.predict_proba, X_test) for n, x in forests.items()}, repeats, TURN
-        )
-        held, serial = resources.serial_shares(partial(forests[1].fit, X, y))
-        table[name] = {
-            "fit": fit[1] / fit[2],
-            "batch": batch[1] / batch[2],
-            "% of a one-thread fit holding the GIL": 100 * held,
-            "% holding it or serial": 100 * serial,
-        }
-    return {"Two threads' speed against one's": table}
-
-
 def memory(options):
     table = {}
     for name, (X, y, *_) in datasets.each(options, ["covertype", "synthetic"]):
@@ -254,7 +236,6 @@ if __name__ == "__main__":
         serving,
         frame_row,
         calibration,
-        threads,
         memory,
         million,
         small,

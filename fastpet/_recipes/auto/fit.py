@@ -38,7 +38,7 @@ from .spread import intervals_for
 
 MIN_BOOSTED_UNITS = 20
 MAX_BOOSTED_CLASSES = 256  # a round's time grows with the classes
-MAX_BLENDED_ROWS = 50_000
+MAX_BLENDED_ROWS = 25_000
 PILOT_ROWS, PILOT_GROWTH = 8_000, 5
 PILOT_SHARE, MOST_OVERHEAD = 0.08, 0.15  # of a time limit: for a pilot, and for all but the rounds
 FOREST_SETUP = 6  # the time for a forest's first trees, over that for the boosters' bins

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from ..._training.boosting.bins import (
     bin_columns,
     bin_ordered_levels,
 )
-from ..._training.boosting.booster import TEAM_ROWS, Booster, BoostingRules, forest_of_steps
+from ..._training.boosting.booster import Booster, BoostingRules, forest_of_steps
 from ..._training.examples import Examples
 from ..._training.level_orders import useful_columns
 from ..._types import Array, Floats
@@ -113,7 +114,7 @@ class Problem:
         """Levels are put in order by each fold's own rows."""
         binned, crowded = self._binned, self._crowded
         no_groups = np.zeros((0, self.examples.table.schema.n_features), bool)
-        n_side_by_side = self.n_side_by_side(len(folds))
+        n_side_by_side = min(self.n_threads, len(folds))
 
         def table_for(fold: Fold, _: Cancel | None) -> BinnedTable:
             barred, weights = set(fold.barred.tolist()), self.weights * fold.is_trained
@@ -126,10 +127,6 @@ class Problem:
             return BinnedTable.of(features, len(weights), self.constraints, no_groups, n_threads)
 
         return map_in_threads(table_for, folds, n_side_by_side)
-
-    def n_side_by_side(self, n_folds: int) -> int:
-        """Large trees are shared among the threads, and small ones grow side by side."""
-        return min(self.n_threads, n_folds) if len(self.weights) < TEAM_ROWS else 1
 
 
 def folds_of(numbers: Array) -> list[Fold]:
@@ -152,7 +149,7 @@ class FoldBoosters:
         self.n_features = problem.examples.table.schema.n_features
         self.problem, self.settings, self.folds = problem, settings, folds
         y, n_threads = problem.examples.target.y[0].astype(np.float64), problem.n_threads
-        self.n_side_by_side = problem.n_side_by_side(len(folds))
+        self.n_side_by_side = min(n_threads, len(folds))
         self.boosters = [
             Booster(
                 table,
@@ -175,18 +172,24 @@ class FoldBoosters:
     def _strides(self, deadline: Deadline) -> Iterator[float]:
         """Yield the held-out loss after each."""
         weights = [self.problem.evidence[fold.tested] for fold in self.folds]
+        locks, losses = [Lock() for _ in self.folds], np.zeros(len(self.folds))
 
-        def advance(number: int, _: Cancel | None) -> float:
-            booster = self.boosters[number]
-            with booster.helped():
-                for _round in range(stride):
+        def advance(task: tuple[int, int], _: Cancel | None) -> None:
+            number, goal = task
+            with locks[number], (booster := self.boosters[number]).helped():
+                while len(booster.rounds) < goal:
                     booster.grow_round()
-            return booster.total_loss(self.folds[number].tested, weights[number])
+                if goal == end:
+                    losses[number] = booster.total_loss(self.folds[number].tested, weights[number])
 
         stride = 1  # at first, to learn how long a round takes
         while stride > 0:
-            before = deadline.left
-            yield sum(map_in_threads(advance, range(len(self.folds)), self.n_side_by_side))
+            before, end = deadline.left, len(self.boosters[0].rounds) + stride
+            # In halves, so that an odd number of folds leaves no thread idle.
+            goals = [end - stride // 2, end] if len(self.folds) % self.n_side_by_side else [end]
+            tasks = [(number, goal) for goal in goals for number in range(len(self.folds))]
+            map_in_threads(advance, tasks, self.n_side_by_side)
+            yield losses.sum()
             n_left = self.settings.max_rounds - len(self.boosters[0].rounds)
             if deadline.left < np.inf:
                 n_left = min(n_left, int(deadline.left * stride / (before - deadline.left + 1e-9)))
