@@ -11,6 +11,7 @@ import datasets
 import numpy as np
 from common import geometric_mean, run, timed, with_means
 from sklearn import ensemble
+from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 import fastpet
@@ -20,7 +21,7 @@ OTHERS = {
     "large": ["adult", "magic", "connect-4", "covertype"],
     "uci": ["spambase", "splice", "yeast", "sick-euthyroid"],
 }
-HANDFUL = ["attrition", "cells", "email", "abalone", "california"]
+N_TRIALS = 30
 
 
 def tables(options, task):
@@ -49,18 +50,16 @@ def lightgbm(kind, frame):
 
 
 class BaggedCatBoost:
-    """As the public leaderboards run it: on eight folds, each stopped early."""
+    """On five folds, each stopped early."""
 
     def __init__(self, model):
-        self.model = model.set_params(
-            iterations=10_000, learning_rate=0.05, early_stopping_rounds=100
-        )
+        self.model = model.set_params(iterations=3000, learning_rate=0.1, early_stopping_rounds=50)
 
     def fit(self, X, y):
         self.classes_ = np.unique(y)
         self.members = [
             self.model.copy().fit(X.iloc[own], y[own], eval_set=(X.iloc[rest], y[rest]))
-            for own, rest in KFold(8).split(X)
+            for own, rest in KFold(5).split(X)
         ]
 
     def predict(self, X):
@@ -75,14 +74,51 @@ def bagged_catboost(kind, frame):
     return BaggedCatBoost(model), filled
 
 
-def chimeraboost(kind, frame):
-    import chimeraboost
+class TunedLightGBM:
+    """Optuna's trials stop early on a fifth of the rows. The best is fitted again on them all."""
 
-    places = np.flatnonzero(frame.dtypes == "category").tolist()
-    model = getattr(chimeraboost, "ChimeraBoost" + kind)
-    return model(thread_count=1, random_state=0, cat_features=places or None), catboost(
-        kind, frame
-    )[1]
+    def __init__(self, model):
+        self.model = model
+
+    def fit(self, X, y):
+        import lightgbm
+        import optuna
+
+        is_watched = np.arange(len(y)) % 5 == 0
+
+        def loss_of(trial):
+            model = clone(self.model).set_params(
+                n_estimators=2000,
+                learning_rate=trial.suggest_float("learning_rate", 0.03, 0.2, log=True),
+                num_leaves=trial.suggest_int("num_leaves", 8, 256, log=True),
+                min_child_samples=trial.suggest_int("min_child_samples", 3, 100, log=True),
+                colsample_bytree=trial.suggest_float("colsample_bytree", 0.4, 1),
+                reg_lambda=trial.suggest_float("reg_lambda", 0.01, 30, log=True),
+                cat_smooth=trial.suggest_float("cat_smooth", 1, 100, log=True),
+            )
+            watching = {"eval_set": [(X[is_watched], y[is_watched])]}
+            stop = lightgbm.early_stopping(30, verbose=False)
+            model.fit(X[~is_watched], y[~is_watched], callbacks=[stop], **watching)
+            trial.set_user_attr("n_estimators", model.best_iteration_)
+            (loss,) = model.best_score_["valid_0"].values()
+            return loss
+
+        optuna.logging.disable_default_handler()
+        study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
+        study.optimize(loss_of, N_TRIALS)
+        self.model.set_params(**study.best_params, **study.best_trial.user_attrs).fit(X, y)
+        self.classes_ = np.unique(y)
+
+    def predict(self, X):
+        return self.model.predict(X)
+
+    def predict_proba(self, X):
+        return self.model.predict_proba(X)
+
+
+def tuned_lightgbm(kind, frame):
+    model, renamed = lightgbm(kind, frame)
+    return TunedLightGBM(model), renamed
 
 
 def auto(kind, frame):
@@ -126,7 +162,7 @@ def over_catboost(some, makers):
             ratios = measure(make, frame, y) / base
             table[name] |= {f"{label}: loss": ratios[0], f"{label}: time": ratios[1]}
     rows = list(table.values())
-    summaries = {"geometric mean": geometric_mean, "median": np.median}
+    summaries = {"geometric mean": geometric_mean, "median": np.median, "worst": max}
     return table | {
         name: {x: summary([row[x] for row in rows]) for x in rows[0]}
         for name, summary in summaries.items()
@@ -139,13 +175,16 @@ def unseen(options, task):
     return {f"Over CatBoost's, on {task} tables that no recipe was chosen on": found}
 
 
-def strong(options):
-    some = [x for task in ("classification", "regression") for x in tables(options, task)]
-    some = [x for x in some if x[0] in HANDFUL]
-    for _, frame, y in (some[0], some[-1]):  # its first fits compile it
-        measure(chimeraboost, frame, y)
-    makers = {"Auto": auto, "bagged CatBoost": bagged_catboost, "ChimeraBoost": chimeraboost}
-    return {"Over default CatBoost's": over_catboost(some, makers)}
+def real_tables(options):
+    for name, entry in datasets.read_index(options.data, "real").items():
+        if entry["task"] in ("classification", "regression"):
+            yield name, *datasets.shuffled(*datasets.read_table(options.data, "real", name), None)
+
+
+def real(options):
+    makers = {"Auto": auto, "forest": plain, "LightGBM": lightgbm}
+    makers |= {"tuned LightGBM": tuned_lightgbm, "bagged CatBoost": bagged_catboost}
+    return {"Over CatBoost's, on real tables": over_catboost(real_tables(options), makers)}
 
 
 def large(options):
@@ -175,13 +214,11 @@ def limits(options):
         model = auto("Regressor" if y.dtype.kind == "f" else "Classifier", frame)[0]
         table[name] = {
             f"of {x} s": timed(model.set_params(time_limit=x).fit, frame, y)[0] / x
-            for x in (0.5, 1, 2, 5)
+            for x in (0.5, 2, 5)
         }
     return {"The share of its time_limit that a fit takes": table}
 
 
 if __name__ == "__main__":
     sections = {x: partial(unseen, task=x) for x in ("classification", "regression")}
-    run(
-        __doc__, sections | {"strong": strong, "large": large, "flights": flights, "limits": limits}
-    )
+    run(__doc__, sections | {"real": real, "large": large, "flights": flights, "limits": limits})

@@ -263,11 +263,32 @@ def many_classes(options):
     return {"60 classes": found}
 
 
+def mixed_frame(n_rows):
+    """Reals, whole numbers with gaps, and categories."""
+    import polars as pl
+
+    random = np.random.default_rng(0)
+    reals, wholes = random.normal(size=(12, n_rows)), random.integers(200, size=(8, n_rows))
+    frame = pl.DataFrame({f"x{place}": x for place, x in enumerate([*reals, *wholes])})
+    frame = frame.with_columns(
+        pl.col("x12", "x13").replace(0, None),
+        pl.col("x16", "x17", "x18", "x19").cast(pl.String).cast(pl.Categorical),
+    )
+    return frame, reals[0] * reals[1] + wholes[-1] % 3 + random.normal(size=n_rows) > 1
+
+
 def memory(options):
-    X, y, *_ = datasets.synthetic(1_000_000)
-    found = {name: fit_apart(make("Classifier"), X, y) for name, make in MAKERS.items()}
-    table = {name: {"s": seconds, "peak MB": peak / 1e6} for name, (seconds, peak) in found.items()}
-    return {"A million rows, with memory above the input's": table}
+    tables = {
+        "A million rows": datasets.synthetic(1_000_000)[:2],
+        "A polars frame of 2.7 million rows": mixed_frame(2_700_000),
+    }
+    found = {}
+    for title, table in tables.items():
+        found[title] = {
+            f"{name}, MB": fit_apart(MAKERS[name]("Classifier"), *table)[1] / 1e6
+            for name in ("fastpet", "LightGBM")
+        }
+    return {"Peak memory above the input's": found}
 
 
 if __name__ == "__main__":

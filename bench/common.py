@@ -14,7 +14,7 @@ import numpy as np
 N_JOBS = 2
 PACKAGES = ["numpy", "scikit-learn", "scikit-learn-intelex", "onnxruntime", "shap", "dask"]
 PACKAGES += ["catboost", "fastforest", "lightgbm", "quantile-forest", "scikit-survival"]
-PACKAGES += ["xgboost-cpu", "chimeraboost", "isotree", "coniferest", "econml", "comprisk"]
+PACKAGES += ["xgboost-cpu", "optuna", "isotree", "coniferest", "econml", "comprisk"]
 
 
 def machine():
@@ -75,16 +75,16 @@ def timed(call, *arguments):
 
 
 def race(calls, repeats, seconds=0.0):
-    """Each call's best time. They take turns, so that a slow spell falls on all alike. In a turn,
-    a quick call is repeated for `seconds`."""
-    best = dict.fromkeys(calls, np.inf)
+    """Each call's median time. They take turns, so that a slow spell falls on all alike. In a
+    turn, a quick call is repeated for `seconds`."""
+    times = {name: [] for name in calls}
     for _ in range(repeats):
         for name, call in calls.items():
-            times = [timed(call)[0]]
-            while sum(times) < seconds:
-                times.append(timed(call)[0])
-            best[name] = min(best[name], *times)
-    return best
+            turn = [timed(call)[0]]
+            while sum(turn) < seconds:
+                turn.append(timed(call)[0])
+            times[name] += turn
+    return {name: float(np.median(x)) for name, x in times.items()}
 
 
 def geometric_mean(values):

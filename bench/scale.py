@@ -1,21 +1,24 @@
-"""Sparse tables, many classes, and a cluster whose workers cannot hold the table."""
+"""Sparse tables, many classes, Parquet files, and a cluster."""
 
 import os
 import pickle
 import signal
+import tempfile
 import threading
+from functools import partial
 
 import datasets
 import numpy as np
 import peers
 import resources
 import scipy.sparse as sp
-from common import run, skip, timed
+from common import race, run, skip, timed
+from sklearn.metrics import log_loss
 
 import fastpet
 
 WORKER_BYTES = 10**9
-PARTITIONS, PARTITION_ROWS, FEATURES = 100, 50_000, 50
+PARTITIONS, PARTITION_ROWS, FEATURES = 125, 50_000, 40
 
 
 def wide_table(size=100_000, stored=50):
@@ -63,10 +66,8 @@ def sparse(options):
                 0, n_estimators=n_trees, max_features=as_many
             ),
         }
-        times = {
-            x: min(timed(model.fit, X, y)[0] for _ in range(options.repeats or 2))
-            for x, model in models.items()
-        }
+        fits = {label: partial(model.fit, X, y) for label, model in models.items()}
+        times = race(fits, options.repeats or 2)
         for label, model in models.items():
             rows[f"{name}: {label}"] = {
                 "fit s": times[label],
@@ -100,18 +101,71 @@ def partition(number):
     return X
 
 
-def cluster(options):
+def lazy_table(n_partitions):
     import dask
     import dask.array as da
-    from distributed import Client
 
     shape = PARTITION_ROWS, FEATURES + 1
-    table = da.vstack(
-        [da.from_delayed(dask.delayed(partition)(i), shape, float) for i in range(PARTITIONS)]
-    )
+    parts = [da.from_delayed(dask.delayed(partition)(i), shape, float) for i in range(n_partitions)]
+    return da.vstack(parts)
+
+
+def two_workers(**options):
+    from distributed import Client
+
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    return Client(n_workers=2, threads_per_worker=1, **addresses, **options)
+
+
+def booster():
+    return fastpet.HistGradientBoostingClassifier(random_state=0)
+
+
+def loss_of(model):
+    test = np.vstack([partition(PARTITIONS + number) for number in range(4)])
+    return log_loss(test[:, -1], model.predict_proba(test[:, :-1]))
+
+
+def parquet(options):
+    import polars as pl
+
+    names, n_files = [f"x{place}" for place in range(FEATURES)], 80
+    n_cells, rows = n_files * PARTITION_ROWS * FEATURES, {}
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(n_files):
+            pl.DataFrame(partition(number), [*names, "y"]).write_parquet(f"{folder}/{number}.pq")
+        lazy = pl.scan_parquet(f"{folder}/*.pq")
+        _, peak = resources.fit_apart(booster(), lazy, "y")
+        whole = lazy.collect()
+        for name, table in {"Parquet": (lazy, "y"), "memory": (whole[names], whole["y"])}.items():
+            seconds, model = timed(booster().fit, *table)
+            rows[name] = {"fit s": seconds, "log loss": loss_of(model)}
+    rows["Parquet"]["peak bytes a cell"] = peak / n_cells
+    return {f"A booster on {n_files * PARTITION_ROWS:,} rows": rows}
+
+
+def boosting_cluster(options):
+    table = lazy_table(40)
+    local, models = table.compute(), {"one machine": booster(), "two workers": booster()}
+    X, y = local[:, :-1].copy(), local[:, -1].copy()
+    with two_workers():
+        table = table.persist()
+        table.sum().compute()
+        fits = {
+            "one machine": partial(models["one machine"].fit, X, y),
+            "two workers": partial(
+                fastpet.distributed.fit, models["two workers"], table[:, :-1], table[:, -1]
+            ),
+        }
+        times = race(fits, options.repeats or 3)
+    rows = {name: {"fit s": times[name], "log loss": loss_of(x)} for name, x in models.items()}
+    return {f"A booster on {len(y):,} rows": rows}
+
+
+def cluster(options):
+    table = lazy_table(PARTITIONS)
     X, y, test, rows = table[:, :-1], table[:, -1], partition(PARTITIONS), {}
-    setup = {"n_workers": 2, "threads_per_worker": 1, "memory_limit": WORKER_BYTES}
-    with Client(host="127.0.0.1", dashboard_address="127.0.0.1:0", **setup) as client:
+    with two_workers(memory_limit=WORKER_BYTES) as client:
         for name in ("undisturbed", "a worker killed halfway"):
             before = set(client.run(os.getpid).values())
             if rows:
@@ -135,4 +189,5 @@ def cluster(options):
 
 
 if __name__ == "__main__":
-    run(__doc__, {"sparse": sparse, "classes": classes, "cluster": cluster})
+    sections = [sparse, classes, parquet, cluster, boosting_cluster]
+    run(__doc__, {section.__name__: section for section in sections})

@@ -22,7 +22,7 @@ FIT_TURNS, PREDICTION_TURNS = 2, 7
 
 
 def compare(makers, table, seed, method, score):
-    """Each library's best times to fit and to predict, and its score. All get as many turns."""
+    """Each library's median times to fit and to predict, and its score. All get as many turns."""
     X, y, X_test, y_test = table
     models = {name: make(seed) for name, make in makers.items()}
     fits = race({name: partial(model.fit, X, y) for name, model in models.items()}, FIT_TURNS)

@@ -80,7 +80,7 @@ def panel(random, n_rows):
     sizes, n_days = random.lognormal(3, 1.5, 20), n_rows // 20
     X = pd.DataFrame({"store": pd.Categorical(np.tile(np.arange(20), n_days))})
     X["day"] = pd.date_range("2020", periods=n_days, unit="s").repeat(20)
-    y = random.poisson(np.tile(sizes, n_days) * (1 + (X.day.dt.weekday == 5) / 4))
+    y = random.poisson(np.tile(sizes, n_days) * (1 + (X.day.dt.day_of_week == 5) / 4))
     return Table(X, y * 1.0, "numbers", 20 * (n_days * 4 // 5))
 
 
