@@ -227,7 +227,7 @@ def test_class_weights_combine_with_the_others_as_in_scikit_learn(random):
     X = random.normal(size=(1500, 3)).round(1)
     y, weights = (X[:, 0] + random.normal(size=1500) > 0.5) * 1, random.uniform(0.5, 1.5, 1500)
     options = {"class_weight": "balanced", "max_iter": 5, "max_depth": 2, "early_stopping": True}
-    ours = BoostedClassifier(**options)
+    ours = BoostedClassifier(l2_regularization=0, **options)
     ours.fit(X[:1000], y[:1000], (weights + y)[:1000], X_val=X[1000:], y_val=y[1000:])
     theirs = ensemble.HistGradientBoostingClassifier(**options | {"early_stopping": False})
     expected = theirs.fit(X[:1000], y[:1000], (weights + y)[:1000]).predict_proba(X)

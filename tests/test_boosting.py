@@ -84,7 +84,8 @@ def test_one_split_parts_a_categorys_levels_by_their_means(n_levels):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_probabilities_match_scikit_learns_where_every_value_has_a_bin(data, n_classes):
-    X, y, options = data[0].round(1), data[1] % n_classes, {"max_iter": 10, "max_depth": 2}
+    X, y = data[0].round(1), data[1] % n_classes
+    options = {"max_iter": 10, "max_depth": 2, "l2_regularization": 0}
     ours = Classifier(**options).fit(X, y)
     theirs = ensemble.HistGradientBoostingClassifier(**options).fit(X, y)
     for method in ("predict_proba", "decision_function"):
@@ -167,7 +168,12 @@ def test_one_seed_gives_the_same_bits_on_any_threads(cls, n_classes):
         {"early_stopping": False},
         {"validation_fraction": 0.4},
         {"validation_fraction": None},
-        {"n_iter_no_change": 1, "learning_rate": 0.3, "min_samples_leaf": 2},
+        {
+            "n_iter_no_change": 1,
+            "learning_rate": 0.3,
+            "min_samples_leaf": 2,
+            "l2_regularization": 0,
+        },
         {"tol": 2.0},
         {"scoring": lambda model, X, y: -model.score(X, y)},
         {"random_state": 1},

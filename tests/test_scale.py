@@ -46,7 +46,7 @@ def test_prediction_encodes_a_frame_and_makes_its_features_block_by_block():
     frame = pd.DataFrame(random.normal(size=(n_rows, 20)).astype(np.float32)).add_prefix("x")
     frame["kind"] = pd.Categorical(random.integers(5, size=n_rows))
     frame["day"] = pd.Timestamp("2020") + pd.to_timedelta(random.integers(900, size=n_rows), "D")
-    y = frame.x0 * frame.x1 + frame.day.dt.weekday
+    y = frame.x0 * frame.x1 + frame.day.dt.day_of_week
     model = fastpet.AutoForestRegressor(time_column=None, random_state=0).fit(frame[:800], y[:800])
     assert model._fitted.model.made
     assert peak_bytes(lambda: model.predict(frame)) < 0.4 * 8 * frame.size

@@ -112,6 +112,7 @@ def test_check_estimator(cls):
 def test_parameters_and_defaults_are_scikit_learns(kind, task):
     ours, theirs = (getattr(module, kind + task)().get_params() for module in (fastpet, ensemble))
     theirs.pop("categorical_features", None)  # from 1.10 on, with another default
+    theirs.pop("l2_regularization", None)  # whose default is the loss's own
     assert theirs.items() <= ours.items()
 
 

@@ -45,6 +45,7 @@ def test_the_boosters_other_jobs_pass():
 
 def test_the_sweep_finds_a_booster_that_diverges(monkeypatch):
     monkeypatch.setattr("fastpet._tasks.objectives.ClassLogLoss.max_step", np.inf)
+    monkeypatch.setattr("fastpet._tasks.objectives.ClassLogLoss.l2", 0)
     monkeypatch.setattr("fastpet._training.boosting.overfitting.GIVEN_BACK", np.inf)
     checks = sweep.Sweep(sweep.tiny_classes(np.random.default_rng(0), 5000))
     assert "against a constant" in checks.failures(lambda name: name.startswith("Hist"))[0]

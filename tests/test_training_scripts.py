@@ -11,7 +11,7 @@ import scipy.sparse as sp
 import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.special import expit, softmax
+from scipy.special import expit, log_softmax, softmax, xlogy
 from sklearn import metrics
 from sklearn.model_selection import cross_val_score
 from twins import trees_of
@@ -20,7 +20,7 @@ import fastpet
 from fastpet import HistGradientBoostingClassifier as Classifier
 from fastpet import HistGradientBoostingRanker as Ranker
 from fastpet import HistGradientBoostingRegressor as Regressor
-from fastpet._engine.booster.baseline import find_slopes
+from fastpet._engine.booster.baseline import find_losses, find_slopes
 from fastpet._tasks.ranking import LambdaRank
 
 WHOLE = {"early_stopping": False, "random_state": 0}
@@ -63,6 +63,44 @@ def test_the_kernels_slopes_match_their_formulas():
     found = find_slopes("softmax", 0, labels, scores)
     np.testing.assert_allclose(found[0], shares - (labels == np.arange(4)[:, None]), atol=2e-6)
     np.testing.assert_allclose(found[1], shares * (1 - shares), atol=2e-6)
+
+
+def test_the_kernels_losses_match_their_formulas():
+    random = np.random.default_rng(0)
+    scores, labels = random.normal(0, 8, (4, 2500)), random.integers(4, size=2500)
+    x, y, mean, rows = (
+        scores[0],
+        labels % 2 * 1.0,
+        np.exp(scores[0]),
+        random.integers(2500, size=1500),
+    )
+    expected = {
+        ("squared_error", 0): (x - y) ** 2 / 2,
+        ("quantile", 0.3): np.where(y < x, 0.7, -0.3) * (x - y),
+        ("absolute_error", 0.5): np.abs(x - y),
+        ("tweedie", 1): xlogy(y, y / mean) - y + mean,
+        ("tweedie", 1.3): mean**0.7 / 0.7 + y * mean**-0.3 / 0.3 - y**0.7 / 0.21,
+        ("logistic", 0): np.logaddexp(0, x) - x * y,
+    }
+    for formula, losses in expected.items():
+        tolerance = 1e-5 if "logistic" in formula else 1e-10
+        found = find_losses(*formula, y, scores[:1], rows)
+        np.testing.assert_allclose(found, losses[rows], tolerance, 1e-12)
+    gamma = (y + 2) / mean - 1 - np.log((y + 2) / mean)
+    assert np.allclose(find_losses("tweedie", 2, y + 2, scores[:1], rows), gamma[rows])
+    found = find_losses("softmax", 0, labels * 1.0, scores, rows)
+    np.testing.assert_allclose(found, -log_softmax(scores, axis=0)[labels[rows], rows], atol=1e-5)
+    with pytest.raises(ValueError, match="rows that its table lacks"):
+        find_losses("logistic", 0, y, scores[:1], rows + 2000)
+
+
+@pytest.mark.parametrize("weight", [1, 1e-6])
+def test_by_default_a_leaf_of_classes_has_one_more_rows_curvature(weight):
+    X, y = np.arange(40.0)[:, np.newaxis], np.arange(40) >= 20
+    model = Classifier(max_iter=1, learning_rate=1, **WHOLE).fit(X, y, np.full(40, weight))
+    assert model.decision_function(X[-1:]) == pytest.approx(10 / (5 + 0.25), 1e-4)
+    model.set_params(l2_regularization=0).fit(X, y, np.full(40, weight))
+    assert model.decision_function(X[-1:]) == pytest.approx(2, 1e-4)
 
 
 @settings(max_examples=12)
@@ -321,7 +359,8 @@ def test_a_loss_of_ones_own_matches_the_built_in_one_and_saves_without_it():
 
     labels = np.digitize(y, [-1, 1])
     own, plain = (
-        Classifier(x, max_iter=3, **WHOLE).fit(X, labels) for x in (of_classes, "log_loss")
+        Classifier(x, max_iter=3, l2_regularization=0, **WHOLE).fit(X, labels)
+        for x in (of_classes, "log_loss")
     )
     np.testing.assert_allclose(own.predict_proba(X), plain.predict_proba(X), atol=1e-4)
 

@@ -58,7 +58,7 @@ class _Auto(TreeModel):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoForestClassifier(OffsetClassifier, _Auto):
-    """Boosted trees and extra trees, blended by held-out predictions, with nothing to tune.
+    """Boosted trees and forests, blended by held-out predictions, with nothing to tune.
 
     Held-out rows choose which features to make from the columns, when boosting stops, and how much
     each member weighs. The probabilities need no further calibration.
@@ -96,7 +96,7 @@ class AutoForestClassifier(OffsetClassifier, _Auto):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoForestRegressor(OffsetRegressor, _Auto):
-    """Boosted trees, blended by held-out predictions, with nothing to tune.
+    """Boosted trees and forests, blended by held-out predictions, with nothing to tune.
 
     Held-out rows choose which features to make from the columns, when boosting stops, and how much
     each member weighs. A target with no negatives gets no negative predictions.

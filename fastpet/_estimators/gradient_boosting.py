@@ -34,8 +34,9 @@ class HistGradientBoostingClassifier(OffsetClassifier, BoostedTrees):
         The most rounds.
     min_samples_leaf : int >= 1, default=20
         The fewest rows in a leaf.
-    l2_regularization : float >= 0, default=0.0
-        Added to a leaf's curvature, which shrinks small leaves most.
+    l2_regularization : float >= 0 or None, default=None
+        Added to a leaf's curvature, which shrinks small leaves most. None takes 0.25 under the log
+        loss, or less in step if the weights average under 1, and otherwise 0.
     l1_regularization : float >= 0, default=0.0
         Taken off the size of a leaf's summed gradient.
     min_child_weight : float >= 0 or None, default=None

@@ -162,7 +162,7 @@ BOOSTING_PARAMETERS = PARAMETERS | {
     "learning_rate": (POSITIVE,),
     "max_iter": (COUNT,),
     "min_samples_leaf": (_whole(1),),
-    "l2_regularization": (_real(0),),
+    "l2_regularization": (_real(0), NONE),
     "max_features": (_up_to(1),),
     "max_bins": (_whole(2, 255),),
     "interaction_cst": (_among("pairwise", "no_interactions"), LISTING, NONE),

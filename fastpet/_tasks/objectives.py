@@ -18,6 +18,9 @@ TINY = 1e-15
 # Under a logarithmic link, a row that the model thinks all but impossible has a large gradient and
 # next to no curvature, so Newton's step for its leaf overshoots without bound.
 MAX_LOG_STEP, MAX_ODDS_STEP = 2.0, 4.0
+# A leaf of rows that the model is sure of has next to no curvature either, and would make it surer
+# in every round. So it gets the curvature of one more row, whose class is a toss-up.
+ODDS_L2 = 0.25
 HUBER_SHARE, HUBER_ROWS = 0.9, 10_000
 NEWTON_STEPS = 12
 
@@ -29,6 +32,7 @@ class Objective(ABC):
     link: ClassVar[Link] = IDENTITY
     refits_leaves: ClassVar[bool] = False  # by `steps`, where it has no curvature to size them by
     max_step: ClassVar[float] = np.inf  # of a leaf, before the learning rate
+    l2: ClassVar[float] = 0.0  # added to a leaf's curvature, unless the user says
     has_value: ClassVar[bool] = True  # by which fits can be stopped
     is_by_group: ClassVar[bool] = False  # whether a row's loss depends on the rest of its group
 
@@ -230,6 +234,7 @@ class BinaryLogLoss(Objective):
     name = "log_loss"
     link = Sigmoid()
     max_step = MAX_ODDS_STEP
+    l2 = ODDS_L2
 
     def start(self, y: Array, weights: Floats) -> Floats:
         return np.diff(ClassLogLoss(2).start(y, weights))
@@ -248,6 +253,7 @@ class ClassLogLoss(Objective):
     name = "log_loss"
     link = Softmax()
     max_step = MAX_ODDS_STEP
+    l2 = ODDS_L2
 
     def start(self, y: Array, weights: Floats) -> Floats:
         logs = np.log(
@@ -282,6 +288,10 @@ class EachOutput(Objective):
     @property
     def max_step(self) -> float:  # type: ignore[override]
         return self.objectives[0].max_step
+
+    @property
+    def l2(self) -> float:  # type: ignore[override]
+        return self.objectives[0].l2
 
     def targets_of(self, target: Target) -> Floats:
         return np.ascontiguousarray(target.y, np.float64)

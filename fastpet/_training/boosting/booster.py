@@ -48,7 +48,7 @@ class BoostingRules(NamedTuple):
     max_depth: int = NO_LIMIT
     max_columns: int = NO_LIMIT
     random_thresholds: bool = False
-    l2: float = 0.0
+    l2: float | None = 0.0  # None for the objective's own
     l1: float = 0.0
     level_l2: float = 10.0
     min_curvature: float | None = None  # None for a thousandth of a usual row's
@@ -123,6 +123,7 @@ class Booster:
         unit = objective.usual_curvature(y, usual)
         least = 1e-3 * unit * min(weights.max(), 1)
         self.rules = rules._replace(
+            l2=objective.l2 * min(usual.sum() / self.n_rows, 1) if rules.l2 is None else rules.l2,
             level_l2=rules.level_l2 * unit,
             min_curvature=least
             if rules.min_curvature is None

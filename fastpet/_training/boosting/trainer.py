@@ -48,7 +48,7 @@ class BoosterTrainer(Trainer):
     max_leaf_nodes: int | None = 31
     max_depth: int | None = None
     min_samples_leaf: int = 20
-    l2_regularization: float = 0.0
+    l2_regularization: float | None = None
     max_features: float = 1.0
     max_bins: int = MAX_BINS
     interaction_cst: Any = None
