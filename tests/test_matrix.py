@@ -184,10 +184,16 @@ def works(cls, tool):
 
 def documented():
     page = (Path(__file__).parents[1] / "docs/models.md").read_text(encoding="utf-8")
-    rows = re.findall(
-        r"^\| `(\w+)` \| (.*) \|$", page.partition("## What works with what")[2], re.M
-    )
-    return {name: set(re.findall(r"`\w+`", refused)) for name, refused in rows}
+    rows = re.findall(r"^\| (`.*`) \| (.*) \|$", page.partition("## What works with")[2], re.M)
+    found = {}
+    for names, words in rows:
+        refused = set(re.findall(r"`\w+`", words))
+        if words.startswith("The out-of-bag tools"):
+            refused |= {"`oob_permutation_importance`", "`tune_threshold`", "`standard_errors`"}
+        if words.startswith("All"):
+            refused = set(TOOLS) - refused - {"`save`"}
+        found |= dict.fromkeys(re.findall(r"\w+", names), refused)
+    return found
 
 
 @pytest.mark.parametrize("tool", TOOLS)
