@@ -278,16 +278,22 @@ def mixed_frame(n_rows):
 
 
 def memory(options):
-    tables = {
-        "A million rows": datasets.synthetic(1_000_000)[:2],
-        "A polars frame of 2.7 million rows": mixed_frame(2_700_000),
+    import polars as pl
+
+    X, y, *_ = datasets.synthetic(1_000_000)
+    frame, labels = mixed_frame(2_700_000)
+    codes = frame.with_columns(pl.col(pl.Categorical).to_physical())  # LightGBM takes no others
+    cases = {
+        "A million rows": ((X, y), (X, y)),
+        "A polars frame of 2.7 million rows": ((frame, labels), (codes, labels)),
     }
-    found = {}
-    for title, table in tables.items():
-        found[title] = {
+    found = {
+        title: {
             f"{name}, MB": fit_apart(MAKERS[name]("Classifier"), *table)[1] / 1e6
-            for name in ("fastpet", "LightGBM")
+            for name, table in zip(("fastpet", "LightGBM"), tables, strict=True)
         }
+        for title, tables in cases.items()
+    }
     return {"Peak memory above the input's": found}
 
 

@@ -121,15 +121,16 @@ def booster():
     return fastpet.HistGradientBoostingClassifier(random_state=0)
 
 
-def loss_of(model):
+def loss_of(model, as_table=np.asarray):
     test = np.vstack([partition(PARTITIONS + number) for number in range(4)])
-    return log_loss(test[:, -1], model.predict_proba(test[:, :-1]))
+    return log_loss(test[:, -1], model.predict_proba(as_table(test[:, :-1])))
 
 
 def parquet(options):
     import polars as pl
 
     names, n_files = [f"x{place}" for place in range(FEATURES)], 80
+    as_frame = partial(pl.DataFrame, schema=names)
     n_cells, rows = n_files * PARTITION_ROWS * FEATURES, {}
     with tempfile.TemporaryDirectory() as folder:
         for number in range(n_files):
@@ -139,7 +140,7 @@ def parquet(options):
         whole = lazy.collect()
         for name, table in {"Parquet": (lazy, "y"), "memory": (whole[names], whole["y"])}.items():
             seconds, model = timed(booster().fit, *table)
-            rows[name] = {"fit s": seconds, "log loss": loss_of(model)}
+            rows[name] = {"fit s": seconds, "log loss": loss_of(model, as_frame)}
     rows["Parquet"]["peak bytes a cell"] = peak / n_cells
     return {f"A booster on {n_files * PARTITION_ROWS:,} rows": rows}
 

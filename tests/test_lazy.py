@@ -5,10 +5,14 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from twins import CLASSES, outputs, same_trees, small, target_for, treatment_for
 
 import fastpet
 from fastpet import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from fastpet._data.columnar import Chunks
+from fastpet._data.learning import learn_table
 
 pl, duckdb = pytest.importorskip("polars"), pytest.importorskip("duckdb")
 dataset = pytest.importorskip("pyarrow.dataset").dataset
@@ -130,9 +134,9 @@ def test_other_rows_on_the_second_reading_are_refused(change, message):
 def test_vectors_must_name_columns_and_rows_must_exist():
     X, y = sales(100)
     lazy, model = pl.from_pandas(X.assign(y=y)).lazy(), HistGradientBoostingRegressor()
-    for given in y, "target":
-        with pytest.raises(ValueError, match="name its columns"):
-            model.fit(lazy, given)
+    for target, words in (y, "name its columns"), ("Y", "no column 'Y'"):
+        with pytest.raises(ValueError, match=words):
+            model.fit(lazy, target)
     with pytest.raises(ValueError, match="no rows"):
         model.fit(lazy.head(0), "y")
 
@@ -150,3 +154,23 @@ def test_a_frame_that_stays_in_columns_gives_the_same_trees(hold, monkeypatch):
     assert same_trees(models[0], models[2])
     assert same_trees(models[1], models[3])
     assert models[0]._fitted.record.digests == models[2]._fitted.record.digests
+
+
+@pytest.mark.parametrize("hold", [lambda x: x, lambda x: x.to_arrow()], ids=["polars", "Arrow"])
+def test_a_frame_in_chunks_gives_the_model_of_a_whole_one(hold, monkeypatch):
+    monkeypatch.setattr("fastpet._data.learning.COLUMNAR_CELLS", 0)
+    X, y = sales(12_000)
+    whole = pl.from_pandas(X).with_columns(counts=pl.int_range(len(X)) % 7)
+    cut = pl.concat([whole[:5], whole[5:7000], whole[7000:]], rechunk=False)
+    table = learn_table(hold(cut), "from_dtype", y, may_stay_columnar=True)
+    assert isinstance(table.rows.X.columns[-1].values, Chunks)
+    models = [small(HistGradientBoostingRegressor).fit(hold(x), y) for x in (whole, cut)]
+    assert same_trees(*models)
+
+
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=5), st.slices(20))
+def test_chunks_are_cut_as_one_array_is(sizes, rows):
+    values = np.arange(sum(sizes))
+    chunks = Chunks(np.split(values, np.cumsum(sizes)[:-1]))
+    for cut in rows, slice(rows.start, rows.stop), values % 2 == 0:
+        np.testing.assert_array_equal(chunks[cut], values[cut])

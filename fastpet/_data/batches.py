@@ -64,11 +64,13 @@ class LazyTable:
         )
         for vector in (x for x in vectors if x is not None):
             for name in vector if isinstance(vector, list | tuple) else [vector]:
-                if not isinstance(name, str) or name not in names:
-                    given = repr(name) if isinstance(name, str) else f"a {type(name).__name__}"
+                if not isinstance(name, str):
                     raise ValueError(
-                        f"With a lazy X, y and other vectors name its columns, but one is {given}."
+                        "With a lazy X, y and other vectors name its columns, but one is a "
+                        f"{type(name).__name__}."
                     )
+                if name not in names:
+                    raise ValueError(f"X has no column {name!r}. It starts with {names[:10]}.")
                 self.named += [name] * (name not in self.named)
         self.features = [name for name in names if name not in self.named]
         self.n_rows, self._checksums = 0, list[int]()

@@ -1,5 +1,6 @@
 """An encoded table that is kept column by column, so that no copy of the whole is ever made."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,8 +12,32 @@ from .._types import Array, Floats
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 17, 1 << 10  # that are turned from columns into rows at once
 
 
+class Chunks:
+    """A column that its frame holds in several arrays, which are joined only as they are read."""
+
+    def __init__(self, arrays: list[Array]) -> None:
+        self.arrays, self.dtype = arrays, arrays[0].dtype
+        self.starts = np.cumsum([0, *map(len, arrays)]).tolist()
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.concatenate(self.arrays, dtype=dtype)
+
+    def __getitem__(self, rows: Any) -> Any:
+        if not isinstance(rows, slice) or rows.step:
+            return np.asarray(self)[rows]
+        start, end, _ = rows.indices(len(self))
+        reached = range(bisect_right(self.starts, start) - 1, bisect_left(self.starts, end))
+        parts = [
+            self.arrays[x][max(start - self.starts[x], 0) : end - self.starts[x]] for x in reached
+        ]
+        return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, self.dtype), *parts])
+
+
 class Encoded(NamedTuple):
-    """One column."""
+    """One column. Its values may be `Chunks`."""
 
     values: Array  # of each row or, given `places`, those that the rows choose among
     places: Array | None = None

@@ -17,7 +17,7 @@ from .columns import Column, as_cells, category_of, check_precision
 from .inference import Survey, infer_column, join_surveys, survey_column
 from .levels import UNSEEN
 from .schema import Schema, Table, join_schemas, naming
-from .sources import Cells, Source, as_matrix, factorize, open_source
+from .sources import Cells, Numbers, Source, as_matrix, factorize, open_source
 
 COLUMNAR_CELLS = 1 << 22  # up to here, a dense copy is small, and quicker to read
 
@@ -35,7 +35,7 @@ def open_for_training(X: Data) -> Source:
 
 def _fits_single(values: Array) -> bool:
     """float32 holds small integers exactly, and the halves between them."""
-    is_small = values.dtype.kind in "iu" and -(2**23) < values.min() <= values.max() < 2**23
+    is_small = values.dtype.kind in "iu" and -(2**23) < np.min(values) <= np.max(values) < 2**23
     return bool(np.can_cast(values.dtype, np.float32) or is_small)
 
 
@@ -62,7 +62,9 @@ def _fields_of(y: Data) -> Any:
     return getattr(getattr(y, "dtype", None), "names", None) or list(getattr(y, "columns", ()))
 
 
-def _survey(source: Source, categorical_features: Any, y: Data) -> tuple[TableSurvey, Any]:
+def _survey(
+    source: Source, categorical_features: Any, y: Data, stays_columnar: bool = False
+) -> tuple[TableSurvey, Any]:
     """And the table's cells: one numeric array, or each column as it was read."""
     (n_rows, n_features), names = source.shape, source.names
     chosen = _chosen_columns(categorical_features, source)
@@ -87,9 +89,11 @@ def _survey(source: Source, categorical_features: Any, y: Data) -> tuple[TableSu
     surveys, columns, signal = {}, [], cache(partial(_signal_of, y, n_rows))
     for index, raw in enumerate(source.raw_columns()):
         with naming(names, index):
-            columns.append(source.read(raw))
-            categorical = None if chosen is None else index in chosen
-            surveys[index] = survey_column(columns[-1], categorical, signal)
+            cells, categorical = source.read(raw), None if chosen is None else index in chosen
+            surveys[index] = survey_column(cells, categorical, signal)
+        if stays_columnar and not categorical and isinstance(cells, Numbers):
+            cells = cells._replace(values=source.without_copy(raw, cells.values))
+        columns.append(cells)
     return TableSurvey(schema, surveys), columns
 
 
@@ -118,9 +122,9 @@ def learn_table(
 ) -> Table:
     """Learn a training table's columns, and encode it."""
     source = open_for_training(X)
-    survey, cells = _survey(source, categorical_features, y)
-    schema = infer_schema([survey], keeps_texts)
     stays_columnar = may_stay_columnar and math.prod(source.shape) > COLUMNAR_CELLS
+    survey, cells = _survey(source, categorical_features, y, stays_columnar)
+    schema = infer_schema([survey], keeps_texts)
     if isinstance(cells, list):
         columns = []
         for index, raw in enumerate(cells):

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .._types import Array, Data
 from .cells import DATE, DURATION, INSTANT, NUMBER, seconds
+from .columnar import Chunks
 
 MAX_ROWS = 2**30 - 1  # a tree's nodes are numbered in 31 bits
 MAX_FEATURES = 2**28
@@ -110,6 +111,10 @@ class Source:
 
     def read(self, column: Any) -> Numbers | Cells:
         return _numpy_column(column)
+
+    def without_copy(self, column: Any, values: Array) -> Any:
+        """What can stand for these numbers, which were read from the column, and takes no room."""
+        return values
 
     def columns_to_encode(self) -> Iterator[Numbers | Cells]:
         return map(self.read, self.raw_columns())
@@ -289,6 +294,13 @@ class _NarwhalsSource(Source):
 
     def read(self, column: Any) -> Numbers | Cells:
         return _read_series(column)
+
+    def without_copy(self, column: Any, values: Array) -> Any:
+        if column.null_count() or not (column.dtype.is_float() or column.dtype.is_integer()):
+            return values
+        native, library = column.to_native(), column.implementation
+        chunks = native.get_chunks() if library.is_polars() else getattr(native, "chunks", ())
+        return Chunks([x.to_numpy() for x in chunks]) if len(chunks) > 1 else values
 
     def take_rows(self, rows: Array) -> Data:
         return self.table[rows].to_native()
