@@ -301,3 +301,19 @@ def test_the_blend_of_factors_finds_its_weights_in_any_unit():
         weights, start = blend_factors(scores + np.log(unit), y * unit, np.ones(len(y)))
         np.testing.assert_allclose(weights, [0.8, 0.3], atol=0.02)
         assert start + (weights.sum() - 1) * np.log(unit) == pytest.approx(1, abs=0.02)
+
+
+def test_series_that_are_numbered_do_as_well_as_named_ones_and_a_count_of_days_is_none(tmp_path):
+    random = np.random.default_rng(0)
+    shops, days = np.tile(np.arange(150), 120), np.arange(120).repeat(150)
+    means = random.lognormal(3, 2, 150)[shops]
+    y, is_past = random.poisson(means), days < 100
+    X = pd.DataFrame({"shop": shops + 100, "date": pd.to_datetime(days, unit="D"), "day": days})
+    model, new = AutoForestRegressor(random_state=0).fit(X[is_past], y[is_past]), X[~is_past]
+    assert [x.columns for x in model._fitted.model.made if x.name == "numbered"] == [(0,)]
+    assert np.median(np.abs(model.predict(new) / means[~is_past] - 1)) < 0.05
+    new = new.assign(shop=np.r_[np.nan, -3, 100.5, 1e30, new.shop[4:]])
+    found = run_onnx(model.fit(X[is_past].astype({"shop": float}), y[is_past]), new)
+    np.testing.assert_allclose(found, model.predict(new), rtol=1e-6)
+    fastpet.save(model, tmp_path / "model")
+    np.testing.assert_array_equal(fastpet.load(tmp_path / "model").predict(new), model.predict(new))

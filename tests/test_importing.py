@@ -344,3 +344,16 @@ def test_a_long_explanation_shows_its_progress(monkeypatch, capsys):
     assert "400/400" in capsys.readouterr().err
     with pytest.raises(ValueError, match="scale must be"):
         shap_values(model, X, scale="odds")
+
+
+def test_a_file_takes_its_labels_and_names_only_the_columns_that_a_record_lacks(tmp_path):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["a b", "c"])
+    theirs = lightgbm.LGBMClassifier(**QUIET).fit(X, 1 + (X.c > 0))
+    theirs.booster_.save_model(path := tmp_path / "model.txt")
+    model = fastpet.from_lightgbm(path, classes=[1, 2])
+    np.testing.assert_array_equal(model.predict(X), theirs.predict(X))
+    with pytest.raises(ValueError, match=r"\['c'\], which are missing.$"):
+        model.predict({"a b": 1.0})
+    for wrong in [2, 1], [1, 2, 3], [1, 1]:
+        with pytest.raises(ValueError, match="each label once"):
+            fastpet.from_lightgbm(path, classes=wrong)

@@ -174,3 +174,16 @@ def test_chunks_are_cut_as_one_array_is(sizes, rows):
     chunks = Chunks(np.split(values, np.cumsum(sizes)[:-1]))
     for cut in rows, slice(rows.start, rows.stop), values % 2 == 0:
         np.testing.assert_array_equal(chunks[cut], values[cut])
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_a_lazy_table_is_predicted_in_its_order(source, tmp_path):
+    X, y = sales(3000)
+    X.assign(y=y).to_parquet(tmp_path / "all.parquet", row_group_size=700)
+    lazy, labels = SOURCES[source](tmp_path), np.where(y > np.median(y), "high", "low")
+    for cls, target in (HistGradientBoostingRegressor, y), (HistGradientBoostingClassifier, labels):
+        model = small(cls).fit(X, target)
+        np.testing.assert_array_equal(outputs(model, lazy), outputs(model, X))
+        np.testing.assert_array_equal(model.predict(lazy), model.predict(X))
+    with pytest.raises(ValueError, match="Pass the column itself"):
+        model.fit(X, "y")

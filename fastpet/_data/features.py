@@ -198,15 +198,42 @@ class Cross(Feature):
         places = np.searchsorted(self._known[:-1], numbers)
         out[:, 0] = np.where(self._known[places] == numbers, places, np.nan)
 
+    def takes(self, schema: Schema) -> bool:
+        return all(index in schema.categories for index in self.columns)
+
     def fits(self, schema: Schema) -> bool:
         end = math.prod(self.bases(schema))
         is_ascending = bool((np.diff([-1, *self.numbers, end]) > 0).all())
-        are_categories = all(index in schema.categories for index in self.columns)
-        return are_categories and end <= self.MAX_NUMBER and bool(self.numbers) and is_ascending
+        return self.takes(schema) and end <= self.MAX_NUMBER and bool(self.numbers) and is_ascending
 
     def as_column(self, schema: Schema) -> Column:
         all_levels = [(*schema.column(index).levels, "missing") for index in self.columns]
         return Column(CATEGORY, levels=_Combinations(all_levels, self._known))
+
+
+@dataclass(frozen=True)
+class Numbered(Cross):
+    """A column of whole numbers as a category, for where they only name things, such as shops."""
+
+    name = "numbered"
+
+    def describe(self, names: list[str]) -> list[str]:
+        return [f"{names[0]} as a category"]
+
+    def bases(self, schema: Schema) -> list[int]:
+        return [self.MAX_NUMBER]
+
+    def numbers_of(self, cells: Array, schema: Schema) -> Array:
+        """-1 for any value that is no such number."""
+        values = cells[:, 0]
+        is_number = (values == np.floor(values)) & (values >= 0) & (values < self.MAX_NUMBER)
+        return np.where(is_number, values, -1).astype(np.int64)
+
+    def takes(self, schema: Schema) -> bool:
+        return len(self.columns) == 1
+
+    def as_column(self, schema: Schema) -> Column:
+        return Column(CATEGORY, levels=self.numbers)
 
 
 class _Combinations(Sequence[str]):
@@ -262,7 +289,9 @@ class Words(Feature):
         return len(self.columns) == 1 and self.columns[0] in schema.categories and bool(self.tokens)
 
 
-FEATURES: dict[str, type[Feature]] = {x.name: x for x in (DatePart, Pair, Line, Cross, Words)}
+FEATURES: dict[str, type[Feature]] = {
+    x.name: x for x in (DatePart, Pair, Line, Cross, Numbered, Words)
+}
 
 
 @dataclass(frozen=True)

@@ -267,10 +267,11 @@ class Schema:
         if self.names and any(isinstance(heading, str) for heading in source.headings):
             wanted, headings = set(self.names), source.headings
             if not wanted <= set(headings):  # LightGBM writes a name's spaces as underscores
-                headings = tuple(x if x in wanted else str(x).replace(" ", "_") for x in headings)
+                spelled = {x: str(x).replace(" ", "_") for x in set(headings) - wanted}
+                headings = tuple(spelled[x] if spelled.get(x) in wanted else x for x in headings)
             given = [(name, place) for place, name in enumerate(headings) if name in wanted]
             if len(places := dict(given)) < len(wanted):
-                raise ValueError(describe_mismatch(self.names, tuple(map(str, source.headings))))
+                raise ValueError(describe_mismatch(self.names, tuple(map(str, headings))))
             if len(places) < len(given):
                 repeated = [name for name, place in given if places[name] != place]
                 raise ValueError(f"Column names must be unique, but these repeat: {repeated[:5]}.")

@@ -27,6 +27,11 @@ def require_target(y: Data) -> None:
 
 def _as_array(values: Data, name: str) -> Array:
     require_target(values)
+    if isinstance(values, str):
+        raise ValueError(
+            f"{name} is the text {values[:40]!r}. Pass the column itself: only a fit on a lazy "
+            "table takes its name."
+        )
     if sp.issparse(values):
         raise SparseVectorError(f"{name} cannot be sparse. Pass {name}.toarray().")
     if hasattr(getattr(values, "dtype", None), "pyarrow_dtype"):

@@ -105,7 +105,7 @@ def from_sklearn(fitted: Any) -> Any:
     return estimator._with(found.noting(changed_by="from_sklearn", settings=settings))
 
 
-def from_lightgbm(model: Any, like: Data = None) -> Any:
+def from_lightgbm(model: Any, like: Data = None, classes: Data = None) -> Any:
     """Turn a LightGBM model into fastpet's, with the same predictions on the same tables.
 
     Parameters
@@ -115,11 +115,13 @@ def from_lightgbm(model: Any, like: Data = None) -> Any:
     like : pandas frame, optional
         Any rows with the columns and types of training. It is needed only if some category columns
         were ordered, or some categorical features were plain codes beside category columns.
+    classes : array-like of shape (n_classes,), optional
+        The labels, in the order of the model's probabilities. A `Booster` or a file has none, and
+        its classes are otherwise numbered from zero.
 
     Returns
     -------
     HistGradientBoostingClassifier or HistGradientBoostingRegressor
-        The classes of a `Booster` or a file are numbered from zero.
 
     Raises
     ------
@@ -136,8 +138,9 @@ def from_lightgbm(model: Any, like: Data = None) -> Any:
         raise TypeError(
             f"from_lightgbm needs a LightGBM model or a path, not {type(model).__name__}."
         )
+    classes = getattr(model, "classes_", None) if classes is None else np.asarray(classes)
     with reading("from_lightgbm"):
-        imported = read_lightgbm(text, getattr(model, "classes_", None), like)
+        imported = read_lightgbm(text, classes, like)
     return _booster_of(imported, "from_lightgbm")
 
 

@@ -10,8 +10,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._data.batches import LazyTable
 from .._data.features import Feature, Features, Words
 from .._data.schema import Schema
+from .._data.sources import is_lazy
 from .._types import Array, Data, Floats, Reader, Rows
 from .blocks import in_blocks
 from .calibration import Calibration
@@ -217,6 +219,10 @@ class Model:
             self.schema.is_ready(X) and len(X) <= FEW_ROWS
         ):  # the loop would take longer than they do
             return then(self.predict_block(self.features.extend(self.schema.read_array(X))))
+        if is_lazy(X):
+            return np.concatenate(
+                [self.predict(x.to_native(), then) for x in LazyTable(X).frames()]
+            )
         return self.in_blocks(X, lambda x, _: then(self.predict_block(x)), self.forest.n_sums)
 
     def predict_beside(self, X: Data, read_offsets: Callable[[int], Floats | None]) -> Floats:

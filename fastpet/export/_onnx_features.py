@@ -57,9 +57,21 @@ def _cross(graph: Graph, cells: str, feature: features.Cross, schema: Schema) ->
     bases = np.array(feature.bases(schema), np.float64)
     digits = graph.add("Where", graph.add("IsNaN", cells), bases - 1, cells)
     terms = graph.add("Mul", digits, bases.prod() / bases.cumprod())
+    return _level_of(graph, graph.add("ReduceSum", terms, [1]), feature)
+
+
+def _numbered(graph: Graph, cells: str, feature: features.Numbered, schema: Schema) -> str:
+    is_whole = graph.add("Equal", cells, graph.add("Floor", cells))
+    is_small = graph.add("Less", graph.add("Abs", cells), float(feature.MAX_NUMBER))
+    return _level_of(
+        graph, graph.add("Where", graph.add("And", is_whole, is_small), cells, -1.0), feature
+    )
+
+
+def _level_of(graph: Graph, numbers: str, feature: features.Cross) -> str:
     places = graph.add(
         "LabelEncoder",
-        graph.cast(graph.add("ReduceSum", terms, [1]), np.int64),
+        graph.cast(numbers, np.int64),
         domain=ML,
         keys_tensor=graph.tensor(np.array(feature.numbers, np.int64)),
         values_tensor=graph.tensor(np.arange(len(feature.numbers), dtype=np.int64)),
@@ -73,6 +85,7 @@ MAKERS: dict[type[features.Feature], Callable[[Graph, str, Any, Schema], str]] =
     features.Pair: _pair,
     features.Line: _line,
     features.Cross: _cross,
+    features.Numbered: _numbered,
 }
 
 

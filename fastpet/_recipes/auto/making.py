@@ -10,11 +10,12 @@ import scipy.sparse as sp
 from scipy.special import ndtri
 
 from ..._data.cells import DATE, INSTANT, NUMBER
-from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Pair, Words
+from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Numbered, Pair, Words
 from ..._data.schema import Table
 from ..._data.words import tokens_of
 from ..._model.bags import draw_about
 from ..._tasks.objectives import Objective, Poisson
+from ..._training.level_orders import FEW_LEVELS
 from ..._types import Array, Floats
 from ..time.timeline import without_strays
 from .deadline import Deadline
@@ -28,6 +29,7 @@ MIN_TRIAL_UNITS, MAX_TRIAL_ROWS, TRIAL_SHARE = 300, 20_000, 0.3
 N_NUMBERS = 5  # of the leading columns, which are combined
 CROSSED = {2: 6, 3: 5}  # columns in a cross, and the leading categories that they come from
 MAX_COMBINATIONS = 1 << 16
+KNOWN_SHARE = 0.75  # of the latest rows, whose series must have been there in the first half
 MAX_LINE_COLUMNS, MAX_RESPONSES = 200, 8
 MAX_KEPT, LEAST_SHARE = 12, 0.01  # of each kind, and of the gains
 LEAST_EVIDENCE = 0.5  # standard errors by which they must lower the held-out loss
@@ -164,13 +166,30 @@ def _crosses(problem: Problem, leading: list[int]) -> list[Feature]:
     return [_for_rows(x, problem) for x in made]
 
 
+def _series_numbers(problem: Problem, leading: list[int]) -> list[Feature]:
+    """Columns of many whole numbers that come round again, as those of a panel's series do. One
+    that runs on with the time would have only new levels in later rows."""
+    (schema, rows), made = problem.examples.table, list[Feature]()
+    if problem.timeline is None:
+        return made
+    times = problem.timeline.times
+    middle, late = np.nanquantile(times, [0.5, 0.9])
+    for column in [x for x in leading if schema.column(x).kind == NUMBER][:N_NUMBERS]:
+        feature = Numbered((column,), ())
+        numbers = feature.numbers_of(rows.X[:, [column]], schema)
+        known = np.unique(numbers[(times <= middle) & (numbers >= 0)])
+        if len(known) > FEW_LEVELS and np.isin(numbers[times >= late], known).mean() > KNOWN_SHARE:
+            made.append(_for_rows(feature, problem))
+    return made
+
+
 def _for_rows(feature: Feature, problem: Problem) -> Feature:
     """A cross takes the combinations that these rows have, or the commonest of them."""
     if not isinstance(feature, Cross):
         return feature
     schema, rows = problem.examples.table
     numbers = feature.numbers_of(rows.X[:, feature.columns], schema)[problem.weights > 0]
-    numbers, counts = np.unique(numbers, return_counts=True)
+    numbers, counts = np.unique(numbers[numbers >= 0], return_counts=True)
     commonest = numbers[np.argsort(-counts, kind="stable")[:MAX_COMBINATIONS]]
     return replace(feature, numbers=tuple(np.sort(commonest).tolist()))
 
@@ -249,7 +268,8 @@ def features_on_trial(
                 return gains[-len(candidates) :] / gains.sum()
         return np.zeros(len(candidates))
 
-    pairs, crosses = _pairs(problem, leading), _crosses(problem, leading)
+    pairs = _pairs(problem, leading)
+    crosses = _crosses(problem, leading) + _series_numbers(whole, leading)
     of_numbers = shares_of([*pairs, *lines], deadline.share(0.5))
     kept = _most_used(pairs, of_numbers[: len(pairs)])
     kept += [_for_rows(x, whole) for x in _most_used(crosses, shares_of(crosses, deadline))]
