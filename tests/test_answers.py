@@ -235,6 +235,14 @@ def test_class_weights_combine_with_the_others_as_in_scikit_learn(random):
     assert ours.validation_score_[-1] == pytest.approx(-log_loss(y[1000:], expected[1000:]), 1e-4)
 
 
+@pytest.mark.parametrize("cls", [BoostedRegressor, RandomForestRegressor, AutoForestRegressor])
+def test_one_heavy_weight_does_not_hide_a_column_of_many_levels(cls, random):
+    shops, weights = random.integers(400, size=6000), np.r_[1e6, np.ones(4999)]
+    X = pd.DataFrame({"shop": pd.Categorical(shops), "noise": random.random(6000)})
+    y = random.normal(size=400)[shops] + random.normal(size=6000) / 3
+    assert cls(random_state=0).fit(X[:5000], y[:5000], weights).score(X[5000:], y[5000:]) > 0.8
+
+
 # Time.
 
 

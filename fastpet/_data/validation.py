@@ -82,7 +82,8 @@ class Validation:
     def evidence(self) -> Floats:
         """The weights by which held-out rows shape an answer. However heavy a row is, it is one
         observation, so its weight is cut to a share that leaves the others their say."""
-        if self.copies is None and not np.ptp(self.weights[self.weights > 0]):
+        is_light = self.weights.max() <= MAX_WEIGHT_SHARE * self.weights.sum()
+        if self.copies is None and (is_light or not np.ptp(self.weights[self.weights > 0])):
             return self.weights
         copies = np.arange(len(self.weights)) if self.copies is None else self.copies
         totals = np.bincount(copies, self.weights, len(copies))

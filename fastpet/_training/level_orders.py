@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import fdtrc
 
+from .._data.validation import Validation
 from .._engine import NUMERIC, levels
 from .._engine.draws import uniforms
 from .._model.bags import draw_about
@@ -56,6 +57,7 @@ def useful_columns(examples: Examples, weights: Floats) -> Array:
     (rows,), is_useful = np.nonzero(weights), (schema.n_levels <= FEW_LEVELS) | (schema.kinds == 0)
     if is_useful.all() or not target.task.is_supervised:
         return np.arange(schema.n_features, dtype=np.int32)
+    weights = Validation(weights).evidence()
     shares, groupings = weights[rows] / weights.max(), []
     for column in np.flatnonzero(~is_useful).tolist():
         size = int(schema.n_levels[column]) + 1
@@ -112,6 +114,7 @@ def order_levels(
     """
     if not table.levels:
         return None
+    weights = Validation(weights).evidence()  # or one heavy row would drown all others
     rows, folds = np.flatnonzero(weights > 0), None
     if not is_alone:
         units = np.arange(len(rows)) if groups is None else groups[rows]

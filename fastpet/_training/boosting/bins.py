@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from ..._data.columnar import LEAST_BLOCK_ROWS, Encoded, is_binned
 from ..._data.schema import Schema, Table
+from ..._data.validation import Validation
 from ..._engine import NUMERIC, levels, ranks
 from ..._engine.booster.baseline import FEATURE, MAX_GROUP_BYTES, find_bins, interleave
 from ..._model.bags import draw_about
@@ -194,7 +195,7 @@ def bin_ordered_levels(
     table, target, validation = examples
     if not len(columns):
         return []
-    (rows,) = np.nonzero(weights)
+    (rows,), weights = np.nonzero(weights), Validation(weights).evidence()
     folds = validation.folds(levels.N_FOLDS, seed)[rows].astype(np.uint8)
     shares, units = weights[rows] / weights.max(), validation.units
     n_own = np.ones(len(rows)) if units is None else np.bincount(units[rows])[units[rows]]
