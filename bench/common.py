@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 N_JOBS = 2
+SETTLE_SECONDS = 0.02  # for the threads of the call before, which may spin after it has returned
 PACKAGES = ["numpy", "scikit-learn", "scikit-learn-intelex", "onnxruntime", "shap", "dask"]
 PACKAGES += ["catboost", "fastforest", "lightgbm", "quantile-forest", "scikit-survival"]
 PACKAGES += ["xgboost-cpu", "optuna", "isotree", "coniferest", "econml", "comprisk"]
@@ -80,6 +81,7 @@ def race(calls, repeats, seconds=0.0):
     times = {name: [] for name in calls}
     for _ in range(repeats):
         for name, call in calls.items():
+            time.sleep(SETTLE_SECONDS)
             turn = [timed(call)[0]]
             while sum(turn) < seconds:
                 turn.append(timed(call)[0])

@@ -63,7 +63,7 @@ def team_size(n_scores: int, n_rows: int, n_columns: int, n_threads: int) -> int
     if n_rows * n_columns < MIN_THREAD_CELLS:
         return 1
     busy_share = n_scores / (-(-n_scores // n_threads) * n_threads)
-    return 1 if busy_share > (0.8 if n_rows >= TEAM_ROWS else 0.5) else n_threads
+    return 1 if busy_share > (0.9 if n_rows >= TEAM_ROWS else 0.5) else n_threads
 
 
 @contextmanager
