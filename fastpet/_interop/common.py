@@ -59,10 +59,11 @@ def task_and_link(kind: str, n_scores: int, classes: Array | None) -> tuple[Task
         if n_scores > 1:
             raise UnmatchedError("a model of several targets")
         return Regression(1), Exp() if kind == "log" else IDENTITY
-    labels = np.arange(max(n_scores, 2)) if classes is None else np.array(classes)
-    if labels.shape != (max(n_scores, 2),) or not np.array_equal(labels, np.unique(labels)):
+    n_classes = max(n_scores, 2)
+    labels = np.arange(n_classes) if classes is None else np.array(classes)
+    if labels.shape != (n_classes,) or not np.array_equal(labels, np.unique(labels)):
         raise UnmatchedError(
-            f"these classes to the model's {max(n_scores, 2)}. Give each label once, and sorted"
+            f"these classes to the model's {n_classes}. Give each label once, and sorted"
         )
     return Classification(
         (labels,), (np.ones(len(labels)),)
