@@ -317,3 +317,13 @@ def test_series_that_are_numbered_do_as_well_as_named_ones_and_a_count_of_days_i
     np.testing.assert_allclose(found, model.predict(new), rtol=1e-6)
     fastpet.save(model, tmp_path / "model")
     np.testing.assert_array_equal(fastpet.load(tmp_path / "model").predict(new), model.predict(new))
+
+
+@pytest.mark.parametrize("seed", [4, 8])
+def test_small_numbered_series_are_boosted_by_factors_as_named_ones_are(seed):
+    random = np.random.default_rng(seed)
+    means, dates = np.tile(random.lognormal(3, 2, 100), 130), pd.date_range("2020", periods=130)
+    X = pd.DataFrame({"date": dates.repeat(100), "shop": np.tile(np.arange(100), 130) + 7})
+    model = AutoForestRegressor(random_state=0).fit(X[:10_000], random.poisson(means)[:10_000])
+    errors = np.abs(model.predict(X[10_000:]) / means[10_000:] - 1)
+    assert np.median(errors[means[10_000:] < np.quantile(means, 0.25)]) < 0.12

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import combinations
 
@@ -166,15 +167,15 @@ def _crosses(problem: Problem, leading: list[int]) -> list[Feature]:
     return [_for_rows(x, problem) for x in made]
 
 
-def _series_numbers(problem: Problem, leading: list[int]) -> list[Feature]:
+def _series_numbers(problem: Problem, columns: Iterable[int]) -> list[Feature]:
     """Columns of many whole numbers that come round again, as those of a panel's series do. One
     that runs on with the time would have only new levels in later rows."""
     (schema, rows), made = problem.examples.table, list[Feature]()
-    if problem.timeline is None:
+    if problem.timeline is None or sp.issparse(rows.X):
         return made
     times = problem.timeline.times
     middle, late = np.nanquantile(times, [0.5, 0.9])
-    for column in [x for x in leading if schema.column(x).kind == NUMBER][:N_NUMBERS]:
+    for column in (x for x in columns if schema.column(x).kind == NUMBER):
         feature = Numbered((column,), ())
         numbers = feature.numbers_of(rows.X[:, [column]], schema)
         known = np.unique(numbers[(times <= middle) & (numbers >= 0)])
@@ -216,7 +217,10 @@ def loss_for_means(whole: Problem, deadline: Deadline) -> Objective:
         or (trial := _trial_on(whole)) is None
     ):
         return whole.loss
-    problem, fold = trial
+    (problem, fold), schema = trial, whole.examples.table.schema
+    # Where the trees cannot tell the series apart, neither loss shows its worth.
+    series = _series_numbers(whole, range(schema.n_features))[:N_NUMBERS]
+    problem = widened(problem, Features(schema, tuple(series)))
     y, tables = problem.examples.target.y[0, fold.tested], problem.tables_for([fold])
 
     def badness(loss: Objective) -> float:
@@ -268,8 +272,8 @@ def features_on_trial(
                 return gains[-len(candidates) :] / gains.sum()
         return np.zeros(len(candidates))
 
-    pairs = _pairs(problem, leading)
-    crosses = _crosses(problem, leading) + _series_numbers(whole, leading)
+    pairs, gainful = _pairs(problem, leading), [x for x in numbers if gains[x] > 0]
+    crosses = _crosses(problem, leading) + _series_numbers(whole, gainful[:N_NUMBERS])
     of_numbers = shares_of([*pairs, *lines], deadline.share(0.5))
     kept = _most_used(pairs, of_numbers[: len(pairs)])
     kept += [_for_rows(x, whole) for x in _most_used(crosses, shares_of(crosses, deadline))]
