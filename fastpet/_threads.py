@@ -7,7 +7,7 @@ code which cannot be cancelled, such as another library's fit, is waited for onl
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import TypeVar
@@ -83,24 +83,30 @@ def ranges(size: int, n_parts: int, limit: int) -> list[tuple[int, int]]:
     return [(size * i // n_parts, size * (i + 1) // n_parts) for i in range(n_parts)]
 
 
-def _check(cancel: Cancel | None) -> None:
+def check(cancel: Cancel | None) -> None:
     if cancel and cancel.is_set():
         raise InterruptedError("The call that started this work has ended.")
 
 
+def _foremost(errors: dict[int, BaseException]) -> BaseException:
+    """Ctrl-C, or else the failure that one thread would have met first."""
+    in_order = [errors[place] for place in sorted(errors)]
+    return min(in_order, key=lambda x: isinstance(x, Exception) + isinstance(x, InterruptedError))
+
+
 def stream_in_threads(
     function: Callable[[Item, Cancel | None], Result], items: Sequence[Item], n_threads: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `function(item, cancel)` for each item in order. The calling thread takes its share."""
     if n_threads == 1 or len(items) <= 1:
         outer = current_cancel()
         for item in items:
-            _check(outer)
+            check(outer)
             yield function(item, outer)
         return
 
     results: dict[int, Result] = {}
-    errors: list[BaseException] = []
+    errors: dict[int, BaseException] = {}
     places, cancel = iter(range(len(items))), Cancel()
 
     def work_once() -> bool:
@@ -109,7 +115,7 @@ def stream_in_threads(
             try:
                 results[place] = function(items[place], cancel)
             except BaseException as error:
-                errors.append(error)
+                errors[place] = error
                 cancel.set()
         return place is not None
 
@@ -138,8 +144,8 @@ def stream_in_threads(
         for helper in helpers:
             helper.join(max(end - time.monotonic(), 0))
     if errors:
-        raise errors[0]
-    _check(cancel.outer)
+        raise _foremost(errors.copy())
+    check(cancel.outer)
     yield from map(results.pop, range(n_yielded, len(items)))
 
 
@@ -147,3 +153,11 @@ def map_in_threads(
     function: Callable[[Item, Cancel | None], Result], items: Sequence[Item], n_threads: int
 ) -> list[Result]:
     return list(stream_in_threads(function, items, n_threads))
+
+
+def side_by_side(
+    function: Callable[[Item, int], Result], items: Sequence[Item], n_threads: int
+) -> list[Result]:
+    """For a few large jobs, each of which is told how many of the threads are its own."""
+    n_each = max(n_threads // max(len(items), 1), 1)
+    return map_in_threads(lambda item, _: function(item, n_each), items, n_threads)

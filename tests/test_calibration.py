@@ -9,7 +9,7 @@ from twins import fit_small
 
 import fastpet
 from fastpet import RandomForestClassifier
-from fastpet._model import calibration
+from fastpet._model import multinomial
 
 
 def calibrated(**parameters):
@@ -25,10 +25,10 @@ def plain_inputs(forest, X_counted, y_counted, X):
     return np.stack([np.log(p + 0.01), np.log((q + 0.01) / (p + 0.01)), p, q - p], axis=2)
 
 
-@pytest.mark.parametrize("block_cells", [25, calibration.BLOCK_CELLS])
+@pytest.mark.parametrize("block_cells", [25, multinomial.BLOCK_CELLS])
 @pytest.mark.parametrize("separation", [1, 5])
 def test_calibrate_minimises_the_documented_objective(separation, block_cells, monkeypatch):
-    monkeypatch.setattr(calibration, "BLOCK_CELLS", block_cells)
+    monkeypatch.setattr(multinomial, "BLOCK_CELLS", block_cells)
     X, y = make_classification(
         300, 8, n_informative=5, n_classes=3, class_sep=separation, random_state=0
     )

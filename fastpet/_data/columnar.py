@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._threads import ranges
+from .._threads import Cancel, map_in_threads, ranges
 from .._types import Array, Floats
 
 BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 17, 1 << 10  # that are turned from columns into rows at once
@@ -101,11 +101,14 @@ class Columnar:
             column.write(start, end, out)
         return by_column.T
 
-    def toarray(self) -> Array:
+    def toarray(self, n_threads: int = 1) -> Array:
         X = np.empty(self.shape, self.dtype)
+
+        def fill(block: tuple[int, int], _: Cancel | None) -> None:
+            X[slice(*block)] = self.block(*block)
+
         limit = max(BLOCK_CELLS // max(len(self.columns), 1), LEAST_BLOCK_ROWS)
-        for start, end in ranges(self.n_rows, 1, limit):
-            X[start:end] = self.block(start, end)
+        map_in_threads(fill, ranges(self.n_rows, n_threads, limit), n_threads)
         return X
 
     def followed_by(self, X: Array) -> "Columnar":

@@ -99,12 +99,11 @@ def survey_column(
         (raw.distinct, raw.places) if raw.places is not None else factorize(raw.distinct)
     )
     is_declared = bool(categorical or (categorical is None and raw.declared))
-    signals = np.zeros(len(places)) if is_declared or len(cells) <= FEW_TEXTS else signal()
-    sums = [
-        np.bincount(places.astype(np.intp) + 1, x, len(cells) + 1)[1:]
-        for x in (None, signals, signals**2)
-    ]
-    return Survey(None, cells, np.array(sums), is_declared, categorical is None)
+    places, sums = np.add(places, 1, dtype=np.intp), np.zeros((3, len(cells)))
+    sums[0] = np.bincount(places, None, len(cells) + 1)[1:]
+    if not is_declared and len(cells) > FEW_TEXTS:
+        sums[1:] = [np.bincount(places, x, len(cells) + 1)[1:] for x in (signal(), signal() ** 2)]
+    return Survey(None, cells, sums, is_declared, categorical is None)
 
 
 def join_surveys(parts: Sequence[Survey]) -> Survey:

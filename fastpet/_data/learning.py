@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from .._threads import Cancel, local_threads, map_in_threads
 from .._types import Array, Data, Floats, Rows
 from .cells import CATEGORY, EMPTY, as_level, read_cell
 from .columnar import Columnar, Encoded
@@ -20,6 +21,7 @@ from .schema import Schema, Table, join_schemas, naming
 from .sources import Cells, Numbers, Source, as_matrix, factorize, open_source
 
 COLUMNAR_CELLS = 1 << 22  # up to here, a dense copy is small, and quicker to read
+MIN_THREAD_ROWS = 30_000  # in fewer, most of the time is spent with the GIL
 
 
 def open_for_training(X: Data) -> Source:
@@ -63,7 +65,11 @@ def _fields_of(y: Data) -> Any:
 
 
 def _survey(
-    source: Source, categorical_features: Any, y: Data, stays_columnar: bool = False
+    source: Source,
+    categorical_features: Any,
+    y: Data,
+    stays_columnar: bool = False,
+    n_threads: int = 1,
 ) -> tuple[TableSurvey, Any]:
     """And the table's cells: one numeric array, or each column as it was read."""
     (n_rows, n_features), names = source.shape, source.names
@@ -86,15 +92,19 @@ def _survey(
         return TableSurvey(
             schema, {i: empty for i in blank if np.isnan(numeric[:, i]).all()}
         ), numeric
-    surveys, columns, signal = {}, [], cache(partial(_signal_of, y, n_rows))
-    for index, raw in enumerate(source.raw_columns()):
+    signal = cache(partial(_signal_of, y, n_rows))
+
+    def read(item: tuple[int, Any], _: Cancel | None) -> tuple[Survey, Numbers | Cells]:
+        index, raw = item
         with naming(names, index):
             cells, categorical = source.read(raw), None if chosen is None else index in chosen
-            surveys[index] = survey_column(cells, categorical, signal)
+            survey = survey_column(cells, categorical, signal)
         if stays_columnar and not categorical and isinstance(cells, Numbers):
             cells = cells._replace(values=source.without_copy(raw, cells.values))
-        columns.append(cells)
-    return TableSurvey(schema, surveys), columns
+        return survey, cells
+
+    found = map_in_threads(read, list(enumerate(source.raw_columns())), n_threads)
+    return TableSurvey(schema, dict(enumerate(x for x, _ in found))), [x for _, x in found]
 
 
 def survey_table(X: Data, categorical_features: Any, y: Data) -> TableSurvey:
@@ -119,11 +129,13 @@ def learn_table(
     y: Data = None,
     keeps_texts: bool = False,
     may_stay_columnar: bool = False,
+    n_jobs: int | None = 1,
 ) -> Table:
     """Learn a training table's columns, and encode it."""
     source = open_for_training(X)
     stays_columnar = may_stay_columnar and math.prod(source.shape) > COLUMNAR_CELLS
-    survey, cells = _survey(source, categorical_features, y, stays_columnar)
+    n_threads = local_threads(n_jobs) if source.shape[0] >= MIN_THREAD_ROWS else 1
+    survey, cells = _survey(source, categorical_features, y, stays_columnar, n_threads)
     schema = infer_schema([survey], keeps_texts)
     if isinstance(cells, list):
         columns = []
@@ -141,7 +153,7 @@ def learn_table(
     is_single = all(i in schema.categories or _fits_single(x.values) for i, x in enumerate(columns))
     table = Columnar.of(columns, source.shape[0], np.float32 if is_single else np.float64)
     if not stays_columnar:
-        return Table(schema, schema.checked(table.toarray()))
+        return Table(schema, schema.checked(table.toarray(n_threads)))
     for index, column in enumerate(columns):
         if column.values.dtype.kind == "f" and np.isinf(column.values).any():
             schema.refuse_infinity(index)

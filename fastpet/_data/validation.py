@@ -1,5 +1,6 @@
 """Which rows are held out together. All held-out results go by this file."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from .._engine.draws import uniforms
+from .._engine.draws import shuffle
 from .._types import Array, Floats
 from .copies import find_copies
 from .fingerprints import fingerprint_rows
@@ -67,7 +68,8 @@ class Validation:
 
     @property
     def n_units(self) -> int:
-        return int(np.count_nonzero(np.bincount(self.unit_of_rows, self.weights)))
+        totals = self.weights if self.units is None else np.bincount(self.units, self.weights)
+        return int(np.count_nonzero(totals))
 
     @property
     def n_copies(self) -> int:
@@ -93,33 +95,41 @@ class Validation:
             cap = lower
         return self.weights * (cap / np.maximum(totals, cap))[copies]
 
-    def _turns(self, seed: int, labels: Array | None) -> Array:
-        """For each row, its unit's place in a random order, class by class if there are labels."""
-        units, is_counted = self.unit_of_rows, self.weights > 0
-        has_weight = np.bincount(units, is_counted) > 0
-        order = np.flatnonzero(has_weight)
-        order = order[np.argsort(uniforms(seed, len(order)))]
+    def _deal(self, marks_for: Callable[[int], Array], seed: int, labels: Array | None) -> Array:
+        """Put the units in a random order, class by class if there are labels, and deal them
+        their marks. Return each row's. A unit of weight zero has the first."""
+        units, is_counted = self.units, self.weights > 0
+        has_weight = is_counted if units is None else np.bincount(units, is_counted) > 0
+        shuffle(seed, order := np.flatnonzero(has_weight))
         if labels is not None:
-            labels = labels[is_counted]
-            strata = rarest_classes(units[is_counted], len(has_weight), labels, np.bincount(labels))
-            order = order[np.argsort(strata[order], kind="stable")]
-        turns = np.zeros(len(has_weight), np.intp)
-        turns[order] = np.arange(len(order))
-        return turns[units]
+            sizes = np.bincount(labels, is_counted)
+            counted = None if units is None else np.where(is_counted, units, len(has_weight))
+            strata = rarest_classes(counted, len(has_weight) + 1, labels, sizes)
+            order = order.take(np.argsort(strata.take(order), kind="stable"))
+        marks = marks_for(len(order))
+        of_units = np.full(len(has_weight), marks[0])
+        of_units[order] = marks
+        return of_units if units is None else of_units[units]
 
     def folds(self, n_folds: int, seed: int, labels: Array | None = None) -> Array:
         """Each row's fold, at random. Given `labels`, every class is spread evenly."""
-        return self._turns(seed, labels) % n_folds
+        return self._deal(lambda size: np.arange(size) % n_folds, seed, labels)
 
     def hold_out(self, share: float, seed: int, labels: Array | None = None) -> Array:
         """A mask of this share of the units, chosen likewise."""
-        turns = self._turns(seed, labels)
-        return np.floor((turns + 1) * share + 0.5) > np.floor(turns * share + 0.5)
+
+        def evenly(size: int) -> Array:
+            n_before = np.floor(np.arange(size + 1.0) * share + 0.5)
+            return n_before[1:] > n_before[:-1]
+
+        return self._deal(evenly, seed, labels)
 
 
-def rarest_classes(units: Array, n_units: int, labels: Array, sizes: Array) -> Array:
+def rarest_classes(units: Array | None, n_units: int, labels: Array, sizes: Array) -> Array:
     """For each unit, the rarest class among its rows, as a rank in the classes' `sizes`."""
     rarity = np.argsort(np.argsort(sizes, kind="stable")).astype(np.min_scalar_type(len(sizes)))
+    if units is None:  # each row is its own
+        return rarity.take(labels)
     rarest = np.full(n_units, len(sizes), rarity.dtype)
     np.minimum.at(rarest, units, rarity[labels])
     return rarest

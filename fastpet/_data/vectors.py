@@ -92,6 +92,9 @@ def distinct_values(vector: Array, name: str) -> tuple[Array, Array]:
     if vector.dtype.kind in "OUST":
         # Sorting every row's text would take longer than a small fit.
         cells, places = factorize(vector.tolist())
+    elif vector.dtype.kind in "biu" and 0 <= vector.min() <= vector.max() < len(vector):
+        is_present = np.bincount(numbers := vector.astype(np.intp, copy=False)) > 0
+        cells, places = list(np.flatnonzero(is_present)), (np.cumsum(is_present) - 1).take(numbers)
     else:
         distinct = np.unique(vector)
         cells, places = list(distinct), np.searchsorted(distinct, vector)
@@ -108,7 +111,7 @@ def distinct_values(vector: Array, name: str) -> tuple[Array, Array]:
     if not keeps_type and distinct.dtype.kind == "f" and distinct.tolist() != cells:
         distinct = np.array(cells, object)  # integers too large for any one type
     order = np.argsort(distinct)
-    return distinct[order], np.argsort(order).astype(np.int32)[places]
+    return distinct[order], np.argsort(order).astype(np.int32).take(places)
 
 
 def finite_numbers(vector: Array, name: str) -> Floats:

@@ -1,18 +1,21 @@
 """The means and medians of the targets of the rows that reach a tree's nodes."""
 
+cimport cython
 cimport numpy as cnp
 from libc.math cimport fabs
 from libc.stdint cimport int32_t
 
 import numpy as np
 
-from .arrays cimport data_of
-from .nodes cimport Nodes, left_child, nodes_of
+from .arrays cimport copy_of, data_of
+from .filling cimport Filler, narrowed, number_leaves
+from .nodes cimport Nodes
 
 from .nodes import parents, sum_upwards
 
 cnp.import_array()
 
+cdef cnp.dtype INT32 = np.dtype("i4"), FLOAT64 = np.dtype("f8")
 cdef double TIE = 1e-12  # sums this close, relative to their size, are of the same weights
 
 
@@ -23,38 +26,56 @@ cdef inline double mix(double a, double a_weight, double b, double b_weight) noe
     return start + (end - start) * (min(a_weight, b_weight) / (a_weight + b_weight))
 
 
-def leaf_means(nodes, leaves, targets, weights):
-    """Each node's number among the leaves; and for each leaf, the weighted mean of its rows, their
-    weight, their number, and their weighted squared error."""
-    cdef Nodes tree = nodes_of(nodes)
-    cdef Py_ssize_t node, row, n_rows = len(leaves), n_leaves = (tree.size + 1) // 2
-    cdef const int32_t* leaf_of = <int32_t*> data_of(leaves, cnp.NPY_INT32, n_rows)
-    cdef const double* target_of = <double*> data_of(targets, cnp.NPY_FLOAT64, n_rows)
-    cdef const double* weight_of = <double*> data_of(weights, cnp.NPY_FLOAT64, n_rows)
-    results = (
-        np.empty(tree.size, np.int32), np.zeros(n_leaves), np.zeros(n_leaves),
-        np.zeros(n_leaves, np.int32), np.zeros(n_leaves),
-    )
-    cdef int32_t[::1] number_of = results[0], sizes = results[3]
-    cdef double[::1] means = results[1], totals = results[2], squares = results[4]
-    cdef int32_t leaf = 0
-    cdef double old, target, weight
-    cdef bint is_leaf
-    with nogil:
-        for node in range(tree.size):
-            is_leaf = left_child(&tree, node) == node
-            number_of[node] = leaf * is_leaf
-            leaf += is_leaf
-        for row in range(n_rows):
-            target, weight = target_of[row], weight_of[row]
-            if weight > 0 and 0 <= leaf_of[row] < tree.size:
-                leaf = number_of[leaf_of[row]]
-                old = means[leaf]
-                means[leaf] = mix(old, totals[leaf], target, weight)
-                squares[leaf] += weight * (target - old) * (target - means[leaf])
-                totals[leaf] += weight
-                sizes[leaf] += 1
-    return results
+@cython.final
+cdef class Averager(Filler):
+    """The weighted mean of one target in each leaf."""
+
+    cdef const double* targets
+    cdef int32_t* number_of  # each node, among the leaves
+    cdef Py_ssize_t n_nodes
+    cdef double* means       # of each leaf, as are the rest
+    cdef double* totals
+    cdef double* squares
+    cdef int32_t* sizes
+
+    def __init__(self, targets, Py_ssize_t max_nodes):
+        Filler.__init__(self, len(targets), max_nodes)
+        self.owned.append(targets)
+        self.targets = <double*> data_of(targets, cnp.NPY_FLOAT64, self.n_rows)
+        self.number_of = <int32_t*> self.take(max_nodes, sizeof(int32_t))
+        self.means = <double*> self.take(max_nodes // 2 + 1, sizeof(double))
+        self.totals = <double*> self.take(max_nodes // 2 + 1, sizeof(double))
+        self.squares = <double*> self.take(max_nodes // 2 + 1, sizeof(double))
+        self.sizes = <int32_t*> self.take(max_nodes // 2 + 1, sizeof(int32_t))
+
+    cdef int fill(
+        self, const Nodes* tree, const int32_t* leaves, const double* weights
+    ) except -1 nogil:
+        cdef Py_ssize_t row, leaf, n_leaves = number_leaves(tree, self.number_of)
+        cdef double old, target, weight
+        self.n_nodes = tree.size
+        for leaf in range(n_leaves):
+            self.means[leaf] = self.totals[leaf] = self.squares[leaf] = self.sizes[leaf] = 0
+        for row in range(self.n_rows):
+            target, weight = self.targets[row], weights[row] if weights else 1
+            if weight > 0 and 0 <= leaves[row] < tree.size:
+                leaf = self.number_of[leaves[row]]
+                old = self.means[leaf]
+                self.means[leaf] = mix(old, self.totals[leaf], target, weight)
+                self.squares[leaf] += weight * (target - old) * (target - self.means[leaf])
+                self.totals[leaf] += weight
+                self.sizes[leaf] += 1
+        return 0
+
+    def results(self):
+        """Each node's number among the leaves; and for each leaf, the weighted mean of its rows,
+        their weight, their number, and their weighted squared error."""
+        cdef Py_ssize_t n_leaves = (self.n_nodes + 1) // 2
+        return (
+            copy_of(self.number_of, self.n_nodes, INT32), copy_of(self.means, n_leaves, FLOAT64),
+            copy_of(self.totals, n_leaves, FLOAT64), narrowed(self.sizes, n_leaves),
+            copy_of(self.squares, n_leaves, FLOAT64),
+        )
 
 
 def node_medians(nodes, const int32_t[::1] leaves, const double[::1] targets, weights):

@@ -1,7 +1,7 @@
 """Random streams that stay the same in every release, so that a seed stands for a bootstrap."""
 
 cimport numpy as cnp
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 import numpy as np
@@ -12,26 +12,42 @@ from .splitmix cimport random_below, random_unit
 cnp.import_array()
 
 
+cdef bint count_in_bytes(
+    uint64_t seed, Py_ssize_t n_items, Py_ssize_t n_draws, uint8_t* counts
+) noexcept nogil:
+    """Which stay in the cache. False if one was too small."""
+    cdef Py_ssize_t _, item
+    cdef uint32_t total = 0
+    memset(counts, 0, n_items)
+    for _ in range(n_draws):
+        counts[random_below(&seed, n_items)] += 1
+    for item in range(n_items):
+        total += counts[item]
+    return total == n_draws
+
+
+cdef void count_into(
+    uint64_t seed, Py_ssize_t n_items, Py_ssize_t n_draws, uint8_t* scratch, double* counts
+) noexcept nogil:
+    cdef Py_ssize_t _, item
+    if count_in_bytes(seed, n_items, n_draws, scratch):
+        for item in range(n_items):
+            counts[item] = scratch[item]
+    else:
+        memset(counts, 0, n_items * sizeof(double))
+        for _ in range(n_draws):
+            counts[random_below(&seed, n_items)] += 1
+
+
 def count_draws(uint64_t seed, Py_ssize_t n_items, Py_ssize_t n_draws):
     """How often each item comes up in even draws with replacement."""
     if not 0 < n_items < 1LL << 32:
         raise ValueError(f"Cannot draw from {n_items} items.")
-    result, narrow = np.empty(n_items), np.empty(n_items, np.uint8)  # which stays in the cache
+    result, narrow = np.empty(n_items), np.empty(n_items, np.uint8)
     cdef double* counts = <double*> output_of(result, cnp.NPY_FLOAT64, n_items)
     cdef uint8_t* low_bytes = <uint8_t*> output_of(narrow, cnp.NPY_UINT8, n_items)
-    cdef uint64_t state = seed
-    cdef Py_ssize_t _, item, total = 0
     with nogil:
-        memset(low_bytes, 0, n_items)
-        for _ in range(n_draws):
-            low_bytes[random_below(&state, n_items)] += 1
-        for item in range(n_items):
-            counts[item] = low_bytes[item]
-            total += low_bytes[item]
-        if total < n_draws:  # a byte was too small, so count again
-            memset(counts, 0, n_items * sizeof(double))
-            for _ in range(n_draws):
-                counts[random_below(&seed, n_items)] += 1
+        count_into(seed, n_items, n_draws, low_bytes, counts)
     return result
 
 
@@ -44,3 +60,14 @@ def uniforms(uint64_t seed, Py_ssize_t size):
         for i in range(size):
             values[i] = random_unit(&seed)
     return result
+
+
+def shuffle(uint64_t seed, Py_ssize_t[::1] items):
+    """In place, by the method of Fisher and Yates."""
+    cdef Py_ssize_t i, other
+    if items.shape[0] >= 1LL << 32:
+        raise ValueError(f"Cannot shuffle {items.shape[0]} items.")
+    with nogil:
+        for i in range(1, items.shape[0]):
+            other = random_below(&seed, i + 1)
+            items[i], items[other] = items[other], items[i]

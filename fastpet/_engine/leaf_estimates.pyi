@@ -1,17 +1,22 @@
-from typing import Any
+from typing import Any, Self, final
 
 from .._types import Array, Floats
 
+@final
+class Addition:
+    def __init__(
+        self, table: Any, rows: Array, leaves: Array, units: Array | None, scale: float
+    ) -> None: ...
+    def as_counts(
+        self, labels: Array, weights: Floats | None, spans: Array | None, mass: float | None
+    ) -> Self: ...
+
 def add_left_out(
-    table: Any,
-    rows: Array,
-    leaves: Array,
-    spans: Array | None,
-    labels: Array,
-    weights: Floats | None,
-    mass: float | None,
-    scale: float,
-    sums: Floats,
+    additions: list[Addition],
+    first_unit: int,
+    stop_unit: int,
+    of_trees: Floats,
     pooled: Floats | None,
+    weights: Floats | None,
 ) -> None: ...
 def votes(table: Any) -> Floats: ...

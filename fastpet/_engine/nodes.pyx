@@ -20,6 +20,7 @@ TERM = np.dtype(
     [("coefficient", "f8"), ("centre", "f8"), ("feature", "i4"), ("is_level", "i4")], align=True
 )
 RECODING = np.dtype([("column", "i4"), ("kind", "i4"), ("start", "i4"), ("size", "i4")])
+NO_KINDS = np.empty(0, np.uint8)
 
 
 cdef Nodes nodes_of(cnp.ndarray array) except *:
@@ -106,6 +107,24 @@ def pack(is_split, tests, thresholds):
         <uint32_t*> data_of(tests, cnp.NPY_UINT32, n_splits),
         <double*> data_of(thresholds, cnp.NPY_FLOAT64, n_splits),
     ))
+
+
+def mark_columns(splits, is_read):
+    """Set a mask for each of the table's columns that a tree reads."""
+    cdef Splits tree = splits_of(splits, NO_KINDS)
+    cdef size_t feature, n_columns = len(is_read)
+    cdef uint8_t* marks = <uint8_t*> output_of(is_read, cnp.NPY_BOOL, n_columns)
+    cdef Py_ssize_t i
+    for i in range(tree.nodes.size):
+        feature = feature_of(node_at(&tree.nodes, i))
+        if feature < n_columns:
+            marks[feature] |= left_child(&tree.nodes, i) != i
+    for i in range(tree.n_recodings):
+        if <size_t> tree.recodings[i].column < n_columns:
+            marks[tree.recodings[i].column] = True
+    for i in range(splits.terms.size):
+        if <size_t> tree.terms[i].feature < n_columns:
+            marks[tree.terms[i].feature] = True
 
 
 def depths(nodes):

@@ -75,6 +75,11 @@ class Bagging:
     def leaves_rows_out(self) -> bool:
         return self.method in ("bootstrap", "subsample", "halves", "gaussian")
 
+    @property
+    def is_plain_bootstrap(self) -> bool:
+        """Of single rows, which the grower can draw itself."""
+        return self.method == "bootstrap" and self.units is None and self.strata is None
+
     def keeps_together(self, groups: Array) -> bool:
         """Whether no group's rows are drawn apart."""
         is_drawn = self.unit_of_rows() < self.n_units

@@ -13,24 +13,20 @@ has q = p.
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from .._threads import Cancel, local_threads, map_in_threads, stream_in_threads
+from .._threads import local_threads
 from .._types import Array, Floats, State
 from .links import SMOOTHING, over_classes, softmax
+from .multinomial import Multinomial
 from .state.arrays import read_reals
 
 SLOPE_PENALTIES, OFFSET_PENALTY = (1.0, 2.0, 0.5, 0.5), 4.0  # the penalty's second derivatives
 MAX_TOTAL_WEIGHT = 1e10  # beyond it, rounding would swallow the penalty
-BLOCK_CELLS = 1 << 14  # rows times classes that stay in cache
 MAX_STEPS = 200
-MAX_THREADS = 2  # NumPy's calls on a block are short, so two already wait for the GIL
 TOLERANCE = 0.1  # on the last step, in squared standard errors; it leaves about its square
-
-Block = tuple[Floats, Array, Floats]  # some rows' inputs, labels and weights
 
 
 class Curve(NamedTuple):
@@ -103,49 +99,15 @@ def _inputs(frequencies: Floats, pooled: Floats) -> Floats:
     return inputs
 
 
-def _log_loss(point: Floats, block: Block, _: Cancel | None) -> list[Floats]:
-    """Some rows' summed loss, with its gradient and Hessian in the slopes and offsets."""
-    inputs, labels, weights = block
-    n_slopes, n_classes, n_rows = inputs.shape
-    truth = labels, np.arange(n_rows)
-    scores = np.einsum("s,skn->kn", point[:n_slopes], inputs)
-    scores += point[n_slopes:, np.newaxis]
-    scores -= scores.max(axis=0)
-    probabilities = np.exp(scores)
-    totals = probabilities.sum(axis=0)
-    probabilities /= totals
-    loss = ((np.log(totals) - scores[truth]) * weights).sum()
-
-    # The gradient is the inputs expected less those observed, and the Hessian their covariance.
-    centred = inputs - np.einsum("skn,kn->sn", inputs, probabilities)[:, np.newaxis]
-    weighted = probabilities * weights
-    expected, spread = weighted.sum(axis=1), centred * weighted
-    gradient = np.append(
-        -(centred[:, *truth] * weights).sum(axis=1),
-        expected - np.bincount(labels, weights, n_classes),
-    )
-    hessian = np.empty((len(point), len(point)))
-    hessian[:n_slopes, :n_slopes] = np.einsum("skn,tkn->st", spread, centred)
-    hessian[:n_slopes, n_slopes:] = mixed = spread.sum(axis=2)
-    hessian[n_slopes:, :n_slopes] = mixed.T
-    hessian[n_slopes:, n_slopes:] = np.diag(expected) - weighted @ probabilities.T
-    return [loss, gradient, hessian]
-
-
-def _minimise(
-    blocks: list[Block], penalties: Floats, neutral: Floats, point: Floats, n_threads: int
-) -> Floats:
+def _minimise(loss: Multinomial, penalties: Floats, neutral: Floats, point: Floats) -> Floats:
     """Newton's method from `point`, halving any step that does not descend."""
-    lowest: Any = np.inf
-    step = np.zeros(len(point))
+    lowest, step = np.inf, np.zeros(len(point))
     for _ in range(MAX_STEPS):
         trial = point - step
+        value, gradient, hessian = loss.at(trial, wants_hessian=True)
         pull = penalties * (trial - neutral)
-        value = pull @ (trial - neutral) / 2
-        gradient = pull
-        hessian = np.diag(penalties)
-        for terms in stream_in_threads(partial(_log_loss, trial), blocks, n_threads):
-            value, gradient, hessian = map(np.add, (value, gradient, hessian), terms)
+        value, gradient = value + pull @ (trial - neutral) / 2, gradient + pull
+        hessian += np.diag(penalties)
         if value > lowest:
             step /= 2
             continue
@@ -168,27 +130,21 @@ def learn_curve(
     (rows,), n_classes = weights.nonzero(), frequencies.shape[1]
     # Weights that average under 1 are shares, not fewer rows: the penalty must not swamp them.
     weights = weights / weights.sum() * np.clip(weights.sum(), len(rows), MAX_TOTAL_WEIGHT)
-    n_blocks = max(min(len(rows) * n_classes // BLOCK_CELLS, len(rows) // n_classes), 1)
-    n_threads = min(local_threads(n_jobs), MAX_THREADS)
 
-    def read_block(first: int, _: Cancel | None) -> Block:
-        some = rows[first::n_blocks]
-        return _inputs(frequencies[some], pooled[some]), labels[some], weights[some]
+    def inputs_of(some: Array) -> Floats:
+        return _inputs(frequencies[some], pooled[some])
 
-    blocks = map_in_threads(read_block, range(n_blocks), n_threads)
+    loss = Multinomial.of(inputs_of, labels, weights, n_classes, local_threads(n_jobs))
     neutral = np.r_[1.0, np.zeros(len(SLOPE_PENALTIES) - 1 + n_classes)]
     penalties = np.r_[SLOPE_PENALTIES, np.full(n_classes, OFFSET_PENALTY)]
     others = slice(1, len(SLOPE_PENALTIES))
     if keeps_order:
         penalties[others] = 1e6 * MAX_TOTAL_WEIGHT
-    point = _minimise(
-        blocks[: n_blocks // 8], penalties, neutral, neutral, n_threads
-    )  # a cheap start
-    point = _minimise(blocks, penalties, neutral, point, n_threads)
+    cheaper = loss._replace(blocks=loss.blocks[: len(loss.blocks) // 8])
+    point = _minimise(loss, penalties, neutral, _minimise(cheaper, penalties, neutral, neutral))
     if keeps_order:
         point[0], point[others] = max(point[0], 0), 0
-    loss = sum(x[0] for x in stream_in_threads(partial(_log_loss, point), blocks, n_threads))
     with np.errstate(divide="ignore"):
         plain_loss = -np.log(frequencies[rows, labels[rows]]) @ weights[rows]
     slopes, offsets = np.split(point, [len(SLOPE_PENALTIES)])
-    return Curve(slopes, offsets, bool(loss < plain_loss))
+    return Curve(slopes, offsets, bool(loss.at(point)[0] < plain_loss))

@@ -1,15 +1,17 @@
 """What one tree's leaves keep: counts of classes, vectors of numbers, or their rows' targets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine.averaging import leaf_means
-from .._engine.leaf_estimates import add_left_out
+from .._engine.averaging import Averager
+from .._engine.counting import Counter
+from .._engine.filling import Filler
+from .._engine.leaf_estimates import Addition
 from .._printing import printable
 from .._types import Array, Floats, State
 from .own_labels import LeftOut, removals
@@ -18,9 +20,6 @@ from .splits import Splits
 from .state.arrays import require
 from .state.tallies import notes_from_state, notes_to_state, tallies_from_state, tallies_to_state
 from .tallies import Labels, Tallies, count_leaves
-
-# For each output, rows by its columns: sums over trees, and the pooled counts if they are wanted.
-Sums = list[tuple[Floats, Floats | None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +31,11 @@ class Leaves(ABC):
     readout: ClassVar[Readout]  # unless another is asked for
 
     @abstractmethod
-    def add_left_out(
-        self, sums: Sums, splits: Splits, left_out: LeftOut, readout: Readout, weight: float
-    ) -> None:
-        """Add the predictions of rows that the tree never drew, without their own targets."""
+    def additions(
+        self, splits: Splits, left_out: LeftOut, readout: Readout, weight: float
+    ) -> list[list[Addition]]:
+        """For each output, the predictions of rows that the tree never drew, without their own
+        targets."""
 
     @abstractmethod
     def describe(self, held: Array, predicted: sp.csr_array, names: Any, digits: int) -> str:
@@ -68,8 +68,11 @@ def _for_each_leaf(state: State | None, splits: list[Splits]) -> list[Any]:
     return notes_from_state(state, [(tree.n_leaves,) for tree in splits])
 
 
-def _narrowed(sizes: Array) -> Array:
-    return sizes.astype(np.min_scalar_type(sizes.max()))
+class Filling(NamedTuple):
+    """A kernel that the grower can run on each tree, and the way from its results to `Leaves`."""
+
+    kernel: Filler
+    leaves_of: Callable[[Splits], Leaves]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,22 +86,32 @@ class Counts(Leaves):
     def of(
         cls, splits: Splits, leaves: Array, classes: Sequence[Labels], weights: Floats | None
     ) -> "Counts":
-        tallies = tuple(count_leaves(splits, leaves, labels, weights) for labels in classes)
-        if weights is None:
-            return cls(tallies)
-        _, _, _, sizes, _ = leaf_means(splits.nodes, leaves, weights, weights)
-        return cls(tallies, _narrowed(sizes))
+        first = cls.filling(classes[0], splits.n_nodes, weights is not None)
+        first.kernel.run(splits.nodes, leaves, weights)
+        filled = first.leaves_of(splits)
+        others = (count_leaves(splits, leaves, labels, weights) for labels in classes[1:])
+        return cls((*filled.tallies, *others), filled.sizes)
 
-    def add_left_out(
-        self, sums: Sums, splits: Splits, left_out: LeftOut, readout: Readout, weight: float
-    ) -> None:
+    @classmethod
+    def filling(cls, labels: Labels, max_nodes: int, is_weighted: bool) -> Filling:
+        kernel = Counter(*labels, max_nodes, is_weighted)
+        return Filling(
+            kernel,
+            lambda splits: cls((Tallies(*kernel.tallies(splits.nodes)),), kernel.leaf_sizes()),
+        )
+
+    def additions(
+        self, splits: Splits, left_out: LeftOut, readout: Readout, weight: float
+    ) -> list[list[Addition]]:
         own = None if left_out.counted == "in_bag" else left_out.weights
-        for outs, tallies, labels in zip(sums, self.tallies, left_out.classes, strict=True):
+
+        def of_output(tallies: Tallies, labels: Labels) -> Iterator[Addition]:
             mass = None if isinstance(readout, Vote) else readout.mass_for(labels.n_classes)
             for counts, rows, spans in removals(splits, tallies, labels, left_out):
-                add_left_out(
-                    counts, rows, left_out.leaves, spans, labels.of_row, own, mass, weight, *outs
-                )
+                addition = Addition(counts, rows, left_out.leaves, left_out.groups, weight)
+                yield addition.as_counts(labels.of_row, own, spans, mass)
+
+        return list(map(list, map(of_output, self.tallies, left_out.classes)))
 
     def describe(self, held: Array, predicted: sp.csr_array, names: Any, digits: int) -> str:
         counts = self.tallies[0].as_sparse(len(names))[held].sum(axis=0)
@@ -125,23 +138,32 @@ class Vectors(Leaves):
     @classmethod
     def of_means(cls, splits: Splits, leaves: Array, values: Floats, weights: Floats) -> "Vectors":
         """`values` is outputs by rows."""
-        found = [leaf_means(splits.nodes, leaves, of_output, weights) for of_output in values]
-        of_node, means, totals, sizes, _ = found[0]
+        averagers = (Averager(of_output, splits.n_nodes) for of_output in values)
+        return cls._of_results([x.run(splits.nodes, leaves, weights).results() for x in averagers])
+
+    @classmethod
+    def filling(cls, values: Floats, max_nodes: int) -> Filling:
+        kernel = Averager(values, max_nodes)
+        return Filling(kernel, lambda splits: cls._of_results([kernel.results()]))
+
+    @staticmethod
+    def _of_results(found: list[tuple[Array, Floats, Floats, Array, Floats]]) -> "Vectors":
+        of_node, means, totals, sizes, losses = found[0]
         first = Tallies.of_numbers(of_node, means, totals)
-        tallies = tuple(first._replace(amounts=means) for _, means, *_ in found)
-        losses = sum(squares for *_, squares in found) / len(found)
-        return Vectors(tallies, _narrowed(sizes), np.asarray(losses))
+        others = (first._replace(amounts=means) for _, means, *_ in found[1:])
+        if found[1:]:
+            losses = sum((squares for *_, squares in found[1:]), losses) / len(found)
+        return Vectors((first, *others), sizes, losses)
 
     def with_numbers(self, numbers: Any) -> Self:
         """`numbers` is outputs by leaves."""
         return replace(self, tallies=tuple(self.tallies[0]._replace(amounts=x) for x in numbers))
 
-    def add_left_out(
-        self, sums: Sums, splits: Splits, left_out: LeftOut, readout: Readout, weight: float
-    ) -> None:
-        leaves = left_out.leaves[left_out.rows]
-        for (numbers, _), tallies in zip(sums, self.tallies, strict=True):
-            numbers[left_out.rows, 0] += weight * tallies.numbers_at(leaves)
+    def additions(
+        self, splits: Splits, left_out: LeftOut, readout: Readout, weight: float
+    ) -> list[list[Addition]]:
+        places = left_out.rows, left_out.leaves, left_out.groups
+        return [[Addition(tallies, *places, weight)] for tallies in self.tallies]
 
     def describe(self, held: Array, predicted: sp.csr_array, names: Any, digits: int) -> str:
         totals = self.tallies[0].totals[held]

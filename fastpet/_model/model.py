@@ -14,6 +14,7 @@ from .._data.batches import LazyTable
 from .._data.features import Feature, Features, Words
 from .._data.schema import Schema
 from .._data.sources import is_lazy
+from .._engine.nodes import mark_columns
 from .._types import Array, Data, Floats, Reader, Rows
 from .blocks import in_blocks
 from .calibration import Calibration
@@ -100,9 +101,7 @@ class Model:
         is_read = np.zeros(self.features.wide.n_features, bool)
         spread = self.intervals and self.intervals.spread
         for tree in self.all_trees.trees + (spread.trees if spread else ()):
-            splits = tree.splits
-            features = np.r_[splits.features[~splits.is_leaf], splits.terms["feature"].ravel()]
-            is_read[features[features < len(is_read)]] = is_read[splits.recodings["column"]] = True
+            mark_columns(tree.splits, is_read)
         for feature in self.made:
             is_read[list(feature.columns)] |= not isinstance(feature, Words)
         return is_read[: self.schema.n_features]

@@ -13,7 +13,7 @@ from .tallies import Labels, Tallies, count_leaves
 class LeftOut(NamedTuple):
     """The training rows that one tree never drew."""
 
-    rows: Array
+    rows: Array  # by group, if there are groups
     counted: str  # whose targets the tree's leaves hold, as `estimation_set` names them
 
     # Of every training row.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine import counting
+from .._engine.counting import Counter
 from .._engine.leaf_estimates import votes
 from .._engine.nodes import sum_upwards
 from .._types import Array, Floats
@@ -96,11 +96,8 @@ def count_leaves(
     weights: Floats | None,
     sources: Array | None = None,
 ) -> Tallies:
-    return Tallies(
-        *counting.count_leaves(
-            splits.nodes, leaves, labels.of_row, weights, labels.order, labels.n_classes, sources
-        )
-    )
+    counter = Counter(*labels, splits.n_nodes).run(splits.nodes, leaves, weights)
+    return Tallies(*counter.tallies(splits.nodes, sources))
 
 
 def tally_counts(splits: Splits, counts: sp.sparray) -> Tallies:

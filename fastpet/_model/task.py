@@ -11,7 +11,7 @@ import numpy as np
 from .._data.vectors import finite_numbers, read_columns
 from .._engine.draws import uniforms
 from .._types import Array, Data, Floats, State
-from .leaves import Leaves, Vectors
+from .leaves import Filling, Leaves, Vectors
 from .links import IDENTITY, Link
 from .metrics import OF_NUMBERS, Metric
 from .splits import Splits
@@ -96,6 +96,10 @@ class Task(ABC):
     @abstractmethod
     def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Leaves:
         """What the leaves keep of the rows of positive weight."""
+
+    def filling(self, target: Target, max_nodes: int, is_weighted: bool) -> Filling | None:
+        """The same, as a kernel that the grower runs itself; None if it takes more than one."""
+        return None
 
     def totals(self, target: Target) -> tuple[Floats, ...]:
         """For each output of the leaves, the rows' weight in each of its columns."""

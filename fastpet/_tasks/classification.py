@@ -12,7 +12,7 @@ from .._data import labels as reading
 from .._data.vectors import read_columns
 from .._engine.draws import uniforms
 from .._engine.nodes import sum_upwards
-from .._model.leaves import Counts
+from .._model.leaves import Counts, Filling
 from .._model.metrics import OF_CLASSES, Metric
 from .._model.readouts import ESTIMATES, Readout
 from .._model.splits import Splits
@@ -116,6 +116,11 @@ class Classification(Task):
     def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Counts:
         are_ones = weights is target.weights and target.is_unweighted
         return Counts.of(splits, leaves, target.classes, None if are_ones else weights)
+
+    def filling(self, target: Target, max_nodes: int, is_weighted: bool) -> Filling | None:
+        if self.n_outputs > 1:
+            return None
+        return Counts.filling(target.classes[0], max_nodes, is_weighted)
 
     def constrained(self, directions: Array) -> Array | None:
         found = super().constrained(directions)

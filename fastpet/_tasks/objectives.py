@@ -94,13 +94,14 @@ class Objective(ABC):
     ) -> float:
         """The weighted sum of some rows' losses."""
         if self.formula:
-            losses = kernel.find_losses(*self.formula, y, scores, rows.astype(np.intp, copy=False))
-        else:
-            losses = self.of_rows(y[..., rows], scores.take(rows, axis=1))
+            return kernel.total_loss(*self.formula, y, scores, rows, weights)
+        losses = self.of_rows(y[..., rows], scores.take(rows, axis=1))
         return float(np.einsum("i,i", losses, weights))
 
-    def steps(self, kernel: Kernel, y: Floats, scores: Floats, weights: Floats) -> Floats:
-        """The best value for each node of the kernel's last tree, if it refits them."""
+    def steps(
+        self, kernel: Kernel, tree: int, y: Floats, scores: Floats, weights: Floats
+    ) -> Floats:
+        """The best value for each node of one of the kernel's last trees, if it refits them."""
         raise NotImplementedError
 
 
@@ -134,8 +135,10 @@ class Quantile(Objective):
     def formula(self) -> tuple[str, float]:
         return "quantile", self.level
 
-    def steps(self, kernel: Kernel, y: Floats, scores: Floats, weights: Floats) -> Floats:
-        return kernel.quantiles(y, scores, self.level)
+    def steps(
+        self, kernel: Kernel, tree: int, y: Floats, scores: Floats, weights: Floats
+    ) -> Floats:
+        return kernel.quantiles(tree, y, scores, self.level)
 
 
 @dataclass(frozen=True)
@@ -170,10 +173,12 @@ class Huber(AbsoluteError):
     def formula(self) -> tuple[str, float]:
         return "huber", float(self.delta or 1)
 
-    def steps(self, kernel: Kernel, y: Floats, scores: Floats, weights: Floats) -> Floats:
+    def steps(
+        self, kernel: Kernel, tree: int, y: Floats, scores: Floats, weights: Floats
+    ) -> Floats:
         """One step towards the least loss (Friedman, 2001), from a leaf's median if that is far."""
         assert self.delta is not None
-        medians, leaves = super().steps(kernel, y, scores, weights), kernel.leaves()
+        medians, leaves = super().steps(kernel, tree, y, scores, weights), kernel.leaves(tree)
         starts = medians * (np.abs(medians) > self.delta)
         rests = y - scores - starts[leaves]
         shares = weights * self.delta / np.maximum(np.abs(rests), self.delta)  # far rows weigh less

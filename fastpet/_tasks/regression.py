@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from .._data.vectors import finite_numbers, read_columns
 from .._engine.averaging import node_medians
 from .._engine.nodes import parents, sum_upwards
-from .._model.leaves import Vectors
+from .._model.leaves import Filling, Vectors
 from .._model.monotonic import means_below
 from .._model.splits import Splits
 from .._model.state.arrays import require
@@ -55,6 +55,12 @@ class Regression(Task):
     def fill(self, splits: Splits, leaves: Array, target: Target, weights: Floats) -> Vectors:
         assert target.values is not None
         return Vectors.of_means(splits, leaves, target.values, weights)
+
+    def filling(self, target: Target, max_nodes: int, is_weighted: bool) -> Filling | None:
+        if self.n_targets > 1 or type(self) is not Regression:  # whose leaves keep more than means
+            return None
+        assert target.values is not None
+        return Vectors.filling(target.values[0], max_nodes)
 
     def divergences(self, means: Floats, centres: Floats) -> Floats:
         """What rows lose by being predicted `centres`, and not their own `means`."""

@@ -5,9 +5,11 @@ ranked for it. A builder follows a plan in one thread.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._engine import grower_class
 from .._model.bags import Bagging, draw_subspace
@@ -23,6 +25,7 @@ from .recipe import Recipe
 from .table import RankedTable, rank_table
 
 LIGHT_SHARE = 2.0**-24  # of the total weight; a lighter row would keep under six bits
+WAVE_CELLS, WAVE_TREES = 1 << 22, 8  # rows times trees; and at least so many trees a thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,13 @@ class Plan:
             ranked = ranked.standardised(is_counted)
         return cls(recipe, table.rows, ranked, target, bagging, validation.units, columns)
 
+    @cached_property
+    def wave_size(self) -> int:
+        """How many trees' leaves wait for the out-of-bag sums, at most."""
+        return max(
+            WAVE_CELLS // self.bagging.n_rows, WAVE_TREES * local_threads(self.recipe.n_jobs)
+        )
+
     def forest_of(self, trees: list[Tree], tree_weights: Floats | None = None) -> Forest:
         """Their weighted mean."""
         tree_weights = np.ones(len(trees)) if tree_weights is None else tree_weights
@@ -96,58 +106,93 @@ def _needs_wide_sums(plan: Plan) -> bool:
 
 
 class TreeBuilder:
-    """Keeps the kernel's scratch memory from tree to tree."""
+    """Keeps the kernel's scratch memory from tree to tree.
 
-    def __init__(self, plan: Plan, cancel: Cancel | None = None) -> None:
-        self.plan, self.cancel = plan, cancel
-        self.kernel = grower_class(_needs_wide_sums(plan))(
-            plan.table, plan.target, plan.recipe.rules, cancel
+    In the usual case, one call of the kernel draws the bag, grows the tree, carries the other rows
+    down it and fills its leaves. Python stands in for each step that a recipe needs done otherwise.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        recipe, table, target = plan.recipe, plan.table, plan.target
+        counts_bag = recipe.estimation_set == "in_bag"
+        needs_all = plan.reports_leaves or not counts_bag
+        carries = needs_all and not (sp.issparse(table.X) or recipe.rules.n_terms)
+        self.plan = plan
+        self.kernel = grower_class(_needs_wide_sums(plan))(table, target, recipe.rules, carries)
+        # A row of weight zero has no codes of its own.
+        self.routes_rest = needs_all and not (carries and target.weights.all())
+        self.kernel_draws = plan.bagging.is_plain_bootstrap and not (
+            table.levels or recipe.reweigh or recipe.estimation_set in ("honest", "out_of_bag")
         )
+        self.filling = None
+        if (counts_bag and not recipe.reweigh) or (carries and recipe.estimation_set == "all"):
+            is_weighted = counts_bag or not target.is_unweighted
+            self.filling = target.task.filling(target, 2 * len(target.weights), is_weighted)
+        if self.filling:
+            self.kernel.fill_with(self.filling.kernel, counts_bag)
+        elif counts_bag:
+            self.kernel_draws = False  # as Python needs the bag's weights
 
-    def split(self, seed: int, weights: Floats) -> tuple[Splits, Floats, Array]:
-        """The splits, each column's decrease in impurity, and each row's leaf or -1."""
+    def _split(
+        self, seed: int, weights: Floats | None, cancel: Cancel | None
+    ) -> tuple[Splits, Array, Floats]:
+        """The splits, their columns, and the decrease in impurity due to each of those."""
         plan, table, size = self.plan, self.plan.table, self.plan.recipe.subspace_size
-        orders = order_levels(
-            table, plan.target, plan.groups, weights, seed, plan.recipe.is_one_tree
-        )
-        features = plan.columns
+        features, orders = plan.columns, None
+        if weights is not None and table.levels:
+            how = plan.groups, weights, seed, plan.recipe.is_one_tree
+            orders = order_levels(table, plan.target, *how)
         if table.levels and plan.target.task.is_supervised:
             # With no order, a tree would peel such a column's levels off one at a time.
-            crowded = [x.column for x in table.levels if x.size > MAX_CODES]
-            unordered = np.setdiff1d(crowded, orders.columns if orders else [])
-            features = features[~np.isin(features, unordered)]
+            crowded = {x.column for x in table.levels if x.size > MAX_CODES}
+            if unordered := crowded.difference(orders.columns.tolist() if orders else []):
+                features = features[~np.isin(features, list(unordered))]
         if size:
             features = features[draw_subspace(seed, len(features), size)]
-        nodes, terms, decreases, leaves = self.kernel.grow(
-            weights, seed, features if len(features) < len(table.kinds) else None, orders
+        nodes, terms, used, decreases = self.kernel.grow(
+            plan.bagging.n_draws if weights is None else weights,
+            seed,
+            features if len(features) < len(table.kinds) else None,
+            orders,
+            cancel,
         )
         splits = Splits(nodes, terms)
-        return orders.attach(splits, len(table.kinds)) if orders else splits, decreases, leaves
+        return orders.attach(splits, len(table.kinds)) if orders else splits, used, decreases
 
-    def grow(self, seed: int, draws: Floats | None = None) -> Grown:
-        """Grow a tree on the target's weights times `draws`, by default those of the bagging."""
-        plan, recipe, target = self.plan, self.plan.recipe, self.plan.target
-        draws = plan.bagging.draws(seed) if draws is None else draws.astype(np.float64)
-        needs_left_out = plan.reports_leaves or recipe.estimation_set == "out_of_bag"
-        left_out = draws == 0 if needs_left_out else None
+    def _weigh(self, seed: int, draws: Floats) -> tuple[Floats, Floats, Array]:
+        """The weights to grow on and to count, and a mask of the rows that were never drawn."""
+        plan, recipe, target, left_out = self.plan, self.plan.recipe, self.plan.target, draws == 0
         in_bag = plan.bagging.weigh_in_place(draws, target)
-        weights = recipe.reweigh(target.y, in_bag) if recipe.reweigh else in_bag
         if recipe.estimation_set == "honest":
             weights = in_bag * plan.bagging.halve(in_bag, seed)
-        splits, decreases, leaves = self.split(seed, weights)
-
-        if recipe.estimation_set != "in_bag" or plan.reports_leaves:
-            splits.leaves_of(plan.table.rows, plan.table.kinds, self.cancel, leaves)
-        counted = in_bag if recipe.estimation_set == "in_bag" else target.weights
+            return weights, in_bag - weights, left_out
+        weights = recipe.reweigh(target.y, in_bag) if recipe.reweigh else in_bag
         if recipe.estimation_set == "out_of_bag":
-            counted = counted * left_out
-        elif recipe.estimation_set == "honest":
-            counted = in_bag - weights
-        filled = target.task.fill(splits, leaves, target, counted)
+            return weights, target.weights * left_out, left_out
+        return weights, in_bag if recipe.estimation_set == "in_bag" else target.weights, left_out
 
-        (used,) = (decreases > 0).nonzero()
-        tree = Tree(splits, filled, used, decreases[used], seed)
-        return Grown(tree, leaves, left_out) if plan.reports_leaves else Grown(tree)
+    def grow(self, seed: int, draws: Floats | None = None, cancel: Cancel | None = None) -> Grown:
+        """Grow a tree on the target's weights times `draws`, by default those of the bagging."""
+        plan, target = self.plan, self.plan.target
+        weights, counted, left_out = None, target.weights, None
+        if draws is not None or not self.kernel_draws:
+            draws = plan.bagging.draws(seed) if draws is None else draws.astype(np.float64)
+            weights, counted, left_out = self._weigh(seed, draws)
+        splits, used, decreases = self._split(seed, weights, cancel)
+        if self.filling and not plan.reports_leaves:
+            return Grown(Tree(splits, self.filling.leaves_of(splits), used, decreases, seed))
+
+        leaves = self.kernel.leaves()
+        if self.routes_rest:
+            splits.leaves_of(plan.table.rows, plan.table.kinds, cancel, leaves)
+        if self.filling:
+            filled = self.filling.leaves_of(splits)
+        else:
+            filled = target.task.fill(splits, leaves, target, counted)
+        tree = Tree(splits, filled, used, decreases, seed)
+        if not plan.reports_leaves:
+            return Grown(tree)
+        return Grown(tree, leaves, self.kernel.left_out() if left_out is None else left_out)
 
 
 def replay(plan: Plan, tree: Tree) -> Grown:

@@ -112,8 +112,6 @@ def order_levels(
     In an ensemble, a row of a rare level is placed by the level's rows in other folds, or the
     trees would learn to read its own target from its place. A tree that `is_alone` fits its rows.
     """
-    if not table.levels:
-        return None
     weights = Validation(weights).evidence()  # or one heavy row would drown all others
     rows, folds = np.flatnonzero(weights > 0), None
     if not is_alone:
@@ -131,12 +129,12 @@ def order_levels(
             pooled = _with_rare_pooled(drawn, size)
             pairs = (levels.order(pooled[drawn], FEW_LEVELS, x, *how) for x in residuals)
             own = [(codes[pooled], of_rows) for codes, of_rows in filter(None, pairs)]
-        found += [(column, *pair) for pair in own]
+        for recoding, of_drawn in own:
+            codes = recoding.take(of_row)  # as for a new row
+            codes[rows] = of_drawn
+            found.append((column, recoding, codes))
     if not found:
         return None
     columns, tables, of_rows = zip(*found, strict=True)
     greatest = np.array([codes.max() for codes in tables])
-    codes = np.ones((len(found), len(weights)), np.uint16)
-    for of_all, of_drawn in zip(codes, of_rows, strict=True):
-        of_all[rows] = of_drawn
-    return Orders(np.array(columns, np.int32), codes, greatest, list(tables))
+    return Orders(np.array(columns, np.int32), np.array(of_rows), greatest, list(tables))

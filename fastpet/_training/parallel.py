@@ -27,11 +27,10 @@ def grow_trees(plan: Plan, seeds: list[int]) -> Generator[Grown, None, None]:
     n_jobs = plan.recipe.n_jobs
     if type(backend) is ThreadingBackend or joblib.effective_n_jobs(n_jobs) == 1:
         # joblib's own threads would add 10 ms to every fit, as it polls for their results.
-        batches = _in_threads(plan, seeds, local_threads(n_jobs))
+        yield from _in_threads(plan, seeds, local_threads(n_jobs))
     else:
-        batches = _on_workers(plan, seeds, joblib.effective_n_jobs(n_jobs), backend)
-    for batch in batches:
-        yield from batch
+        for batch in _on_workers(plan, seeds, joblib.effective_n_jobs(n_jobs), backend):
+            yield from batch
 
 
 def grow_scored(
@@ -57,22 +56,24 @@ def _tasks(seeds: list[int], n_workers: int) -> Iterator[list[int]]:
         seeds = seeds[size:]
 
 
-def _in_threads(plan: Plan, seeds: list[int], n_threads: int) -> Iterator[list[Grown]]:
+def _in_threads(plan: Plan, seeds: list[int], n_threads: int) -> Iterator[Grown]:
     idle: list[TreeBuilder] = []  # passed on, as fresh scratch memory costs page faults
 
-    def grow(task: list[int], cancel: Cancel | None) -> list[Grown]:
+    def grow(seed: int, cancel: Cancel | None) -> Grown:
         try:
             builder = idle.pop()
         except IndexError:
-            builder = TreeBuilder(plan, cancel)
-        grown = [builder.grow(seed) for seed in task]
+            builder = TreeBuilder(plan)
+        grown = builder.grow(seed, None, cancel)
         idle.append(builder)
         return grown
 
-    work = plan.bagging.n_rows * plan.recipe.rules.max_features * len(seeds)
-    return stream_in_threads(
-        grow, [[seed] for seed in seeds], n_threads if work >= MIN_THREAD_WORK else 1
-    )
+    if plan.bagging.n_rows * plan.recipe.rules.max_features * len(seeds) < MIN_THREAD_WORK:
+        n_threads = 1
+    # Between two waves, the threads are free for the out-of-bag sums.
+    size = plan.wave_size if plan.reports_leaves else len(seeds) + 1
+    for start in range(0, len(seeds), size):
+        yield from stream_in_threads(grow, seeds[start : start + size], n_threads)
 
 
 def _on_workers(

@@ -75,7 +75,7 @@ class Trainer(ABC):
         return examples.with_copies(self.n_jobs) if self.learns_from_held_out else examples
 
     def read_table(self, X: Data, y: Data) -> Table:
-        return learn_table(X, self.categorical_features, y, self.reads_words)
+        return learn_table(X, self.categorical_features, y, self.reads_words, n_jobs=self.n_jobs)
 
     def learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
         task, numbers = self.task_class.learn(y, weights, **self.task_options)

@@ -6,11 +6,12 @@
 #
 #     slopes.pxi     the losses' gradients and curvatures
 #     losses.pxi     their values
-#     team.pxi       shares a step's tasks among threads
+#     team.pxi       shares trees, nodes and tasks among threads
 #     rows.pxi       rounds the gradients, and moves each node's rows to its children
 #     histogram.pxi  builds and subtracts histograms
 #     search.pxi     finds a node's best split
-#     tree.pxi       makes the best splits first
+#     splitting.pxi  splits one node
+#     growth.pxi     makes the best splits first
 #     sampling.pxi   draws a sample to grow a tree on
 #     filling.pxi    fills such a tree's leaves from all rows
 #     leaves.pxi     other ways to fill the leaves: by quantiles, or for several scores
@@ -18,11 +19,11 @@
 cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
-from libc.math cimport INFINITY, copysign, fabs, isfinite
+from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs
 from libc.string cimport memchr, memcpy, memset
-from libcpp.algorithm cimport pop_heap, push_heap, sort
+from libcpp.algorithm cimport merge, pop_heap, push_heap, sort
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 
@@ -33,7 +34,7 @@ import numpy as np
 from ..arrays cimport (
     Matrix, check_interrupt, copy_of, data_of, matrix_of, on_a_line, output_of, parts, value_t
 )
-from ..floats cimport exponent_of, power_of_two
+from ..floats cimport exp_of, exponent_of, power_of_two
 from ..splitmix cimport random_below, scramble
 from ..vectors.scalars cimport highest_bit, prefetch
 from ..vectors.vectors cimport *
@@ -47,10 +48,12 @@ include "team.pxi"
 include "rows.pxi"
 include "histogram.pxi"
 include "search.pxi"
-include "tree.pxi"
+include "splitting.pxi"
+include "growth.pxi"
 include "sampling.pxi"
 include "filling.pxi"
 include "leaves.pxi"
+include "memory.pxi"
 include "workspace.pxi"
 include "binning.pxi"
 

@@ -51,7 +51,7 @@ cdef inline const uint8_t* route_tile(
     return sample.leaves + start
 
 
-cdef void route_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void route_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     cdef Span span = shard_at(&booster.all, shard)
     cdef Py_ssize_t tile, start
     for tile in range(parts(span.stop - span.start, BYTE_ROWS)):
@@ -99,7 +99,7 @@ cdef inline void add_sums(Sums* total, Sums more) noexcept nogil:
     total.n_rows += more.n_rows
 
 
-cdef void sum_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void sum_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     if booster.all.is_single:
         sum_shard_of(booster, shard, <const float*> booster.all.gradients)
     else:
@@ -176,7 +176,7 @@ cdef double set_values(
     return gained / claimed if claimed else gained
 
 
-cdef void add_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void add_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     """As `finish_shard`."""
     cdef Span span = shard_at(&booster.all, shard)
     cdef const Sample* sample = &booster.sample

@@ -40,50 +40,54 @@ cdef inline void add_either(
 
 
 cdef void add_group(
-    const Booster* booster, const Group* group, int slice, Pair* code_cells
+    const Booster* booster, const Splitter* splitter, const Group* group, int slice,
+    Pair* code_cells,
 ) noexcept nogil:
     """Each width gets a copy of `add_rows`, in which the loop over the bytes is unrolled."""
     cdef Span span
     cdef int64_t shard, size
     for shard in range(booster.view.n_shards):
-        span = spans_of(booster, booster.built)[2 * shard]
-        if booster.n_slices > 1:
+        span = spans_of(booster, splitter.built)[2 * shard]
+        if splitter.n_slices > 1:
             size = span.stop - span.start
-            span.stop = span.start + size * (slice + 1) // booster.n_slices
-            span.start += size * slice // booster.n_slices
+            span.stop = span.start + size * (slice + 1) // splitter.n_slices
+            span.start += size * slice // splitter.n_slices
         add_either(booster, group, span, code_cells, 1)
         add_either(booster, group, span, code_cells, 5)
         add_either(booster, group, span, code_cells, 9)
         add_either(booster, group, span, code_cells, 13)
 
 
-cdef inline int slices_for(const Booster* booster, const Node* node) noexcept nogil:
-    if not 0 < booster.table.n_groups < booster.team.size:
+cdef inline int slices_for(const Table* table, int64_t n_rows, int n_threads) noexcept nogil:
+    if not 0 < table.n_groups < n_threads:
         return 1
-    cdef int64_t n_wanted = parts(booster.team.size, booster.table.n_groups)
-    return max(min(n_wanted, rows_listed(booster, node) // SLICE_ROWS), 1)
+    return max(min(<int64_t> parts(n_threads, table.n_groups), n_rows // SLICE_ROWS), 1)
 
 
-cdef inline Pair* cells_of_slice(const Booster* booster, int task) noexcept nogil:
-    return booster.code_cells + (booster.team.size + task) * GROUP_BYTES * CODE_CELLS
+cdef inline Pair* cells_of_slice(const Splitter* splitter, int task) noexcept nogil:
+    return splitter.code_cells + (1 + task) * GROUP_BYTES * CODE_CELLS
 
 
-cdef void add_slice(Booster* booster, int task, int thread) noexcept nogil:
-    cdef const Group* group = &booster.view.groups[task // booster.n_slices]
-    add_group(booster, group, task % booster.n_slices, cells_of_slice(booster, task))
+cdef void add_slice(Booster* booster, int task, Worker worker) noexcept nogil:
+    cdef const Splitter* splitter = worker.splitter
+    cdef const Group* group = &booster.view.groups[task // splitter.n_slices]
+    add_group(booster, splitter, group, task % splitter.n_slices, cells_of_slice(splitter, task))
 
 
-cdef void join_slices(const Booster* booster, int index, Pair* code_cells) noexcept nogil:
-    cdef int task, cell, n_cells = booster.view.groups[index].n_bytes * CODE_CELLS
-    for task in range(index * booster.n_slices, (index + 1) * booster.n_slices):
+cdef void join_slices(
+    const Splitter* splitter, int index, int n_bytes, Pair* code_cells
+) noexcept nogil:
+    cdef int task, cell, n_cells = n_bytes * CODE_CELLS
+    for task in range(index * splitter.n_slices, (index + 1) * splitter.n_slices):
         for cell in range(n_cells):
-            add_to(code_cells + cell, hold(cells_of_slice(booster, task) + cell))
-        memset(cells_of_slice(booster, task), 0, n_cells * sizeof(Pair))
+            add_to(code_cells + cell, hold(cells_of_slice(splitter, task) + cell))
+        memset(cells_of_slice(splitter, task), 0, n_cells * sizeof(Pair))
 
 
-cdef void add_stored(const Booster* booster, const Group* group, Pair* cells) noexcept nogil:
+cdef void add_stored(const Booster* booster, const Group* group, Node* node) noexcept nogil:
     """A sparse group's part of a histogram, but for the cells of its zeros."""
-    cdef const Span* spans = spans_of(booster, booster.built)
+    cdef const Span* spans = spans_of(booster, node)
+    cdef Pair* cells = node.cells
     cdef const Feature* last = &booster.table.features[group.stop_feature - 1]
     cdef int shard, first = booster.table.features[group.first_feature].first_cell
     cdef Py_ssize_t i, row, entry
@@ -130,30 +134,31 @@ cdef inline void peel_feature(const Feature* feature, Pair* codes, Pair* cells) 
             run[low] = Pair(0, 0)
 
 
-cdef void search_group(Booster* booster, int index, int thread) noexcept nogil:
+cdef void search_group(Booster* booster, int index, Worker worker) noexcept nogil:
     """Fill in the group's part of one or two histograms, and search it while it is at hand."""
     cdef const Group* group = &booster.view.groups[index]
-    cdef Pair* code_cells = booster.code_cells + thread * GROUP_BYTES * CODE_CELLS
-    cdef Node* built = booster.built
-    cdef Node* remainder = booster.remainder
+    cdef Splitter* splitter = worker.splitter
+    cdef Pair* code_cells = booster.team.splitters[worker.thread].code_cells
+    cdef Node* built = splitter.built
+    cdef Node* remainder = splitter.remainder
     cdef Split own = built.split, other = remainder.split if remainder else built.split
     cdef const Feature* feature
     cdef Pair unkept[MAX_CODES]
     cdef Pair* cells
     cdef Pair* others
-    cdef const uint8_t* is_allowed = booster.is_allowed + booster.table.n_features  # remainder's
+    cdef const uint8_t* is_allowed = splitter.is_allowed + booster.table.n_features  # remainder's
     cdef int number, cell
-    cdef double* rivals = booster.rivals + 8 * thread
+    cdef double* rivals = splitter.rivals + 8 * worker.thread
     own.rival, other.rival = rivals[0], rivals[1]
     if not group.n_bytes:
-        add_stored(booster, group, built.cells)
-    elif booster.n_slices > 1:
-        join_slices(booster, index, code_cells)
+        add_stored(booster, group, built)
+    elif splitter.n_slices > 1:
+        join_slices(splitter, index, group.n_bytes, code_cells)
     else:
-        add_group(booster, group, 0, code_cells)
+        add_group(booster, splitter, group, 0, code_cells)
     for number in range(group.first_feature, group.stop_feature):
         feature = &booster.table.features[number]
-        cells = built.cells + feature.first_cell if built.cells else &unkept[0]
+        cells = built.cells + feature.first_cell if built.is_kept else &unkept[0]
         if group.n_bytes:
             peel_feature(
                 feature, code_cells + (feature.byte - group.first_byte) * CODE_CELLS, cells
@@ -163,7 +168,7 @@ cdef void search_group(Booster* booster, int index, int thread) noexcept nogil:
         if remainder:  # while the other is searched
             for cell in range(feature.n_bins // 4):
                 prefetch(remainder.cells + feature.first_cell + 4 * cell)
-        if booster.is_allowed[number] and can_part(booster, built, feature, cells):
+        if splitter.is_allowed[number] and can_part(booster, built, feature, cells):
             search_feature(booster, built, number, cells, &own)
         if remainder:
             others = remainder.cells + feature.first_cell
@@ -172,4 +177,4 @@ cdef void search_group(Booster* booster, int index, int thread) noexcept nogil:
             if is_allowed[number] and can_part(booster, remainder, feature, others):
                 search_feature(booster, remainder, number, others, &other)
     rivals[0], rivals[1] = max(own.score, own.rival), max(other.score, other.rival)
-    booster.found[index], booster.found[booster.table.n_groups + index] = own, other
+    splitter.found[index], splitter.found[booster.table.n_groups + index] = own, other

@@ -5,7 +5,7 @@ ctypedef pair[double, double] Residual  # and its weight
 cdef double SLACK = 1e-9  # of a leaf's weight, within which a quantile falls between two values
 
 
-cdef void count_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void count_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     cdef int64_t* counts = booster.refit.starts + shard * booster.n_nodes
     cdef Span span = shard_at(&booster.all, shard)
     cdef Py_ssize_t row
@@ -14,7 +14,7 @@ cdef void count_shard(Booster* booster, int shard, int thread) noexcept nogil:
         counts[booster.leaves[row]] += weight_at(&booster.all, row) > 0
 
 
-cdef void deal_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void deal_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     """Put the residuals in the order of their leaves. Each start moves on to its end."""
     cdef int64_t* starts = booster.refit.starts + shard * booster.n_nodes
     cdef View view = booster.all
@@ -78,7 +78,7 @@ cdef double quantile_of(
     return pivot if above == INFINITY else pivot / 2 + above / 2
 
 
-cdef void select_leaf(Booster* booster, int place, int thread) noexcept nogil:
+cdef void select_leaf(Booster* booster, int place, Worker worker) noexcept nogil:
     cdef const Refit* refit = &booster.refit
     cdef const int64_t* ends = refit.starts + (booster.all.n_shards - 1) * booster.n_nodes
     cdef int64_t start = ends[place - 1] if place else 0
@@ -100,7 +100,7 @@ cdef void find_quantiles(Booster* booster) noexcept nogil:
     run(booster, select_leaf, booster.n_nodes, booster.all.n_rows)
 
 
-cdef void add_values_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void add_values_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     cdef Span span = shard_at(&booster.all, shard)
     cdef const double* values = booster.refit.values
     cdef Py_ssize_t row
@@ -135,8 +135,8 @@ cdef inline void fill_score(
         scores[row] += values[leaves[row]]
 
 
-cdef void fill_score_task(Booster* booster, int score, int thread) noexcept nogil:
-    cdef Sums* sums = booster.refit.sums + thread * COPIES * booster.n_nodes
+cdef void fill_score_task(Booster* booster, int score, Worker worker) noexcept nogil:
+    cdef Sums* sums = booster.refit.sums + worker.thread * COPIES * booster.n_nodes
     if booster.all.is_single:
         fill_score(booster, score, <const float*> booster.all.gradients, sums)
     else:

@@ -8,7 +8,8 @@ cdef enum:
 cdef struct Scored:
     const Py_ssize_t* rows
     Py_ssize_t size
-    double* losses
+    double* losses          # of each row, or of each task,
+    const double* weights   # if it sums them with these
 
 
 cdef inline double log_of(double x) noexcept nogil:
@@ -94,14 +95,15 @@ cdef inline void softmax_losses(
         x[i] += log_of(totals[i])
 
 
-cdef void fill_losses(const Slopes* job, const Scored* scored, Py_ssize_t task) noexcept nogil:
+cdef void fill_losses(
+    const Slopes* job, const Scored* scored, Py_ssize_t task, double* losses
+) noexcept nogil:
     cdef double y[TILE]
-    cdef double* x  # first the scores, and then the losses
+    cdef double* x = losses  # first the scores, and then the losses
     cdef const Py_ssize_t* rows
     cdef Py_ssize_t i, size, start = task * SCORED_ROWS
     while start < min((task + 1) * SCORED_ROWS, scored.size):
-        size = min(scored.size - start, <Py_ssize_t> TILE)
-        rows, x = scored.rows + start, scored.losses + start
+        size, rows = min(scored.size - start, <Py_ssize_t> TILE), scored.rows + start
         for i in range(size):
             y[i], x[i] = job.y[rows[i]], job.scores[rows[i]]
         if job.formula == SOFTMAX:
@@ -112,11 +114,24 @@ cdef void fill_losses(const Slopes* job, const Scored* scored, Py_ssize_t task) 
             tweedie_losses(job.parameter, y, x, size)
         else:
             error_losses(job, y, x, size)
-        start += TILE
+        start, x = start + TILE, x + TILE
 
 
-cdef object prepare_losses(Slopes* job, Scored* scored, formula, parameter, y, scores, rows):
-    """Return a new array for the losses, which the job will fill."""
+cdef void sum_losses(const Slopes* job, const Scored* scored, Py_ssize_t task) noexcept nogil:
+    cdef double losses[SCORED_ROWS]
+    cdef const double* weights = scored.weights + task * SCORED_ROWS
+    cdef double total = 0
+    cdef Py_ssize_t i
+    fill_losses(job, scored, task, losses)
+    for i in range(min(scored.size - task * SCORED_ROWS, <Py_ssize_t> SCORED_ROWS)):
+        total += losses[i] * weights[i]
+    scored.losses[task] = total
+
+
+cdef object prepare_losses(
+    Slopes* job, Scored* scored, formula, parameter, y, scores, rows, Py_ssize_t size
+):
+    """Return a new array for so many losses, which the job will fill."""
     read_formula(job, formula, parameter, y, scores)
     scored.size = len(rows)
     scored.rows = <Py_ssize_t*> data_of(rows, cnp.NPY_INTP, scored.size)
@@ -126,18 +141,18 @@ cdef object prepare_losses(Slopes* job, Scored* scored, formula, parameter, y, s
         greatest = max(greatest, <size_t> scored.rows[i])
     if scored.size and greatest >= <size_t> job.n_rows:
         raise ValueError("A kernel was given rows that its table lacks.")
-    losses = np.empty(scored.size)
+    losses = np.empty(size)
     scored.losses = <double*> cnp.PyArray_DATA(losses)
     return losses
 
 
 def find_losses(formula, double parameter, y, scores, rows):
-    """As `Kernel.find_losses`, in this thread alone."""
+    """The loss of each of these rows."""
     cdef Slopes job
     cdef Scored scored
     cdef Py_ssize_t task
-    losses = prepare_losses(&job, &scored, formula, parameter, y, scores, rows)
+    losses = prepare_losses(&job, &scored, formula, parameter, y, scores, rows, len(rows))
     with nogil:
         for task in range(parts(scored.size, SCORED_ROWS)):
-            fill_losses(&job, &scored, task)
+            fill_losses(&job, &scored, task, scored.losses + task * SCORED_ROWS)
     return losses

@@ -1,4 +1,5 @@
-# The rows of a tree. Each step here takes one shard, and shards do not depend on the threads.
+# The rows of a tree. Each step here takes one shard. The shards of all rows do not depend on the
+# threads, as real numbers are summed over them.
 
 
 cdef inline Span shard_at(const View* view, int shard) noexcept nogil:
@@ -9,13 +10,13 @@ cdef inline int shards_for(Py_ssize_t n_rows) noexcept nogil:
     return min(max(n_rows // SHARD_ROWS // 2 * 2, 1), <Py_ssize_t> MAX_SHARDS)
 
 
-cdef void slope_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void slope_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     cdef Span span = shard_at(&booster.all, shard)
     fill_slopes(&booster.slopes, span.start, span.stop)
 
 
-cdef void loss_task(Booster* booster, int task, int thread) noexcept nogil:
-    fill_losses(&booster.slopes, &booster.scored, task)
+cdef void loss_task(Booster* booster, int task, Worker worker) noexcept nogil:
+    sum_losses(&booster.slopes, &booster.scored, task)
 
 
 cdef inline void add_sizes(
@@ -40,23 +41,24 @@ cdef inline double size_at(
     return (fabs(values[row]) if values else 1) * (weights[row] if weights else 1)
 
 
-cdef void measure_shard(Booster* booster, int shard, int thread) noexcept nogil:
-    cdef Span span = shard_at(booster.view, shard)
-    cdef double* sizes = booster.sizes[shard]
-    if booster.view.is_single:
-        add_sizes(<const float*> booster.view.gradients, booster.view.weights, span, sizes)
-        add_sizes(<const float*> booster.view.curvatures, booster.view.weights, span, sizes + 1)
+cdef void measure_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
+    measure(&booster.all, shard_at(&booster.all, shard), booster.sizes[shard])
+
+
+cdef void measure(const View* view, Span span, double* sizes) noexcept nogil:
+    if view.is_single:
+        add_sizes(<const float*> view.gradients, view.weights, span, sizes)
+        add_sizes(<const float*> view.curvatures, view.weights, span, sizes + 1)
     else:
-        add_sizes(<const double*> booster.view.gradients, booster.view.weights, span, sizes)
-        add_sizes(<const double*> booster.view.curvatures, booster.view.weights, span, sizes + 1)
+        add_sizes(<const double*> view.gradients, view.weights, span, sizes)
+        add_sizes(<const double*> view.curvatures, view.weights, span, sizes + 1)
 
 
 cdef bint choose_scales(Booster* booster) noexcept nogil:
-    """Powers of two, at which the sums of all rows just fit. False if they are not finite."""
+    """Powers of two, at which the sums of the measured sizes just fit. False if they are not finite."""
     cdef double gradients = 0, curvatures = 0
     cdef int shard
-    run(booster, measure_shard, booster.view.n_shards, booster.view.n_rows)
-    for shard in range(booster.view.n_shards):
+    for shard in range(booster.all.n_shards):
         gradients += booster.sizes[shard][0]
         curvatures += booster.sizes[shard][1]
     if not (isfinite(gradients) and isfinite(curvatures)):
@@ -111,7 +113,7 @@ cdef inline void round_rows(
     booster.totals[shard] = total
 
 
-cdef void start_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void start_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     list_rows(booster, shard)
     if booster.view.is_single:
         round_rows(
@@ -129,16 +131,16 @@ cdef void start_shard(Booster* booster, int shard, int thread) noexcept nogil:
         )
 
 
-cdef void part_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void part_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     """Both of its lists keep their order, so that a node's rows ascend."""
-    cdef const Node* node = booster.parted
+    cdef const Node* node = worker.splitter.parted
     cdef int byte = booster.table.features[node.split.feature].byte
-    cdef const uint8_t* codes = booster.spread
+    cdef const uint8_t* codes = worker.splitter.spread
     cdef Py_ssize_t stride = 1
     if byte >= 0:
         codes = booster.view.columns[byte]
         stride = booster.view.strides[byte]
-    cdef const uint8_t* goes_right = booster.goes_right
+    cdef const uint8_t* goes_right = worker.splitter.goes_right
     cdef Span* left = spans_of(booster, &booster.nodes[node.left])
     cdef Span* right = left + 2 * booster.view.n_shards
     cdef int32_t* rows = booster.rows
@@ -167,37 +169,50 @@ cdef inline bint is_bin_right(const Feature* feature, const Split* split, int bi
     return bin > split.last_bin
 
 
-cdef void spread_feature(Booster* booster, int number) noexcept nogil:
+cdef void spread_feature(const Booster* booster, int number, uint8_t* spread) noexcept nogil:
     """Write a sparse feature's bins out for all rows. Doing so again takes them away."""
     cdef const Table* table = &booster.table
     cdef const int64_t* starts = table.stored_starts + number - table.n_dense
     cdef uint8_t zero_bin = table.features[number].zero_bin
     cdef int64_t i
     for i in range(starts[0], starts[1]):
-        booster.spread[table.stored_rows[i]] ^= table.stored_bins[i] ^ zero_bin
+        spread[table.stored_rows[i]] ^= table.stored_bins[i] ^ zero_bin
 
 
-cdef void part(Booster* booster, Node* node) noexcept nogil:
+cdef void part(Booster* booster, Splitter* splitter, Node* node) noexcept nogil:
     cdef const Feature* feature = &booster.table.features[node.split.feature]
     cdef int bin, side, code = 0
     if feature.place_value == 1 and 2 * feature.n_bins > MAX_CODES or feature.byte < 0:
         for bin in range(feature.n_bins):
-            booster.goes_right[bin ^ feature.zero_bin] = is_bin_right(feature, &node.split, bin)
+            splitter.goes_right[bin ^ feature.zero_bin] = is_bin_right(feature, &node.split, bin)
     else:  # a digit of a shared byte
         while code + feature.n_bins * feature.place_value <= MAX_CODES:
             for bin in range(feature.n_bins):
                 side = is_bin_right(feature, &node.split, bin)
-                memset(booster.goes_right + code, side, feature.place_value)
+                memset(splitter.goes_right + code, side, feature.place_value)
                 code += feature.place_value
-    booster.parted = node
+    splitter.parted = node
     if feature.byte < 0:
-        spread_feature(booster, node.split.feature)
-    run(booster, part_shard, booster.view.n_shards, rows_listed(booster, node))
+        spread_feature(booster, node.split.feature, splitter.spread)
+    run_for(splitter, booster, part_shard, booster.view.n_shards, rows_listed(booster, node))
     if feature.byte < 0:
-        spread_feature(booster, node.split.feature)
+        spread_feature(booster, node.split.feature, splitter.spread)
 
 
-cdef void finish_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void take_back(Booster* booster, Node* node) noexcept nogil:
+    """Make a parted node a leaf again. Weights are summed in the order of its rows."""
+    cdef int32_t* rows = booster.rows
+    cdef Span span
+    cdef int shard, middle
+    for shard in range(booster.view.n_shards if booster.view.weights else 0):
+        span = spans_of(booster, node)[2 * shard]
+        middle = spans_of(booster, &booster.nodes[node.left])[2 * shard].stop
+        merge(rows + span.start, rows + middle, rows + middle, rows + span.stop, booster.spare)
+        memcpy(rows + span.start, booster.spare, (span.stop - span.start) * sizeof(int32_t))
+    node.left = 0
+
+
+cdef void finish_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     """Give each row its leaf's value, or else the leaf's place."""
     cdef const Node* node
     cdef const int32_t* rows = booster.rows
@@ -207,7 +222,7 @@ cdef void finish_shard(Booster* booster, int shard, int thread) noexcept nogil:
     cdef int index, which
     cdef int32_t i
     for index in range(booster.n_nodes):
-        node = &booster.nodes[index]
+        node = &booster.nodes[booster.joined[index]]
         for which in range(2 * shard, 2 * shard + (0 if node.left else 2)):
             span, value = spans_of(booster, node)[which], node.value
             if scores:
@@ -218,8 +233,8 @@ cdef void finish_shard(Booster* booster, int shard, int thread) noexcept nogil:
                     booster.leaves[rows[i]] = node.place
 
 
-cdef void weigh_node(Booster* booster, int index, int thread) noexcept nogil:
-    cdef Node* node = &booster.nodes[index]
+cdef void weigh_node(Booster* booster, int index, Worker worker) noexcept nogil:
+    cdef Node* node = &booster.nodes[booster.joined[index]]
     cdef double weight = 0
     cdef Span span
     cdef int32_t shard, i

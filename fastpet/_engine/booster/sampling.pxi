@@ -123,7 +123,7 @@ cdef inline void gather_rows(
             target[i * n_bytes + byte] = column[rows[i]]
 
 
-cdef void copy_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void copy_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     """The drawn rows' bytes go side by side, to stay in the cache."""
     cdef Span span = booster.sample.spans[shard]
     cdef const int32_t* rows = drawn_from(booster, shard)
@@ -140,25 +140,26 @@ cdef void copy_shard(Booster* booster, int shard, int thread) noexcept nogil:
             gather_rows(booster.all.columns + group.first_byte, group.n_bytes, rows, size, target)
 
 
-cdef void survey_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void survey_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     if booster.all.is_single:
         survey(booster, shard, <const float*> booster.all.gradients)
     else:
         survey(booster, shard, <const double*> booster.all.gradients)
 
 
-cdef void draw_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void draw_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     if booster.all.is_single:
         draw(booster, shard, <const float*> booster.all.gradients)
     else:
         draw(booster, shard, <const double*> booster.all.gradients)
 
 
-cdef void weigh_shard(Booster* booster, int shard, int thread) noexcept nogil:
+cdef void weigh_shard(Booster* booster, int shard, Worker worker) noexcept nogil:
     if booster.all.is_single:
         weigh_drawn(booster, shard, <const float*> booster.all.gradients)
     else:
         weigh_drawn(booster, shard, <const double*> booster.all.gradients)
+    measure(&booster.sample.view, booster.sample.spans[shard], booster.sizes[shard])
 
 
 cdef int draw_all(Booster* booster) noexcept nogil:
@@ -190,7 +191,9 @@ cdef bint draw_sample(Booster* booster, double n_wanted) noexcept nogil:
         count = draw_all(booster)
     if count < n_wanted / 8:
         return False
-    sample.view.n_rows, sample.view.n_shards = count, shards_for(count)
+    cdef int n_threads = booster.team.size // booster.team.n_boosters
+    sample.view.n_rows = count
+    sample.view.n_shards = min(n_threads, view.n_shards, count // SLICE_ROWS + 1)
     sample.most_count = max(
         min(booster.rules.min_leaf_rows // LEAST_DRAWN, 2 * view.n_rows // count), 1
     )

@@ -134,7 +134,7 @@ cdef int draw_cell(
     const Booster* booster, const Node* node, int number, const Pair* cells, int n_cells
 ) noexcept nogil:
     """Evenly from the first that has rows to before the last."""
-    cdef uint64_t random = scramble(booster.seed + (node - booster.nodes)) + number
+    cdef uint64_t random = ~node.seed + number
     cdef int first = 0, last = n_cells - 1
     while first < last and not cells[first].rest:
         first += 1

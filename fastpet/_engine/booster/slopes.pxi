@@ -22,7 +22,7 @@ cdef struct Slopes:
 
 
 cdef inline float exp_of_single(float x) noexcept nogil:
-    """For x <= 0. With x = k ln 2 + r, exp(x) is 2^k times the series of exp(r)."""
+    """As `exp_of`, for x <= 0."""
     cdef float lowest = -50, magic = 12582912  # adding 1.5 * 2^23 rounds to a whole number
     cdef float log2_e = 1.44269504, ln2_high = 0.693359375, ln2_low = -2.12194440e-4
     x = x if x > lowest else lowest
@@ -35,22 +35,6 @@ cdef inline float exp_of_single(float x) noexcept nogil:
     memcpy(&bits, &shifted, sizeof(float))
     bits = (bits + 127) << 23
     memcpy(&power, &bits, sizeof(float))
-    return total * power
-
-
-cdef inline double exp_of(double x) noexcept nogil:
-    """Likewise, for either sign. Past 709 it is infinite."""
-    cdef double magic = 6755399441055744.0
-    x = -708.0 if x < -708.0 else 709.9 if x > 709.9 else x
-    cdef double shifted = x * 1.4426950408889634 + magic, k = shifted - magic
-    cdef double r = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10, total = 1, power = 0
-    cdef uint64_t bits = 0
-    cdef int n
-    for n in range(12, 0, -1):
-        total = 1 + total * r * (1.0 / n)
-    memcpy(&bits, &shifted, sizeof(double))
-    bits = (bits + 1023) << 52
-    memcpy(&power, &bits, sizeof(double))
     return total * power
 
 

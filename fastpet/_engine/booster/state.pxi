@@ -10,6 +10,7 @@ cdef enum:
     TEAM_WORK = 1500   # rows or cells, below which a step is quicker in one thread
     SLICE_ROWS = 512   # at least, where threads share one group's histogram by rows
     WORK_BETWEEN_POLLS = 1 << 23
+    SPLITS_A_CLAIM = 3  # that a tree must have left, for a leaf to be split before its turn
     KEPT_WORK = 3      # additions for each cell, below which a histogram is not kept
 
 # `rest` is the curvature, shifted left, plus the number of rows.
@@ -140,11 +141,14 @@ cdef struct Node:
     double high
     double value
     double weight
+    uint64_t seed
     int parent
-    int left     # child, or 0 for a leaf; the right one comes next
+    int left        # child, or 0 for a leaf; the right one comes next
     int depth
-    int place    # breadth first
-    Pair* cells  # its histogram, or NULL
+    int place       # breadth first
+    Pair* cells     # room for its histogram, or NULL
+    bint is_kept    # whether its histogram is there
+    bint is_parted  # whether its children are ready to join the tree
 
 # A node as the caller sees it. They lie breadth first: split s has children 2 s + 1 and 2 s + 2.
 cdef struct Record:
@@ -158,13 +162,59 @@ cdef struct Record:
     uint8_t missing_right
     uint8_t is_left[CODE_BITS]
 
+# One of a round's trees.
+cdef struct Request:
+    const void* gradients
+    const void* curvatures
+    bint is_single
+    uint64_t seed
+    double n_drawn    # about; or 0 for all rows
+    double* scores    # that it adds to, or NULL
+    int32_t* leaves   # where it writes each row's place instead
+    Record* records
+    int n_nodes       # 0 until it has grown
+    double trust      # its gain on all rows, over that on its sample; NaN if a slope is not finite
+
+# A thread's room to split one node, of any tree.
+cdef struct Splitter:
+    int thread
+    Node* parted
+    Node* built           # whose histogram comes from its rows
+    Node* remainder       # whose histogram is what that leaves of the parent's; or NULL
+    int n_slices          # of the built node's rows, or 1
+    int n_threads         # that may be free to help
+    int64_t work          # rows and cells read
+    uint8_t goes_right[MAX_CODES]
+    uint8_t* spread       # a sparse feature's bins, XOR its zero's; zero between steps
+    uint8_t* is_allowed   # [built, remainder][feature]
+    Split* found          # [built, remainder][group]
+    double* rivals        # [thread][built, remainder], a cache line apart
+    Pair* code_cells      # for the task in hand, and then for each slice; zero between steps
+    int32_t* shuffled
+    int32_t* path
+    uint8_t* on_path
+
+# A node's gain, and minus its turn in joining the tree, so that the earlier wins a tie.
+ctypedef pair[double, int] Bid
+
+cdef struct Heap:
+    Bid* bids
+    int size
+
+# What other threads watch of a growing tree.
+cdef cppclass Gate:
+    atomic[int] is_locked
+    atomic[int] stage  # see growth.pxi
+
+# The room to grow one tree at a time.
 cdef struct Booster:
     Table table
     Rules rules
     Team* team
+    Splitter* leader
+    Request* requests    # of the round
     bint is_constrained  # whether a value may be clipped
-    PyObject* cancel
-    int64_t work         # rows and cells read since the last look for Ctrl-C
+    bint can_sample
     uint64_t seed
 
     # rows.pxi. The rows are cut into shards, each with two lists: the rows that the tree grows on,
@@ -174,14 +224,12 @@ cdef struct Booster:
     int32_t* rows
     int32_t* spare
     Span* spans
-    uint8_t* spread          # a sparse feature's bins, XOR its zero's; zero between steps
-    Pair* pairs              # for each row
+    Pair* pairs  # for each row
     double sizes[MAX_SHARDS][2]
     Pair totals[MAX_SHARDS]
     double gradient_scale
     double curvature_scale
     int count_bits
-    uint8_t goes_right[MAX_CODES]
     double* scores
     int32_t* leaves  # each row's place, where no score takes its value
 
@@ -190,26 +238,19 @@ cdef struct Booster:
     Sample sample
     Refit refit
 
-    # The step in hand.
-    Node* built       # whose histogram comes from its rows
-    Node* remainder   # whose histogram is what that leaves of the parent's; or NULL
-    Node* parted
-    uint8_t* is_allowed  # [built, remainder][feature]
-    Split* found         # [built, remainder][group]
-    double* rivals       # [thread][built, remainder], a cache line apart
-    Pair* code_cells     # for each thread, and then for each slice of a group; zero between steps
-    int n_slices         # of the node's rows, or 1
-
-    # tree.pxi
+    # growth.pxi. While a tree grows, these change only behind its gate.
+    Gate* gate
     Node* nodes
-    int n_nodes
-    pair[double, int]* heap
-    int n_waiting
+    int n_made        # of the nodes
+    int n_nodes       # that have joined the tree
+    int32_t* joined   # those, in their turns
+    Heap waiting      # leaves that have a split
+    Heap claimed      # and those that a thread has taken up
+    int n_running
     Pair** free_cells
     int n_free
-    int32_t* order
-    int32_t* shuffled
-    uint8_t* on_path
+    int64_t work      # rows and cells read since the last look for Ctrl-C
+    int32_t* order    # the joined nodes, breadth first
 
 
 cdef inline int64_t rows_in(const Booster* booster, Pair sums) noexcept nogil:

@@ -1,7 +1,5 @@
 # The Python face of the booster: it checks its inputs and owns the scratch memory.
 
-HISTOGRAM_BYTES = 1 << 28  # past this, a node's histogram is built again and not kept
-
 FEATURE = np.dtype(
     [
         ("byte", "i4"), ("place_value", "i4"), ("n_bins", "i4"), ("first_cell", "i4"),
@@ -56,39 +54,35 @@ def _check_layout(table):
 
 @cython.final
 cdef class Kernel:
-    """Grows trees on one binned table, from the rows that `is_trained` marks. One thread calls
-    `grow`, and up to `n_threads - 1` others may `help` it."""
+    """Grows up to `n_trees` trees at a time on one binned table, from the rows that `is_trained`
+    marks. One thread calls `grow`, and up to `n_threads - 1` others may `help` it."""
 
-    cdef Booster booster
     cdef Team team
-    cdef Record* records
+    cdef Booster* booster  # the first thread's
+    cdef int n_trees
     cdef Scratch scratch
     cdef tuple inputs
-    cdef bint is_lean     # while it has its bytes only column by column
-    cdef bint has_leaves  # of every row, for the last tree
-    cdef readonly bint can_sample
-    cdef readonly double trust  # the last sampled tree's gain on all rows, over that on its sample
+    cdef int n_with_leaves  # of the last trees, that kept every row's leaf
 
-    def __init__(self, table, rules, is_trained, weights, int n_threads):
-        cdef Booster* booster = &self.booster
-        self.inputs, self.scratch = (table, is_trained, weights), Scratch()
-        booster.rules = rules._asdict()
-        if min(rules.max_leaves, rules.min_leaf_rows, rules.max_features, n_threads) < 1:
+    def __init__(self, table, rules, is_trained, weights, int n_threads, int n_trees=1):
+        if min(rules.max_leaves, rules.min_leaf_rows, rules.max_features, n_threads, n_trees) < 1:
             raise ValueError(f"Invalid rules: {rules}.")
-        booster.team, self.team.size = &self.team, n_threads
+        self.inputs, self.scratch, self.n_trees = (table, is_trained, weights), Scratch(), n_trees
+        self.team.size, self.team.n_boosters = n_threads, min(n_threads, n_trees)
+        cdef Booster* booster = <Booster*> self.scratch.filled(self.team.n_boosters, sizeof(Booster))
+        self.booster = self.team.boosters = booster
+        booster.rules, booster.team = rules._asdict(), &self.team
         self.read_table(table, table.n_rows)
         booster.all.is_trained = <uint8_t*> data_of(is_trained, cnp.NPY_BOOL, table.n_rows)
         if is_trained.all():
             booster.all.is_trained = NULL
         if weights is not None:
             booster.all.weights = <double*> data_of(weights, cnp.NPY_FLOAT64, table.n_rows)
-        self.allocate(n_threads)
-        self.can_sample = (
+        booster.can_sample = (
             rules.max_leaves <= MAX_BYTE_LEAVES and table.n_rows >= BYTE_ROWS
             and 0 < len(table.bins) == len(table.features)
         )
-        if self.can_sample:
-            self.allocate_sample()
+        allocate(&self.team, self.scratch, n_trees)
 
     cdef read_table(self, source, n_rows):
         cdef Table* table = &self.booster.table
@@ -130,9 +124,8 @@ cdef class Kernel:
         for rows in source.groups:
             group.first_byte, group.n_bytes = first, rows.shape[1]
             size = (n_rows + GROUP_BYTES) * group.n_bytes
-            if len(rows):
+            if len(source.groups[0]):
                 group.rows = <uint8_t*> data_of(rows, cnp.NPY_UINT8, size)
-            self.is_lean |= not len(rows)
             group.first_feature = np.searchsorted(bytes_of_dense, first)
             first += group.n_bytes
             group.stop_feature = np.searchsorted(bytes_of_dense, first)
@@ -149,82 +142,18 @@ cdef class Kernel:
         """Of a lean table, for a tree that must read them all."""
         cdef View* view = &self.booster.all
         cdef Group* group
+        cdef uint8_t* rows
         for index in range(self.booster.table.n_groups):
             group = &view.groups[index]
-            if not group.rows:
-                group.rows = <uint8_t*> self.scratch.take(view.n_rows, group.n_bytes)
-                lay_side_by_side(
-                    view.columns + group.first_byte, group.n_bytes, view.n_rows,
-                    <uint8_t*> group.rows,
-                )
-        self.is_lean = False
-
-    cdef allocate_sample(self):
-        """With room for all rows, of which only the pages in use are ever touched."""
-        cdef Booster* booster = &self.booster
-        cdef Sample* sample = &booster.sample
-        cdef View* view = &sample.view
-        cdef Scratch scratch = self.scratch
-        cdef Py_ssize_t byte, index, n_rows = booster.all.n_rows
-        cdef Group* group
-        sample.rows = <int32_t*> scratch.take(n_rows + 8 * MAX_SHARDS, sizeof(int32_t))
-        sample.leaves = <uint8_t*> scratch.take(n_rows, 1)
-        sample.sums = <Sums*> scratch.take(booster.all.n_shards * MAX_BYTE_LEAVES, sizeof(Sums))
-        view.counts = <int32_t*> scratch.take(n_rows, sizeof(int32_t))
-        view.gradients = scratch.take(n_rows, sizeof(double))
-        view.curvatures = scratch.take(n_rows, sizeof(double))
-        view.groups = <Group*> scratch.take(booster.table.n_groups, sizeof(Group))
-        view.columns = <const uint8_t**> scratch.take(booster.table.n_bytes, sizeof(void*))
-        view.strides = <Py_ssize_t*> scratch.take(booster.table.n_bytes, sizeof(Py_ssize_t))
-        for index in range(booster.table.n_groups):
-            group, view.groups[index] = &view.groups[index], booster.all.groups[index]
-            group.rows = <uint8_t*> scratch.take(n_rows, group.n_bytes)
-            for byte in range(group.n_bytes):
-                view.columns[group.first_byte + byte] = group.rows + byte
-                view.strides[group.first_byte + byte] = group.n_bytes
-
-    cdef allocate(self, n_threads):
-        cdef Booster* booster = &self.booster
-        cdef Scratch scratch = self.scratch
-        n_rows, n_features = booster.all.n_rows, booster.table.n_features
-        # A small tree may be made of rows that stand for many, or may have grown elsewhere.
-        n_leaves = max(2 * n_rows // booster.rules.min_leaf_rows + 1, MAX_BYTE_LEAVES)
-        n_leaves = booster.rules.max_leaves = min(n_leaves, booster.rules.max_leaves)
-        booster.rows = <int32_t*> scratch.filled(n_rows, sizeof(int32_t))
-        booster.spare = <int32_t*> scratch.take(n_rows, sizeof(int32_t))
-        booster.spread = <uint8_t*> scratch.filled(n_rows, 1)
-        booster.leaves = <int32_t*> scratch.take(n_rows, sizeof(int32_t))
-        booster.refit.residuals = <Residual*> scratch.take(n_rows, sizeof(Residual))
-        booster.refit.starts = <int64_t*> scratch.take(2 * n_leaves * MAX_SHARDS, sizeof(int64_t))
-        booster.refit.sums = <Sums*> scratch.take(2 * n_leaves * n_threads * COPIES, sizeof(Sums))
-        booster.pairs = <Pair*> scratch.take(n_rows, sizeof(Pair))
-        booster.nodes = <Node*> scratch.take(2 * n_leaves, sizeof(Node))
-        self.records = <Record*> scratch.filled(2 * n_leaves, sizeof(Record))
-        booster.spans = <Span*> scratch.take(4 * n_leaves * booster.all.n_shards, sizeof(Span))
-        booster.heap = <pair[double, int]*> scratch.take(n_leaves, sizeof(pair[double, int]))
-        booster.order = <int32_t*> scratch.take(2 * n_leaves, sizeof(int32_t))
-        booster.shuffled = <int32_t*> scratch.take(n_features, sizeof(int32_t))
-        booster.is_allowed = <uint8_t*> scratch.take(2 * n_features, 1)
-        booster.on_path = <uint8_t*> scratch.take(booster.table.n_columns, 1)
-        booster.found = <Split*> scratch.take(2 * booster.table.n_groups, sizeof(Split))
-        booster.rivals = <double*> scratch.take(8 * n_threads, sizeof(double))
-        booster.code_cells = <Pair*> scratch.filled(
-            (3 * n_threads - 2) * GROUP_BYTES * CODE_CELLS, sizeof(Pair)  # under 2 slices a thread
-        )
-        n_cells = booster.table.n_cells + 4
-        booster.n_free = min(n_leaves, HISTOGRAM_BYTES // (n_cells * sizeof(Pair))) + 2
-        booster.free_cells = <Pair**> scratch.take(booster.n_free, sizeof(Pair*))
-        cdef Pair* cells = <Pair*> scratch.take(booster.n_free * n_cells, sizeof(Pair))
-        cdef Py_ssize_t index
-        for index in range(booster.n_free):
-            booster.free_cells[index] = cells + index * <Py_ssize_t> n_cells
+            group.rows = rows = <uint8_t*> self.scratch.take(view.n_rows, group.n_bytes)
+            lay_side_by_side(view.columns + group.first_byte, group.n_bytes, view.n_rows, rows)
 
     def help(self, int thread):
         """Take tasks until dismissed. Each helper has its own number, from 1."""
         if not 0 < thread < self.team.size:
             raise ValueError(f"A team of {self.team.size} has no helper {thread}.")
         with nogil:
-            help_out(&self.booster, thread)
+            help_out(&self.team, thread)
 
     def dismiss(self, bint is_dismissed):
         """While this is set, helpers return."""
@@ -232,7 +161,7 @@ cdef class Kernel:
 
     def find_slopes(self, formula, double parameter, y, scores):
         """The gradients, and the curvatures or None, of one of FORMULAS. Scores are by rows."""
-        cdef Booster* booster = &self.booster
+        cdef Booster* booster = self.booster
         found = prepare_slopes(&booster.slopes, formula, parameter, y, scores)
         if booster.slopes.n_rows != booster.all.n_rows:
             raise ValueError("A kernel was given scores that do not match its table.")
@@ -240,86 +169,108 @@ cdef class Kernel:
             run(booster, slope_shard, booster.all.n_shards, booster.all.n_rows)
         return found
 
-    def find_losses(self, formula, double parameter, y, scores, rows):
-        """Likewise, the loss of each of these rows."""
-        cdef Booster* booster = &self.booster
-        found = prepare_losses(
-            &booster.slopes, &booster.scored, formula, parameter, y, scores, rows
+    def total_loss(self, formula, double parameter, y, scores, rows, weights):
+        """Likewise, the sum of these rows' losses, each times its weight."""
+        cdef Booster* booster = self.booster
+        cdef Py_ssize_t task, n_tasks = parts(len(rows), SCORED_ROWS)
+        cdef double total = 0
+        _totals = prepare_losses(
+            &booster.slopes, &booster.scored, formula, parameter, y, scores, rows, n_tasks
         )
+        booster.scored.weights = <double*> data_of(weights, cnp.NPY_FLOAT64, len(rows))
         with nogil:
-            run(booster, loss_task, parts(booster.scored.size, SCORED_ROWS), booster.scored.size)
-        return found
+            run(booster, loss_task, n_tasks, booster.scored.size)
+            for task in range(n_tasks):
+                total += booster.scored.losses[task]
+        return total
+
+    cdef read_slopes(self, Request* request, gradients, curvatures, Py_ssize_t size):
+        request.is_single = gradients.dtype == np.float32
+        cdef int dtype = cnp.NPY_FLOAT32 if request.is_single else cnp.NPY_FLOAT64
+        request.gradients = data_of(gradients, dtype, size)
+        request.curvatures = NULL if curvatures is None else data_of(curvatures, dtype, size)
 
     cdef take_slopes(self, gradients, curvatures, Py_ssize_t size):
-        cdef View* view = &self.booster.all
-        view.is_single = gradients.dtype == np.float32
-        cdef int dtype = cnp.NPY_FLOAT32 if view.is_single else cnp.NPY_FLOAT64
-        view.gradients = data_of(gradients, dtype, size)
-        view.curvatures = NULL if curvatures is None else data_of(curvatures, dtype, size)
+        """For the tree in hand."""
+        cdef Request request
+        self.read_slopes(&request, gradients, curvatures, size)
+        self.booster.all.gradients = request.gradients
+        self.booster.all.curvatures = request.curvatures
+        self.booster.all.is_single = request.is_single
 
-    cdef add_to(self, scores):
-        self.booster.scores = NULL
-        self.has_leaves = False
-        if scores is not None:
-            size = self.booster.all.n_rows
-            self.booster.scores = <double*> output_of(scores, cnp.NPY_FLOAT64, size)
-
-    def grow(
-        self, gradients, curvatures, uint64_t seed, double n_drawn, scores, cancel, counts=None
-    ):
-        """Return a record for each node, and add each row's value to `scores`. With None for those,
-        it keeps each row's leaf for the methods below. The splits are chosen on about `n_drawn`
-        rows, or with 0 on all. A kernel that was interrupted must not be used again.
-
-        A table that is itself a sample has the `counts` of the rows that each stands for.
-        """
-        cdef Booster* booster = &self.booster
-        cdef Py_ssize_t n_rows = booster.all.n_rows
-        cdef bint is_finite, is_sampled = self.can_sample and n_drawn > 0
-        self.take_slopes(gradients, curvatures, n_rows)
-        self.add_to(scores)
-        booster.seed, booster.cancel = seed, <PyObject*> cancel
-        booster.all.counts = NULL
-        n_counted = n_rows
+    cdef take_counts(self, counts):
+        cdef int32_t* of_rows = NULL
+        n_counted = self.booster.all.n_rows
         if counts is not None:
-            booster.all.counts = <int32_t*> data_of(counts, cnp.NPY_INT32, n_rows)
+            of_rows = <int32_t*> data_of(counts, cnp.NPY_INT32, self.booster.all.n_rows)
             n_counted = counts.sum(dtype=np.int64)
             if counts.min() < 1 or n_counted >= 2**36:
                 raise ValueError("A kernel was given counts that are out of range.")
-        booster.count_bits = highest_bit(n_counted | 1) + 2  # a sample may count twice the rows
+        for index in range(self.team.n_boosters):
+            self.team.boosters[index].all.counts = of_rows
+            # A sample may count twice the rows.
+            self.team.boosters[index].count_bits = highest_bit(n_counted | 1) + 2
+
+    cdef bint grow_all(self, int n_trees, cancel) except -1:
+        """Return whether no tree is left to grow."""
+        cdef const Request* requests = self.booster.requests
+        cdef list errors = []
+        cdef int tree, n_grown = 0
+        self.team.cancel, self.team.errors = <PyObject*> cancel, <PyObject*> errors
+        self.team.is_interrupted.store(False)
         with nogil:
-            is_sampled = is_sampled and draw_sample(booster, n_drawn)
-            if is_sampled:
-                run(booster, copy_shard, booster.all.n_shards, booster.sample.view.n_rows)
-            elif self.is_lean:
-                with gil:
-                    self.lay_rows()
-            booster.view = &booster.sample.view if is_sampled else &booster.all
-            is_finite, self.trust = choose_scales(booster), 1
-            if is_finite:
-                grow_tree(booster)
-                write_tree(booster, self.records)
-                if is_sampled:
-                    self.trust = fill_from_all(booster, self.records)
-                else:
-                    run(booster, finish_shard, booster.all.n_shards, n_rows)
-        if not (is_finite and isfinite(self.trust)):
-            raise FloatingPointError("The gradients are not finite.")
-        self.has_leaves = scores is None
-        return copy_of(self.records, booster.n_nodes, RECORD)
+            run_round(&self.team, grow_requested, n_trees)
+        if errors:
+            raise errors[0]
+        for tree in range(n_trees):
+            if not isfinite(requests[tree].trust):
+                raise FloatingPointError("The gradients are not finite.")
+            n_grown += requests[tree].n_nodes > 0
+        return n_grown == n_trees
+
+    def grow(self, list slopes, uint64_t seed, n_drawn, scores, cancel, counts=None):
+        """Grow a tree on each pair of gradients and curvatures, with seeds that count on from
+        `seed`. Return each tree's record for each node, and its trust, as `Request` defines that.
+
+        Each tree adds to its own row of `scores`. With None for those, it keeps each row's leaf
+        for the methods below. Its splits are chosen on about `n_drawn[tree]` rows, or with 0 on
+        all. A table that is itself a sample has the `counts` of the rows that each stands for.
+        """
+        cdef Request* requests = self.booster.requests
+        cdef Py_ssize_t tree, n_trees = len(slopes), n_rows = self.booster.all.n_rows
+        cdef double* added_to = NULL
+        if n_trees > self.n_trees:
+            raise ValueError(f"This kernel has room for only {self.n_trees} trees.")
+        if scores is not None:
+            added_to = <double*> output_of(scores, cnp.NPY_FLOAT64, n_trees * n_rows)
+        self.take_counts(counts)
+        self.n_with_leaves = 0
+        for tree, (gradients, curvatures) in enumerate(slopes):
+            self.read_slopes(&requests[tree], gradients, curvatures, n_rows)
+            requests[tree].seed, requests[tree].n_drawn = seed + tree, n_drawn[tree]
+            requests[tree].scores = added_to + tree * n_rows if added_to else NULL
+            requests[tree].n_nodes, requests[tree].trust = 0, 1
+        if not self.grow_all(n_trees, cancel):
+            self.lay_rows()
+            self.grow_all(n_trees, cancel)
+        self.n_with_leaves = n_trees if scores is None else 0
+        return [
+            (copy_of(requests[tree].records, requests[tree].n_nodes, RECORD), requests[tree].trust)
+            for tree in range(n_trees)
+        ]
 
     # The steps of a sampled `grow`, for a table that is one part of many.
 
     def draw(self, gradients, curvatures, uint64_t seed, double n_drawn):
         """The drawn rows, their weighted gradients and curvatures, and their counts; or None if the
         slopes are too uneven."""
-        cdef Booster* booster = &self.booster
+        cdef Booster* booster = self.booster
         cdef const View* sample = &booster.sample.view
         cdef bint is_drawn
         self.take_slopes(gradients, curvatures, booster.all.n_rows)
         booster.seed = seed
         with nogil:
-            is_drawn = self.can_sample and draw_sample(booster, n_drawn)
+            is_drawn = booster.can_sample and draw_sample(booster, n_drawn)
         if not is_drawn:
             return None
         rows, whole, real = [], np.dtype(np.int32), np.dtype(np.float64)
@@ -333,10 +284,10 @@ cdef class Kernel:
         )
 
     cdef const Record* take_tree(self, records) except NULL:
-        if not self.can_sample or len(records) >= 2 * self.booster.rules.max_leaves:
+        if not self.booster.can_sample or len(records) >= 2 * self.booster.rules.max_leaves:
             raise ValueError("This kernel cannot take a tree that grew elsewhere.")
         cdef const Record* tree = checked_tree(records, self.booster.table.n_features)
-        self.booster.n_nodes, self.has_leaves = len(records), False
+        self.booster.n_nodes, self.n_with_leaves = len(records), 0
         return tree
 
     def sum_leaves(self, records, gradients, curvatures):
@@ -346,56 +297,64 @@ cdef class Kernel:
         sums = np.empty((len(records), 4))
         cdef Sums* of_nodes = <Sums*> cnp.PyArray_DATA(sums)
         with nogil:
-            sum_leaves(&self.booster, tree, of_nodes)
+            sum_leaves(self.booster, tree, of_nodes)
         return sums
 
     def add_tree(self, records, scores):
         """`scores` are as for `grow`."""
-        cdef Booster* booster = &self.booster
+        cdef Booster* booster = self.booster
         cdef const Record* tree = self.take_tree(records)
-        self.add_to(scores)
+        booster.scores, booster.leaves = <double*> NULL, booster.requests.leaves
+        if scores is not None:
+            booster.scores = <double*> output_of(scores, cnp.NPY_FLOAT64, booster.all.n_rows)
         with nogil:
             lay_hops(booster, tree)
             run(booster, route_shard, booster.all.n_shards, booster.all.n_rows)
             add_routed(booster, tree)
-        self.has_leaves = scores is None
+        booster.requests.n_nodes, self.n_with_leaves = booster.n_nodes, scores is None
 
-    # Other ways to fill the last tree's leaves.
+    # Other ways to fill the leaves of one of the last trees.
+
+    cdef Booster* take_up(self, int tree) except NULL:
+        if not 0 <= tree < self.n_with_leaves:
+            raise ValueError("That tree kept no leaves.")
+        self.booster.leaves = self.booster.requests[tree].leaves
+        self.booster.n_nodes = self.booster.requests[tree].n_nodes
+        return self.booster
 
     cdef take_scores(self, scores, values, Py_ssize_t n_scores):
-        cdef Booster* booster = &self.booster
-        if not self.has_leaves:
-            raise ValueError("The last tree kept no leaves.")
+        cdef Booster* booster = self.booster
         booster.scores = <double*> output_of(scores, cnp.NPY_FLOAT64, n_scores * booster.all.n_rows)
         booster.refit.values = <double*> output_of(
             values, cnp.NPY_FLOAT64, n_scores * booster.n_nodes
         )
 
-    def leaves(self):
+    def leaves(self, int tree):
         """Each row's node."""
-        return copy_of(self.booster.leaves, self.booster.all.n_rows, np.dtype(np.int32))
+        return copy_of(self.take_up(tree).leaves, self.booster.all.n_rows, np.dtype(np.int32))
 
-    def quantiles(self, y, scores, double level):
+    def quantiles(self, int tree, y, scores, double level):
         """For each node, that quantile of y - scores among its rows; 0 for a split."""
-        values = np.empty(self.booster.n_nodes)
+        values = np.empty(self.take_up(tree).n_nodes)
         self.take_scores(scores, values, 1)
         self.booster.refit.y = <double*> data_of(y, cnp.NPY_FLOAT64, self.booster.all.n_rows)
         self.booster.refit.level = level
         with nogil:
-            find_quantiles(&self.booster)
+            find_quantiles(self.booster)
         return values
 
-    def add_values(self, values, scores):
+    def add_values(self, int tree, values, scores):
+        self.take_up(tree)
         self.take_scores(scores, values, 1)
         with nogil:
-            run(&self.booster, add_values_shard, self.booster.all.n_shards, self.booster.all.n_rows)
+            run(self.booster, add_values_shard, self.booster.all.n_shards, self.booster.all.n_rows)
 
     def fill_scores(self, gradients, curvatures, scores):
-        """Add each score's own step in each leaf. Return the steps, as scores by nodes."""
+        """Add each score's own step in the first tree's leaves. Return those, as scores by nodes."""
         cdef int n_scores = len(scores)
-        values = np.empty((n_scores, self.booster.n_nodes))
+        values = np.empty((n_scores, self.take_up(0).n_nodes))
         self.take_scores(scores, values, n_scores)
         self.take_slopes(gradients, curvatures, scores.size)
         with nogil:
-            run(&self.booster, fill_score_task, n_scores, self.booster.all.n_rows)
+            run(self.booster, fill_score_task, n_scores, self.booster.all.n_rows)
         return values

@@ -27,33 +27,38 @@ cdef double unit_of(const double* weights, Py_ssize_t n_rows) noexcept nogil:
     return power_of_two(max(excess_bits, -1000) or 1)  # 1 would say that they are whole
 
 
-cdef inline void list_samples(Search* search, const double* weights, double unit) noexcept nogil:
-    """The rows of positive weight, in the target's order."""
+ctypedef fused weight_t:
+    uint8_t
+    double
+
+
+cdef inline void list_samples(Search* search, const weight_t* weights, double unit) noexcept nogil:
+    """The rows of positive weight, in the target's order; and the others that count at all."""
     cdef Samples samples = search.bag.samples
-    cdef const int32_t* order = search.target.order
-    cdef const int32_t* labels = search.target.labels
+    cdef Target target = search.target
+    cdef int32_t* passing = search.bag.passing
     cdef double per_unit = 1 / unit
-    cdef Py_ssize_t i, row, count = 0
+    cdef Py_ssize_t i, row, count = 0, n_passing = 0
     cdef Amount weight
-    for i in range(search.table.matrix.n_rows):
-        row = order[i] if order else i
-        if unit == 1:
+    for i in range(target.n_rows):
+        row = target.order[i] if target.order else i
+        if weight_t is uint8_t or unit == 1:
             weight = <Amount> weights[row]
         else:
             weight = max(<Amount> (weights[row] * per_unit + 0.5), <Amount> (weights[row] > 0))
         samples.rows[count], samples.weights[count] = row, weight
-        samples.labels[count] = labels[row] if labels else 0
+        samples.labels[count] = target.labels[row] if target.labels else 0
         count += weight != 0
+        if passing:
+            passing[n_passing] = row
+            n_passing += (weight == 0) & (target.weights == NULL or target.weights[row] > 0)
     pad_rows(samples.rows, count)
-    search.bag.size = count
+    if passing:
+        pad_rows(passing, n_passing)
+    search.bag.size, search.bag.n_passing = count, n_passing
 
 
-cdef bint fill_bag(Search* search, const double* weights) noexcept nogil:
-    """False if the weights are unusable."""
-    cdef double unit = unit_of(weights, search.table.matrix.n_rows)
-    if not unit:
-        return False
-    list_samples(search, weights, unit)
+cdef void weigh_bag(Search* search) noexcept nogil:
     cdef const Amount* amounts = search.bag.samples.weights
     cdef Amount heaviest = 0, total = total_of(amounts, search.bag.size)
     cdef Py_ssize_t i
@@ -61,4 +66,29 @@ cdef bint fill_bag(Search* search, const double* weights) noexcept nogil:
         heaviest = max(heaviest, amounts[i])
     search.bag.weight, search.whole.heaviest_row = total, heaviest
     search.whole.min_leaf_weight = max(ceil(search.rules.min_leaf_share * total * (1 - 1e-12)), 1)
-    return True
+
+
+cdef bint fill_bag(Search* search, const double* weights) noexcept nogil:
+    """False if the weights are unusable."""
+    cdef double unit = unit_of(weights, search.table.matrix.n_rows)
+    if unit:
+        list_samples(search, weights, unit)
+        weigh_bag(search)
+    return unit != 0
+
+
+cdef bint draw_bag(
+    Search* search, uint64_t seed, Py_ssize_t n_draws, bint keeps_weights
+) noexcept nogil:
+    """Likewise for a bootstrap, which is mostly quicker as bytes."""
+    cdef Bag* bag = &search.bag
+    cdef Py_ssize_t row, n_rows = search.target.n_rows
+    cdef bint are_whole = search.target.weights == NULL and n_draws < 1LL << AMOUNT_BITS
+    if are_whole and not keeps_weights and count_in_bytes(seed, n_rows, n_draws, bag.draws):
+        list_samples(search, <const uint8_t*> bag.draws, 1)
+        weigh_bag(search)
+        return True
+    count_into(seed, n_rows, n_draws, bag.draws, bag.weights)
+    for row in range(n_rows if search.target.weights else 0):
+        bag.weights[row] *= search.target.weights[row]
+    return fill_bag(search, bag.weights)

@@ -2,12 +2,19 @@ from threading import Event
 from typing import Any, final
 
 from ..._types import Array, Floats
+from ..filling import Filler
 
 @final
 class Grower:
-    def __init__(
-        self, table: Any, target: Any, rules: Any, cancel: Event | None = None
-    ) -> None: ...
+    def __init__(self, table: Any, target: Any, rules: Any, carries: bool = False) -> None: ...
+    def fill_with(self, filler: Filler, from_bag: bool) -> None: ...
     def grow(
-        self, weights: Floats, seed: int, features: Array | None = None, orders: Any = None
-    ) -> tuple[Array, Array, Floats, Array]: ...
+        self,
+        draws: Floats | int,
+        seed: int,
+        features: Array | None = None,
+        orders: Any = None,
+        cancel: Event | None = None,
+    ) -> tuple[Array, Array, Array, Floats]: ...
+    def leaves(self) -> Array: ...
+    def left_out(self) -> Array: ...

@@ -60,6 +60,7 @@ cdef struct Target:
     const int32_t* labels  # classes, or ranks of the values
     int n_labels
     const int32_t* order   # the rows by the first output's label, or NULL
+    const double* weights  # before any draw; NULL if all are 1
 
 # Rows of the table, in the target's order.
 cdef struct Samples:
@@ -75,6 +76,10 @@ cdef struct Bag:
     const int32_t* features
     int n_features
     bint has_all_features
+    int32_t* passing  # rows that it lacks, and that only need a leaf; NULL if none do
+    int n_passing
+    uint8_t* draws    # of each row, if it is drawn here
+    double* weights   # likewise
 
 # A criterion describes a node as sums, kept in slots: a class's weight, say. Each row adds one or
 # more amounts to them, and an `Addends` has one for each of the node's rows.
@@ -256,8 +261,9 @@ cdef struct Search:
     Target target
     const Criterion* criterion
     Bag bag
-    Node* node  # `whole`, or the sampler's
+    Node* node  # one of the next two, or the sampler's
     Node whole
+    Node passing  # it has only rows
     Sampler sampler
     Best best
     Column column

@@ -4,6 +4,9 @@ cdef enum:
     MAX_ORDERS = 32  # of one column
     SPARE_BYTES = 128  # after a dense table's codes, which vectors may read
 
+cdef cnp.dtype BOOL = np.dtype("?"), INT32 = np.dtype("i4"), INTP = np.dtype(np.intp)
+cdef cnp.dtype FLOAT64 = np.dtype("f8")
+
 
 @cython.final
 cdef class Grower:
@@ -16,16 +19,28 @@ cdef class Grower:
     cdef object all_features
     cdef tuple inputs
     cdef Py_ssize_t max_orders
+    cdef Filler filler
+    cdef bint fills_from_bag
 
-    def __init__(self, table, target, rules, cancel=None):
+    def __init__(self, table, target, rules, bint carries=False):
+        """If it `carries` them, the rows of positive weight that a tree lacks get leaves too."""
         self.all_features = np.arange(table.X.shape[1], dtype=np.int32)
-        self.inputs, self.scratch = (table, target, cancel), Scratch()
-        self.search.cancel = <PyObject*> cancel
+        self.inputs, self.scratch = (table, target), Scratch()
         self.max_orders = MAX_ORDERS * np.count_nonzero(table.kinds == BY_LEVEL)
         self.read_rules(rules)
         self.read_table(table)
         self.read_target(target)
         self.allocate()
+        if carries and (is_sparse(&self.search.table) or rules.n_terms):
+            raise ValueError("Rows can pass only splits on the codes of a dense table.")
+        if carries:
+            self.search.bag.passing = <int32_t*> self.scratch.take(len(table.X), sizeof(int32_t))
+
+    def fill_with(self, Filler filler not None, bint from_bag):
+        """Have it fill each tree's leaves: from the bag, or from all rows by their own weights."""
+        if filler.n_rows != self.search.target.n_rows or filler.max_nodes < 2 * filler.n_rows:
+            raise ValueError("A kernel was given a filler that does not match its table.")
+        self.filler, self.fills_from_bag = filler, from_bag
 
     cdef read_rules(self, rules):
         self.search.rules = rules._asdict()
@@ -94,6 +109,8 @@ cdef class Grower:
         if source.labels is not None:
             target.labels = <int32_t*> data_of(source.labels, cnp.NPY_INT32, size)
             target.n_labels = int(source.labels.view(np.uint32).max()) + 1  # a negative overflows
+        if not source.is_unweighted:
+            target.weights = <double*> data_of(source.weights, cnp.NPY_FLOAT64, target.n_rows)
         if source.order is not None:
             target.order = <int32_t*> data_of(source.order, cnp.NPY_INT32, target.n_rows)
             if source.order.view(np.uint32).max() >= target.n_rows:
@@ -116,6 +133,8 @@ cdef class Grower:
         n_terms = search.rules.n_terms
 
         search.bag.samples = new_samples(scratch, rows)
+        search.bag.draws = <uint8_t*> scratch.take(rows, 1)
+        search.bag.weights = <double*> scratch.take(rows, sizeof(double))
         search.parting.right = new_samples(scratch, rows)
         search.parting.keys = <int32_t*> scratch.take(rows, sizeof(int32_t))
         search.whole.zeros = <int32_t*> scratch.filled(rows, sizeof(int32_t))
@@ -160,6 +179,8 @@ cdef class Grower:
         self.growth.worth = <double*> scratch.take(rows, sizeof(double))
         self.growth.order = <int32_t*> scratch.take(rows, sizeof(int32_t))
         self.written.is_split = <uint8_t*> scratch.take(rows, 2)
+        self.written.decreases = <double*> scratch.take(features, sizeof(double))
+        self.written.leaves = <int32_t*> scratch.filled(rows, sizeof(int32_t))
         self.written.tests = <uint32_t*> scratch.take(rows, sizeof(uint32_t))
         self.written.thresholds = <double*> scratch.take(rows, sizeof(double))
         self.written.terms = <Term*> scratch.take(rows * n_terms, sizeof(Term))
@@ -176,39 +197,81 @@ cdef class Grower:
         )
         orders.count = len(columns)
 
-    def grow(self, weights, uint64_t seed, features=None, orders=None):
-        """Return the nodes, their combinations, each column's decrease in impurity, and each row's
-        leaf or -1. `orders` has the column of each, their rows' codes, and their greatest."""
-        cdef Search* search = &self.search
-        cdef Py_ssize_t n_rows = search.table.matrix.n_rows
-        cdef const double* row_weights = <double*> data_of(weights, cnp.NPY_FLOAT64, n_rows)
+    cdef read_features(self, features, orders):
+        cdef Bag* bag = &self.search.bag
         if features is None:
             features = self.all_features
         elif not np.array_equal(features, np.intersect1d(features, self.all_features)):
             raise ValueError("A tree's features must be columns of the table, in order.")
-        search.bag.n_features = len(features)
-        search.bag.features = <int32_t*> data_of(features, cnp.NPY_INT32, len(features))
-
-        search.bag.has_all_features = features is self.all_features
-        search.orders.count = 0
+        bag.n_features, bag.has_all_features = len(features), features is self.all_features
+        bag.features = <int32_t*> data_of(features, cnp.NPY_INT32, len(features))
+        self.search.orders.count = 0
         if orders is not None:
             self.read_orders(orders[0], orders[1], orders[2])
 
-        decreases, leaves = np.empty(search.table.matrix.n_features), np.empty(n_rows, np.int32)
+    def grow(self, draws, uint64_t seed, features=None, orders=None, cancel=None):
+        """Make a tree, from its draw to its filled leaves, without the GIL. Return its nodes, their
+        combinations, the columns that it splits, and the decrease in impurity due to each.
+
+        `draws` is each row's weight, or else the size of a bootstrap to draw. `orders` has the
+        column of each, their rows' codes, and their greatest.
+        """
+        cdef Search* search = &self.search
+        cdef const double* weights = search.bag.weights
+        cdef Py_ssize_t n_draws = draws if isinstance(draws, int) else 0
+        if not 0 < n_draws <= 1LL << 31:
+            weights = <double*> data_of(draws, cnp.NPY_FLOAT64, search.target.n_rows)
+        self.read_features(features, orders)
+        search.cancel = <PyObject*> cancel
         cdef Written out = self.written
-        out.decreases = <double*> cnp.PyArray_DATA(decreases)
-        out.leaves = <int32_t*> cnp.PyArray_DATA(leaves)
-        cdef int n_splits = -1, n_combinations = 0, n_terms = search.rules.n_terms
+        cdef int n_splits, n_combinations = 0, n_terms = search.rules.n_terms
+        cdef bint is_usable, fills = self.filler is not None
         cdef Nodes nodes = Nodes(NULL, 0, False)
         with nogil:
-            if fill_bag(search, row_weights):
+            if n_draws:
+                is_usable = draw_bag(search, seed, n_draws, self.fills_from_bag)
+            else:
+                is_usable = fill_bag(search, weights)
+            if is_usable:
                 n_splits = grow_tree(search, &self.growth, seed)
                 n_combinations = write_tree(search, &self.growth, n_splits, out)
                 # The records have been read, and are larger than the nodes.
                 nodes = pack_into(
                     self.growth.records, n_splits, out.is_split, out.tests, out.thresholds
                 )
-        if n_splits < 0:
+            if fills and nodes.data:
+                self.filler.fill(
+                    &nodes, out.leaves, weights if self.fills_from_bag else search.target.weights
+                )
+        if not nodes.data:
             raise ValueError("A tree's row weights must be finite, not negative and not all zero.")
         terms = copy_of(out.terms, <Py_ssize_t> n_combinations * n_terms, TERM)
-        return array_of(nodes), terms.reshape(n_combinations, n_terms), decreases, leaves
+        return (array_of(nodes), terms.reshape(n_combinations, n_terms), *self.decreases())
+
+    cdef tuple decreases(self):
+        cdef const double* of_all = self.written.decreases
+        cdef Py_ssize_t column, count = 0, n_columns = self.search.table.matrix.n_features
+        for column in range(n_columns):
+            count += of_all[column] > 0
+        columns, amounts = new_array(count, INTP), new_array(count, FLOAT64)
+        for column in reversed(range(n_columns)):
+            if of_all[column] > 0:
+                count -= 1
+                (<Py_ssize_t*> cnp.PyArray_DATA(columns))[count] = column
+                (<double*> cnp.PyArray_DATA(amounts))[count] = of_all[column]
+        return columns, amounts
+
+    def leaves(self):
+        """Each row's in the last tree, or -1."""
+        return copy_of(self.written.leaves, self.search.target.n_rows, INT32)
+
+    def left_out(self):
+        """A mask of the rows that the last tree's bag lacks."""
+        mask = new_array(self.search.target.n_rows, BOOL)
+        cdef uint8_t* marks = <uint8_t*> cnp.PyArray_DATA(mask)
+        cdef Py_ssize_t i
+        with nogil:
+            memset(marks, True, self.search.target.n_rows)
+            for i in range(self.search.bag.size):
+                marks[self.search.bag.samples.rows[i]] = False
+        return mask

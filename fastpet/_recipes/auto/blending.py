@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.optimize import minimize, nnls
 
-from ..._model.links import Softmax
+from ..._model.multinomial import Multinomial
 from ..._types import Array, Floats
 
 Blend = tuple[Floats, Floats]  # the parts' weights, and the start
@@ -25,19 +25,17 @@ def blend_numbers(scores: Floats, y: Array, weights: Floats) -> Blend:
     return found, np.array([mean - found @ means])
 
 
-def blend_classes(scores: Floats, y: Array, weights: Floats) -> Blend:
+def blend_classes(scores: Floats, y: Array, weights: Floats, n_threads: int) -> Blend:
     """The least log loss of softmax(sum of weight * scores + start), with a light pull."""
     n_parts, n_rows, width = scores.shape
     neutral = np.r_[np.full(n_parts, 1 / n_parts), np.zeros(width)]
     pulls = np.r_[np.full(n_parts, 4.0), np.full(width, 1.0)]
-    truth = np.arange(n_rows), y
+    of_rows = Multinomial.of(
+        lambda rows: scores[:, rows].swapaxes(1, 2), y, weights, width, n_threads
+    )
 
     def loss(point: Floats) -> tuple[float, Floats]:
-        errors = Softmax()(point[n_parts:] + np.einsum("p,pnk->nk", point[:n_parts], scores))
-        value = -(weights * np.log(errors[truth] + 1e-300)).sum()
-        errors[truth] -= 1
-        errors *= weights[:, np.newaxis]
-        gradient = np.r_[np.einsum("pnk,nk->p", scores, errors), errors.sum(axis=0)]
+        value, gradient, _ = of_rows.at(point)
         pull = pulls * (point - neutral)
         return (value + pull @ (point - neutral) / 2) / n_rows, (gradient + pull) / n_rows
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,7 +14,7 @@ from ..._model.links import IDENTITY, Floor, Link, Softmax
 from ..._model.model import Model, Part
 from ..._model.record import FitRecord, Fitted, HeldOut
 from ..._tasks.objectives import Objective, Poisson, SquaredError, log_loss_for
-from ..._threads import local_threads
+from ..._threads import local_threads, map_in_threads
 from ..._training.examples import Examples
 from ..._training.trainer import Trainer, with_progress
 from ..._types import Array, Floats
@@ -58,7 +59,12 @@ def _make_features(
     if not folds:
         return Features(schema, tuple(made)), folds, np.empty(0, np.intp)
     more, in_line = features_on_trial(plain, made, is_free, deadline.share(0.15))
-    lines = [x for fold in folds if in_line for x in lines_for(plain, in_line, fold.is_trained)]
+    of_folds = map_in_threads(
+        lambda fold, _: lines_for(plain, in_line, fold.is_trained),
+        folds if in_line else [],
+        plain.n_threads,
+    )
+    lines = [line for some in of_folds for line in some]
     features = Features(schema, (*made, *more, *lines))
     places = np.arange(features.wide.n_features - len(lines), features.wide.n_features)
     owners = zip(folds, np.array_split(places, len(folds)), strict=True)
@@ -71,7 +77,7 @@ def _blend_for(problem: Problem) -> Callable[[Floats, Array, Floats], Blend] | N
     if target.offsets is not None:  # which weights that do not add up to one would scale
         return None
     if target.task.classes is not None:
-        return blend_classes
+        return partial(blend_classes, n_threads=problem.n_threads)
     return {SquaredError: blend_numbers, Poisson: blend_factors}.get(type(problem.loss))
 
 

@@ -1,10 +1,10 @@
 """Boosters that each hold out other rows, and stop together."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from ..._engine import BY_LEVEL
 from ..._model.forest import Forest
 from ..._tasks.objectives import Objective
-from ..._threads import Cancel, map_in_threads
+from ..._threads import side_by_side
 from ..._training.boosting.bins import (
     MAX_BINS,
     Binned,
@@ -21,6 +21,8 @@ from ..._training.boosting.bins import (
     bin_ordered_levels,
 )
 from ..._training.boosting.booster import Booster, BoostingRules, forest_of_steps
+from ..._training.boosting.together import Look, Trial, grow_together
+from ..._training.boosting.trees import records_of
 from ..._training.examples import Examples
 from ..._training.level_orders import useful_columns
 from ..._types import Array, Floats
@@ -114,19 +116,15 @@ class Problem:
         """Levels are put in order by each fold's own rows."""
         binned, crowded = self._binned, self._crowded
         no_groups = np.zeros((0, self.examples.table.schema.n_features), bool)
-        n_side_by_side = min(self.n_threads, len(folds))
 
-        def table_for(fold: Fold, _: Cancel | None) -> BinnedTable:
+        def table_for(fold: Fold, n_threads: int) -> BinnedTable:
             barred, weights = set(fold.barred.tolist()), self.weights * fold.is_trained
             features = [x for x in binned if x.column not in barred]
-            columns, n_threads = (
-                np.setdiff1d(crowded, fold.barred),
-                self.n_threads // n_side_by_side,
-            )
+            columns = np.setdiff1d(crowded, fold.barred)
             features += bin_ordered_levels(self.examples, columns, weights, self.seed, n_threads)
             return BinnedTable.of(features, len(weights), self.constraints, no_groups, n_threads)
 
-        return map_in_threads(table_for, folds, n_side_by_side)
+        return side_by_side(table_for, folds, self.n_threads)
 
 
 def folds_of(numbers: Array) -> list[Fold]:
@@ -148,79 +146,66 @@ class FoldBoosters:
         self.setup_seconds = -began.left
         self.n_features = problem.examples.table.schema.n_features
         self.problem, self.settings, self.folds = problem, settings, folds
-        y, n_threads = problem.examples.target.y[0].astype(np.float64), problem.n_threads
-        self.n_side_by_side = min(n_threads, len(folds))
-        self.boosters = [
-            Booster(
-                table,
-                settings.rules(
-                    len(table.features), problem.loss.usual_curvature(y, problem.evidence)
-                ),
-                problem.loss,
-                y,
-                problem.weights * fold.is_trained,
-                problem.seed + 1_000_003 * number,
-                n_threads // self.n_side_by_side,
-                problem.examples.target.offsets,
+        target = problem.examples.target
+        y = target.y[0].astype(np.float64)
+        curvature = problem.loss.usual_curvature(y, problem.evidence)
+
+        def trial_for(number: int, n_threads: int) -> Trial:
+            fold, table, seed = folds[number], tables[number], problem.seed + 1_000_003 * number
+            rules = settings.rules(len(table.features), curvature)
+            weights = problem.weights * fold.is_trained
+            booster = Booster(
+                table, rules, problem.loss, y, weights, seed, n_threads, target.offsets
             )
-            for number, (fold, table) in enumerate(zip(folds, tables, strict=True))
-        ]
+            return Trial(booster, fold.tested, problem.evidence[fold.tested])
+
+        self.trials = side_by_side(trial_for, range(len(folds)), problem.n_threads)
+        self.boosters = [trial.booster for trial in self.trials]
         self.start: Floats = np.mean([booster.start for booster in self.boosters], axis=0)
         self.scores = np.full((len(self.start), len(y)), np.nan)
         self.n_rounds = 0
 
-    def _strides(self, deadline: Deadline) -> Iterator[float]:
-        """Yield the held-out loss after each."""
-        weights = [self.problem.evidence[fold.tested] for fold in self.folds]
-        locks, losses = [Lock() for _ in self.folds], np.zeros(len(self.folds))
-
-        def advance(task: tuple[int, int], _: Cancel | None) -> None:
-            number, goal = task
-            with locks[number], (booster := self.boosters[number]).helped():
-                while len(booster.rounds) < goal:
-                    booster.grow_round()
-                if goal == end:
-                    losses[number] = booster.total_loss(self.folds[number].tested, weights[number])
-
-        stride = 1  # at first, to learn how long a round takes
+    def _looks(self, deadline: Deadline) -> Generator[Look, None, None]:
+        """The first comes after one round, which shows how long a round takes."""
+        most, n_threads = self.settings.max_rounds, self.problem.n_threads
+        if deadline.left == np.inf:
+            yield from grow_together(
+                self.trials, [*range(1, most, STRIDE), max(most, 1)], n_threads
+            )
+            return
+        n_rounds, stride = 0, 1
         while stride > 0:
-            before, end = deadline.left, len(self.boosters[0].rounds) + stride
-            # In halves, so that an odd number of folds leaves no thread idle.
-            goals = [end - stride // 2, end] if len(self.folds) % self.n_side_by_side else [end]
-            tasks = [(number, goal) for goal in goals for number in range(len(self.folds))]
-            map_in_threads(advance, tasks, self.n_side_by_side)
-            yield losses.sum()
-            n_left = self.settings.max_rounds - len(self.boosters[0].rounds)
-            if deadline.left < np.inf:
-                n_left = min(n_left, int(deadline.left * stride / (before - deadline.left + 1e-9)))
-            stride = min(STRIDE, n_left)
+            before, n_rounds = deadline.left, n_rounds + stride
+            yield from grow_together(self.trials, [n_rounds], n_threads)
+            n_affordable = int(deadline.left * stride / (before - deadline.left + 1e-9))
+            stride = min(STRIDE, most - n_rounds, n_affordable)
 
     def grow(self, deadline: Deadline, stops_early: bool = True) -> "FoldBoosters":
         """Keep the rounds up to the least loss, or else all."""
-        losses: list[float] = []
-        best, last_gain = np.inf, 0
-        for loss in self._strides(deadline.share(1 - WRITING_SHARE)):
-            n_rounds = len(self.boosters[0].rounds)
-            if not losses or loss < best - LEAST_PROGRESS * min(abs(best), losses[0] - best):
-                last_gain = n_rounds
-            if not losses or loss < best or not stops_early:
-                best, self.n_rounds = loss, n_rounds
-                for booster, fold in zip(self.boosters, self.folds, strict=True):
-                    self.scores[:, fold.tested] = booster.scores[:, fold.tested]
-            losses.append(loss)
-            if stops_early and (n_rounds - last_gain) * self.settings.rate >= PATIENCE:
-                break
+        with closing(self._looks(deadline.share(1 - WRITING_SHARE))) as looks:
+            kept = next(looks)
+            first, last_gain = kept.losses.sum(), kept.n_rounds
+            for look in looks:
+                best, loss = kept.losses.sum(), look.losses.sum()
+                if loss < best - LEAST_PROGRESS * min(abs(best), first - best):
+                    last_gain = look.n_rounds
+                if loss < best or not stops_early:
+                    kept = look
+                if stops_early and (look.n_rounds - last_gain) * self.settings.rate >= PATIENCE:
+                    break
+        self.n_rounds = kept.n_rounds
+        for fold, scores in zip(self.folds, kept.scores, strict=True):
+            self.scores[:, fold.tested] = scores
         return self
 
     def gains(self) -> Floats:
         """What each feature's splits have gained, as folds by features."""
         totals = np.zeros((len(self.folds), self.n_features))
         for booster, total in zip(self.boosters, totals, strict=True):
-            records = np.concatenate(
-                [x.records for some in booster.rounds[: self.n_rounds] for x in some]
-            )
-            splits = records[records["feature"] >= 0]
-            np.add.at(total, booster.table.features["column"][splits["feature"]], splits["gain"])
+            records = records_of([x for some in booster.rounds[: self.n_rounds] for x in some])
+            is_split = records["feature"] >= 0
+            columns = booster.table.features["column"][records["feature"][is_split]]
+            total += np.bincount(columns, records["gain"][is_split], len(total))
         return totals
 
     def forest(self) -> Forest:

@@ -14,10 +14,13 @@ from ..._data.cells import DATE, INSTANT, NUMBER
 from ..._data.features import DAY, Cross, DatePart, Feature, Features, Line, Numbered, Pair, Words
 from ..._data.schema import Table
 from ..._data.words import tokens_of
+from ..._engine.table_checks import find_nonfinite
 from ..._model.bags import draw_about
+from ..._model.blocks import in_blocks
 from ..._tasks.objectives import Objective, Poisson
+from ..._threads import side_by_side
 from ..._training.level_orders import FEW_LEVELS
-from ..._types import Array, Floats
+from ..._types import Array, Floats, Reader, Rows
 from ..time.timeline import without_strays
 from .deadline import Deadline
 from .folds import Fold, FoldBoosters, Problem, Settings
@@ -38,10 +41,18 @@ CLEAR_LEAD = 0.1
 TRIAL = Settings("trial", 0.3, 16, 10, feature_share=0.5, max_rounds=40)
 
 
+def _extended(features: Features, rows: Rows, n_threads: int) -> Rows:
+    if not features.made:
+        return rows
+    shape = features.wide.n_features, len(features.made)
+    X = in_blocks(Reader.of(rows), lambda block, _: features.extend(block).X, *shape, n_threads)
+    return Rows(X, rows.has_missing or find_nonfinite(X)[0])
+
+
 def widened(problem: Problem, features: Features) -> Problem:
     """`problem` has the plain columns."""
     examples, directions = problem.examples, problem.directions
-    table = Table(features.wide, features.extend(examples.table.rows))
+    table = Table(features.wide, _extended(features, examples.table.rows, problem.n_threads))
     if directions is not None:
         directions = np.pad(directions, (0, table.schema.n_features - len(directions)))
     return replace(problem, examples=examples._replace(table=table), directions=directions)
@@ -223,14 +234,17 @@ def loss_for_means(whole: Problem, deadline: Deadline) -> Objective:
     problem = widened(problem, Features(schema, tuple(series)))
     y, tables = problem.examples.target.y[0, fold.tested], problem.tables_for([fold])
 
-    def badness(loss: Objective) -> float:
+    def badness(loss: Objective, n_threads: int) -> float:
         """The squared error of the square roots, which a few large rows cannot rule."""
-        boosters = FoldBoosters(replace(problem, loss=loss), TRIAL, [fold], tables)
+        boosters = FoldBoosters(
+            replace(problem, loss=loss, n_threads=n_threads), TRIAL, [fold], tables
+        )
         scores = boosters.grow(deadline.share(0.5)).scores[0, fold.tested]
         errors = np.sqrt(np.maximum(loss.link(scores), 0)) - np.sqrt(y)
         return float(np.average(errors**2, weights=problem.evidence[fold.tested]))
 
-    return Poisson() if (1 - CLEAR_LEAD) * badness(Poisson()) < badness(whole.loss) else whole.loss
+    of_factors, of_sums = side_by_side(badness, [Poisson(), whole.loss], whole.n_threads)
+    return Poisson() if (1 - CLEAR_LEAD) * of_factors < of_sums else whole.loss
 
 
 def features_on_trial(
@@ -244,15 +258,16 @@ def features_on_trial(
     (schema, rows), _, validation = problem.examples
     is_tested = ~fold.is_trained
 
-    def attempt(features: Features, deadline: Deadline) -> tuple[Floats, Floats]:
-        wide = widened(problem, features)
-        found = FoldBoosters(wide, TRIAL, [fold]).grow(deadline)
-        y = problem.examples.target.y[0, is_tested]
-        return found.gains()[0], problem.loss.of_rows(y, found.scores[:, is_tested]).astype(
-            np.float64
+    def attempt(candidates: list[Feature], share: float, n_threads: int) -> tuple[Floats, Floats]:
+        own, features = (
+            replace(problem, n_threads=n_threads),
+            Features(schema, (*made, *candidates)),
         )
+        found = FoldBoosters(widened(own, features), TRIAL, [fold]).grow(deadline.share(share))
+        y = problem.examples.target.y[0, is_tested]
+        return found.gains()[0], problem.loss.of_rows(y, found.scores[:, is_tested])
 
-    gains, losses = attempt(Features(schema, tuple(made)), deadline.share(0.3))
+    gains, losses = attempt([], 0.3, whole.n_threads)
     if deadline.left < 0:
         return [], ()
     gains = gains[: schema.n_features] * is_free
@@ -262,10 +277,10 @@ def features_on_trial(
     in_line = tuple(sorted(numbers[: min(MAX_LINE_COLUMNS, rows.size // 10)]))
     lines = lines_for(problem, in_line, fold.is_trained) if len(in_line) > 1 else []
 
-    def shares_of(candidates: list[Feature], deadline: Deadline) -> Floats:
+    def shares_of(candidates: list[Feature], n_threads: int) -> Floats:
         """Of all gains, or zeros if the held-out loss is no lower for them."""
-        if candidates and deadline.left > 0:
-            gains, new_losses = attempt(Features(schema, (*made, *candidates)), deadline)
+        if deadline.left > 0:
+            gains, new_losses = attempt(candidates, 0.6, n_threads)
             savings = (losses - new_losses) * problem.evidence[is_tested]
             saved = np.bincount(validation.unit_of_rows[is_tested], savings)
             if saved.sum() > LEAST_EVIDENCE * math.hypot(*saved):
@@ -274,9 +289,11 @@ def features_on_trial(
 
     pairs, gainful = _pairs(problem, leading), [x for x in numbers if gains[x] > 0]
     crosses = _crosses(problem, leading) + _series_numbers(whole, gainful[:N_NUMBERS])
-    of_numbers = shares_of([*pairs, *lines], deadline.share(0.5))
+    kinds = [[*pairs, *lines], crosses]
+    found = iter(side_by_side(shares_of, [x for x in kinds if x], whole.n_threads))
+    of_numbers, of_crosses = (next(found) if x else np.empty(0) for x in kinds)
     kept = _most_used(pairs, of_numbers[: len(pairs)])
-    kept += [_for_rows(x, whole) for x in _most_used(crosses, shares_of(crosses, deadline))]
+    kept += [_for_rows(x, whole) for x in _most_used(crosses, of_crosses)]
     return kept, in_line if of_numbers[len(pairs) :].sum() > LEAST_SHARE else ()
 
 

@@ -56,10 +56,20 @@ def _cuts(masses: Floats, max_bins: int) -> Array:
     return cuts[cuts < len(masses) - 1]
 
 
+def _masses_of(values: Array, weights: Floats | None) -> tuple[Array, Floats]:
+    """The distinct values that are not missing, and the weight of each."""
+    if weights is not None:
+        codes, distinct = ranks.rank(np.ascontiguousarray(values))
+        return distinct, np.bincount(codes, weights, len(distinct) + 1)[1:]
+    distinct, counts = np.unique(values, return_counts=True)  # a plain sort, with NaN last
+    n_present = np.searchsorted(distinct, np.inf, "right")
+    return distinct[:n_present], counts[:n_present].astype(np.float64)
+
+
 def edges_of(values: Array, weights: Floats | None, max_bins: int) -> Floats:
     """Each lies between two values, and fits float32 where that leaves it between them."""
-    codes, distinct = ranks.rank(np.ascontiguousarray(values))
-    cuts = _cuts(np.bincount(codes, weights, len(distinct) + 1)[1:], max_bins)
+    distinct, masses = _masses_of(values, weights)
+    cuts = _cuts(masses, max_bins)
     low, high = distinct[cuts].astype(np.float64), distinct[cuts + 1].astype(np.float64)
     edges = low
     with np.errstate(over="ignore"):

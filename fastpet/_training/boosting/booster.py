@@ -22,13 +22,12 @@ from ..._model.splits import Splits
 from ..._model.tree import Tree
 from ..._tasks.objectives import Head, Objective, Slopes
 from ..._tasks.own_loss import SlopesError
-from ..._threads import Cancel, current_cancel, map_in_threads
+from ..._threads import current_cancel
 from ..._types import Array, Floats
 from ..recipe import NO_LIMIT
 from .bins import BinnedTable
 from .trees import Step, TreeWriter
 
-TEAM_ROWS = 20_000  # from here, threads can share a tree about as well as they share the classes
 MIN_THREAD_CELLS = 20_000
 # An automatic sample grows while all rows confirm less than TRUST of what it claims a tree gains,
 # and otherwise shrinks. Past WORTHWHILE of the rows, reading them all is quicker.
@@ -58,12 +57,9 @@ class BoostingRules(NamedTuple):
     shares_trees: bool = False  # whether one tree adds to all scores
 
 
-def team_size(n_scores: int, n_rows: int, n_columns: int, n_threads: int) -> int:
-    """How many threads grow each tree. The others grow other classes' trees at the same time."""
-    if n_rows * n_columns < MIN_THREAD_CELLS:
-        return 1
-    busy_share = n_scores / (-(-n_scores // n_threads) * n_threads)
-    return 1 if busy_share > (0.9 if n_rows >= TEAM_ROWS else 0.5) else n_threads
+def team_size(n_trees: int, n_cells: int, n_threads: int) -> int:
+    """Threads share a round's trees, and each tree too unless its table is tiny."""
+    return n_threads if n_cells >= MIN_THREAD_CELLS else min(n_threads, n_trees)
 
 
 @contextmanager
@@ -115,7 +111,7 @@ class Booster:
         """The objective has been bound to y."""
         self.table, self.objective, self.y, self.seed = table, objective, y, seed
         self.weights, is_trained = weights, weights > 0
-        self.trained = np.flatnonzero(is_trained).astype(np.int32)
+        self.trained = np.flatnonzero(is_trained)
         self.n_rows, self.known = len(self.trained), y
         if len(self.trained) < len(weights):  # the other rows' targets must not even set a scale
             self.known = np.where(is_trained, y, y[..., self.trained[:1]])
@@ -141,13 +137,11 @@ class Booster:
         self.shares_trees = rules.shares_trees and len(self.start) > 1
         n_trees = 1 if self.shares_trees else len(self.start)
         self.n_drawn = [self._first_sample()] * n_trees
-        self.n_teamed = team_size(n_trees, len(weights), len(table.features), n_threads)
-        self.n_teams = min(n_threads // self.n_teamed, n_trees)
+        self.n_threads = team_size(n_trees, len(weights) * len(table.features), n_threads)
         uneven = None if (weights[is_trained] == 1).all() else weights
-        self.idle = [
-            booster_class()(table, self.rules, is_trained, uneven, self.n_teamed)
-            for _ in range(self.n_teams)
-        ]
+        self.kernel = booster_class()(
+            table, self.rules, is_trained, uneven, self.n_threads, n_trees
+        )
 
     def _first_sample(self) -> float:
         """The rows on which a tree's splits are chosen, or 0 for all."""
@@ -164,7 +158,7 @@ class Booster:
         return n_drawn if n_drawn < WORTHWHILE * n_rows else 0
 
     def helped(self) -> AbstractContextManager[None]:
-        return helped(self.idle[0], self.n_teamed)
+        return helped(self.kernel, self.n_threads)
 
     def _heads(self) -> list[Head]:
         """As they are in this round."""
@@ -186,25 +180,21 @@ class Booster:
             ) from None
 
     def _round(self, heads: list[Head], first_seed: int) -> list[Step]:
-        of_heads = slopes_of(heads, self.idle[0], self.scores)
+        of_heads = slopes_of(heads, self.kernel, self.scores)
         if self.shares_trees:
             return [self._grow_shared(of_heads, first_seed)]
-        slopes = by_score(of_heads)
-
-        def grow(score: int, cancel: Cancel | None) -> Step:
-            objective, y, _ = heads[score % len(heads)]
-            kernel, scores = self.idle.pop(), self.scores[score]
-            added_to = None if objective.refits_leaves else scores
-            seed, n_drawn = first_seed + score, self.n_drawn[score]
-            records = kernel.grow(*slopes[score], seed, n_drawn, added_to, cancel)
-            self._resize_sample(score, kernel.trust)
-            if objective.refits_leaves:
-                self._refit(records, objective.steps(kernel, y, scores, self.weights))
-                kernel.add_values(records["value"].copy(), scores)
-            self.idle.append(kernel)
-            return Step(records, score)
-
-        return map_in_threads(grow, range(len(slopes)), self.n_teams)
+        refits_leaves = heads[0][0].refits_leaves
+        added_to = None if refits_leaves else self.scores
+        grown = self.kernel.grow(
+            by_score(of_heads), first_seed, self.n_drawn, added_to, current_cancel()
+        )
+        for score, (records, trust) in enumerate(grown):
+            self._resize_sample(score, trust)
+            if refits_leaves:
+                (objective, y, _), scores = heads[score], self.scores[score]
+                self._refit(records, objective.steps(self.kernel, score, y, scores, self.weights))
+                self.kernel.add_values(score, records["value"].copy(), scores)
+        return [Step(records, score) for score, (records, _) in enumerate(grown)]
 
     def _resize_sample(self, place: int, trust: float) -> None:
         if self.n_drawn[place] and self.rules.subsample == "auto":
@@ -231,10 +221,11 @@ class Booster:
         mix = (mix / (np.sqrt((mix**2).sum()) or 1)).astype(gradients.dtype)
         mixed = np.einsum("k,ki->i", mix, gradients)
         bends = None if curvatures is None else np.einsum("k,ki->i", mix**2, curvatures)
-        kernel = self.idle[0]
-        records = kernel.grow(mixed, bends, seed, self.n_drawn[0], None, current_cancel())
-        self._resize_sample(0, kernel.trust)
-        return Step(records, 0, kernel.fill_scores(gradients, curvatures, self.scores))
+        ((records, trust),) = self.kernel.grow(
+            [(mixed, bends)], seed, self.n_drawn, None, current_cancel()
+        )
+        self._resize_sample(0, trust)
+        return Step(records, 0, self.kernel.fill_scores(gradients, curvatures, self.scores))
 
     def _refit(self, records: Array, steps: Floats) -> None:
         """Monotonic constraints bound steps of another size, so they are imposed afresh."""
@@ -252,7 +243,7 @@ class Booster:
 
     def total_loss(self, rows: Array, weights: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
-            return self.objective.total(self.idle[0], self.y, self.scores, rows, weights)
+            return self.objective.total(self.kernel, self.y, self.scores, rows, weights)
 
     def trees(self, schema: Schema, rounds: slice = slice(None)) -> list[Tree]:
         steps = [step for of_round in self.rounds[rounds] for step in of_round]

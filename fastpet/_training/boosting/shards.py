@@ -13,7 +13,7 @@ import numpy as np
 from ..._engine import booster_class
 from ..._engine.booster.baseline import LEAST_SAMPLED_ROWS, fill_tree
 from ..._tasks.objectives import Head, Objective, Slopes
-from ..._threads import Cancel, map_in_threads
+from ..._threads import current_cancel, side_by_side
 from ..._types import Array, Floats
 from .bins import Binned, BinnedTable, bins_of
 from .booster import Booster, BoostingRules, by_score, helped, slopes_of, team_size
@@ -101,7 +101,7 @@ class Shard:
         self.scores = np.repeat(start[:, np.newaxis], len(self.weights), axis=1)
         is_trained = self.weights > 0
         self.n_rows, self.n_rounds, self.slopes = int(is_trained.sum()), 0, list[Slopes]()
-        self.n_threads = team_size(1, self.n_rows, len(self.bins), n_threads)
+        self.n_threads = team_size(1, self.n_rows * len(self.bins), n_threads)
         uneven = None if (self.weights[is_trained] == 1).all() else self.weights
         table = layout.table(self.bins, 1, is_lean=True)
         self.kernel = booster_class()(table, rules, is_trained, uneven, self.n_threads)
@@ -160,7 +160,7 @@ class SharedBooster(Booster):
         self.n_told = 0  # of the rounds, that the other shards have added
 
     def helped(self) -> Any:
-        return helped(self.idle[0], 1)  # helpers would spin while the other shards work
+        return helped(self.kernel, 1)  # helpers would spin while the other shards work
 
     def _bounded(self, n_drawn: float) -> float:
         return super()._bounded(n_drawn) or self.n_rows
@@ -172,27 +172,30 @@ class SharedBooster(Booster):
         samples = list(zip(self.own.draw(0, [], *how), *waiting(), strict=True))
         self.n_told = len(self.rounds)
 
-        def grow(score: int, cancel: Cancel | None) -> Array:
-            return self._grow_on(Drawn(*_joined(samples[score])), first_seed + score, cancel)
+        def grow(score: int, n_threads: int) -> Array:
+            return self._grow_on(Drawn(*_joined(samples[score])), first_seed + score, n_threads)
 
         steps = []
-        filled = self._filled(map_in_threads(grow, range(len(samples)), self.n_teams))
+        filled = self._filled(side_by_side(grow, range(len(samples)), self.n_threads))
         for score, (records, trust) in enumerate(filled):
             (objective, y, _), scores = heads[score % len(heads)], self.scores[score]
             self._resize_sample(score, trust)
             if objective.refits_leaves:
                 self.own.kernel.add_tree(records, None)
-                self._refit(records, objective.steps(self.own.kernel, y, scores, self.weights))
+                self._refit(records, objective.steps(self.own.kernel, 0, y, scores, self.weights))
             self.own.kernel.add_tree(records, scores)
             steps.append(Step(records, score))
         return steps
 
-    def _grow_on(self, sample: Drawn, seed: int, cancel: Cancel | None) -> Array:
+    def _grow_on(self, sample: Drawn, seed: int, n_threads: int) -> Array:
         bins, gradients, curvatures, counts = sample
         table, is_trained = self.layout.table(bins, 1, is_lean=False), np.ones(len(counts), bool)
-        kernel = booster_class()(table, self.rules, is_trained, None, self.n_teamed)
-        with helped(kernel, self.n_teamed):
-            return kernel.grow(gradients, curvatures, seed, 0, None, cancel, counts)
+        kernel = booster_class()(table, self.rules, is_trained, None, n_threads)
+        with helped(kernel, n_threads):
+            ((records, _),) = kernel.grow(
+                [(gradients, curvatures)], seed, [0], None, current_cancel(), counts
+            )
+        return records
 
     def _filled(self, trees: Trees) -> list[tuple[Array, float]]:
         """With their trust. A tree that loses a split for want of rows is summed again."""

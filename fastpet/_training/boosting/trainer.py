@@ -80,7 +80,9 @@ class BoosterTrainer(Trainer):
         if isinstance(X, Table):
             return X
         if self.earlier is None:
-            return learn_table(X, self.categorical_features, y, may_stay_columnar=True)
+            return learn_table(
+                X, self.categorical_features, y, may_stay_columnar=True, n_jobs=self.n_jobs
+            )
         return more_rows(self.earlier.schema, X, self.name)
 
     def learn_task(self, y: Data, weights: Floats) -> tuple[Task, Array]:
@@ -225,12 +227,11 @@ class BoosterTrainer(Trainer):
             )
         if watching.is_held_out is not None:
             weights = weights * ~watching.is_held_out
-        table = self._bin(examples, weights, seed)
+        table, n_threads = self._bin(examples, weights, seed), local_threads(self.n_jobs)
         if not watching.scorers and self._checks_overfitting(examples):
             n_rounds = rounds_before_overfitting(
-                n_rounds, examples, table, rules, objective, y, seed
+                n_rounds, examples, table, rules, objective, y, seed, n_threads
             )
-        n_threads = local_threads(self.n_jobs)
         booster = self.new_booster(
             table, rules, objective, y, weights, seed, n_threads, target.offsets
         )

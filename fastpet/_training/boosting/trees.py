@@ -1,5 +1,6 @@
 """From the kernel's records, which speak of bins, to trees that split values."""
 
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,35 @@ class Step(NamedTuple):
     vectors: Floats | None = None  # or else what it adds to all, as scores by nodes
 
 
+def records_of(steps: list[Step]) -> Array:
+    """End to end. NumPy would compare the fields of every array."""
+    return np.frombuffer(b"".join(step.records.tobytes() for step in steps), RECORD)
+
+
+def _spans(sizes: Array) -> list[slice]:
+    ends = np.cumsum(sizes).tolist()
+    return list(map(slice, [0, *ends], ends))
+
+
+def _leaves_of(
+    grown: list[Step], shapes: list[Splits], records: Array, n_splits: Array
+) -> list[Vectors]:
+    is_leaf, n_leaves = records["feature"] < 0, n_splits + 1
+    values, weights = records["value"][is_leaf], records["weight"][is_leaf]
+    earlier = (np.cumsum(n_leaves) - n_leaves).repeat(2 * n_splits + 1)
+    numbers = ((np.cumsum(is_leaf) - 1 - earlier) * is_leaf).astype(np.int32)
+    scores = np.array([step.score for step in grown], np.int32).repeat(n_leaves)
+    starts, is_own = np.arange(n_leaves.max() + 1, dtype=np.int32), np.ones(len(values), bool)
+
+    def leaves_of(step: Step, shape: Splits, nodes: slice, own: slice) -> Vectors:
+        if step.vectors is not None:
+            return Vectors((Tallies.of_rows(shape, step.vectors.T[is_leaf[nodes]], weights[own]),))
+        of_leaves = scores[own], values[own], weights[own], is_own[own]
+        return Vectors((Tallies(numbers[nodes], starts[: own.stop - own.start + 1], *of_leaves),))
+
+    return list(map(leaves_of, grown, shapes, _spans(2 * n_splits + 1), _spans(n_leaves)))
+
+
 class TreeWriter:
     """It works on all trees' records at once, as NumPy would take longer over each than it grew."""
 
@@ -45,32 +75,28 @@ class TreeWriter:
     def write(self, grown: list[Step], seed: int) -> list[Tree]:
         if not grown:
             return []
-        records = np.frombuffer(b"".join(step.records.data for step in grown), RECORD)
+        records, n_splits = records_of(grown), np.array([len(x.records) // 2 for x in grown])
         is_split = records["feature"] >= 0
-        splits, n_splits = records[is_split], np.array([len(x.records) // 2 for x in grown])
-        columns, gains = self.columns[splits["feature"]], splits["gain"].copy()
+        splits = records.take(np.flatnonzero(is_split))
         tests, thresholds, recodings, pool = self._tests_of(splits, n_splits)
-        values, weights = records["value"][~is_split], records["weight"][~is_split]
-        trees, first = [], 0
-        for number, (step, size) in enumerate(zip(grown, n_splits.tolist(), strict=True)):
-            own, leaves = (
-                slice(first, first + size),
-                slice(first + number, first + number + size + 1),
-            )
-            shape = is_split[2 * first + number :][: 2 * size + 1]
-            tree = Splits(pack(shape, tests[own], thresholds[own]))
-            if number in recodings:
-                tree = tree._replace(recodings=recodings[number], recoded=pool)
-            if step.vectors is None:
-                tallies = Tallies.of_numbers(tree.leaf_numbers, values[leaves], weights[leaves])
-                tallies.classes[:] = step.score
-            else:
-                tallies = Tallies.of_rows(tree, step.vectors.T[~shape], weights[leaves])
-            decreases = np.bincount(columns[own], gains[own])
-            (used,) = (decreases > 0).nonzero()
-            trees.append(Tree(tree, Vectors((tallies,)), used, decreases[used].astype(float), seed))
-            first += size
-        return trees
+        shapes = [
+            Splits(pack(is_split[nodes], tests[own], thresholds[own]))
+            for nodes, own in zip(_spans(2 * n_splits + 1), _spans(n_splits), strict=True)
+        ]
+        for number, of_tree in recodings.items():
+            shapes[number] = shapes[number]._replace(recodings=of_tree, recoded=pool)
+        leaves = _leaves_of(grown, shapes, records, n_splits)
+        used, decreases = self._decreases_of(splits, n_splits)
+        return list(map(Tree, shapes, leaves, used, decreases, repeat(seed)))
+
+    def _decreases_of(self, splits: Array, n_splits: Array) -> tuple[list[Array], list[Floats]]:
+        """Each tree's columns, and what their splits have gained."""
+        owners, gains = np.arange(len(n_splits)).repeat(n_splits), splits["gain"]
+        keys = (owners << 32 | self.columns[splits["feature"]])[gains > 0]
+        keys, places = np.unique(keys, return_inverse=True)
+        columns, totals = keys & 0xFFFFFFFF, np.bincount(places, gains[gains > 0]).astype(float)
+        spans = _spans(np.bincount(keys >> 32, minlength=len(n_splits)))
+        return [columns[own] for own in spans], [totals[own] for own in spans]
 
     def write_nothing(self, seed: int) -> Tree:
         """A lone leaf that adds zero, for a model before its first round."""

@@ -57,6 +57,7 @@ class Watcher:
         if how.is_held_out is not None:
             self.rows[VALIDATION] = np.flatnonzero(how.is_held_out & (target.weights > 0))
         self.weights = {name: how.weights[rows] for name, rows in self.rows.items()}
+        self.totals = {name: weights.sum() for name, weights in self.weights.items()}
         self.history = {
             name: {metric: list[float]() for metric in how.scorers} for name in self.rows
         }
@@ -68,7 +69,7 @@ class Watcher:
             weights, values = self.weights[name], {}
             for metric, scorer in self.how.scorers.items():
                 if scorer is None:
-                    values[metric] = self.booster.total_loss(rows, weights) / weights.sum()
+                    values[metric] = self.booster.total_loss(rows, weights) / self.totals[name]
                 else:
                     scores, link = (
                         self.booster.scores.take(rows, axis=1).T,

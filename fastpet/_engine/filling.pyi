@@ -1,0 +1,6 @@
+from typing import Self
+
+from .._types import Array, Floats
+
+class Filler:
+    def run(self, nodes: Array, leaves: Array, weights: Floats | None) -> Self: ...
