@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import cache
+from operator import length_hint
 from typing import TypeVar
 
 import joblib
@@ -88,6 +89,35 @@ def check(cancel: Cancel | None) -> None:
         raise InterruptedError("The call that started this work has ended.")
 
 
+class Helpers:
+    """Threads that each run `work` with their own number, from 1. Starting one can take a quarter
+    of a millisecond, so the caller starts only the first, and each starts two more."""
+
+    def __init__(
+        self, work: Callable[[int], None], count: int, are_wanted: Callable[[], bool]
+    ) -> None:
+        self.work, self.count, self.are_wanted = work, count, are_wanted
+        self.threads: list[threading.Thread] = []
+
+    def start(self, number: int = 1) -> None:
+        if number <= self.count and self.are_wanted():
+            # With no room for another thread, go on with those there are.
+            with suppress(RuntimeError, MemoryError):
+                (thread := threading.Thread(target=self._run, args=(number,))).start()
+                self.threads.append(thread)
+
+    def _run(self, number: int) -> None:
+        self.start(2 * number)
+        self.start(2 * number + 1)
+        self.work(number)
+
+    def join(self, seconds: float | None = None) -> None:
+        """A thread lists those that it starts before it ends, so this meets them all."""
+        end = time.monotonic() + (seconds or 0)
+        for thread in self.threads:
+            thread.join(None if seconds is None else max(end - time.monotonic(), 0))
+
+
 def _foremost(errors: dict[int, BaseException]) -> BaseException:
     """Ctrl-C, or else the failure that one thread would have met first."""
     in_order = [errors[place] for place in sorted(errors)]
@@ -119,30 +149,23 @@ def stream_in_threads(
                 cancel.set()
         return place is not None
 
-    def work() -> None:
+    def work(_: int) -> None:
         _of_thread.cancel = cancel
         while work_once():
             pass
 
-    helpers, n_yielded = [], 0
+    helpers = Helpers(work, min(n_threads, len(items)) - 1, lambda: length_hint(places) > 0)
+    n_yielded = 0
     try:
-        with suppress(
-            RuntimeError, MemoryError
-        ):  # no room for another thread: go on with those there are
-            for _ in range(min(n_threads, len(items)) - 1):
-                (helper := threading.Thread(target=work)).start()
-                helpers.append(helper)
+        helpers.start()
         while work_once():
             while n_yielded in results:
                 yield results.pop(n_yielded)
                 n_yielded += 1
-        for helper in helpers:
-            helper.join()
+        helpers.join()
     finally:
         cancel.set()
-        end = time.monotonic() + GRACE_SECONDS
-        for helper in helpers:
-            helper.join(max(end - time.monotonic(), 0))
+        helpers.join(GRACE_SECONDS)
     if errors:
         raise _foremost(errors.copy())
     check(cancel.outer)

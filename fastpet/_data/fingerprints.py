@@ -9,7 +9,7 @@ from .._engine.table_checks import digest
 from .._threads import Cancel, map_in_threads, ranges
 from .._types import Array, Floats, Reader, Rows
 
-MIN_THREAD_CELLS, BLOCK_CELLS = 1 << 16, 1 << 20
+MIN_THREAD_CELLS, BLOCK_CELLS = 1 << 18, 1 << 20
 SKETCH_ROWS = 256
 # Where three quarters of the distinct training rows occur once, a new row is seldom one of those.
 CHANCE_OF_A_MATCH = 0.5

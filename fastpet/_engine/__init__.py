@@ -11,7 +11,7 @@ from .cpu import kernel_paths
 if TYPE_CHECKING:
     from .booster.baseline import Kernel
     from .grower.narrow_baseline import Grower
-    from .router.baseline import Router
+    from .router.baseline import DensePlacer, Router
     from .shapley.baseline import Explainer
 
 # How a feature splits; nodes.pxd has the same numbers and their meaning.
@@ -41,6 +41,11 @@ def grower_class(is_wide: bool) -> "type[Grower]":
 def router_class() -> "type[Router]":
     router: type[Router] = _fastest("router.").Router
     return router
+
+
+def placer_class() -> "type[DensePlacer]":
+    placer: type[DensePlacer] = _fastest("router.").DensePlacer
+    return placer
 
 
 def explainer_class() -> "type[Explainer]":

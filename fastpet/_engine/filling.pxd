@@ -3,6 +3,13 @@ from libc.stdint cimport int32_t
 from .nodes cimport Nodes
 
 
+cdef class Placer:
+    cdef Py_ssize_t n_rows
+    cdef Py_ssize_t n_features
+
+    cdef int place(self, const Nodes* tree, int32_t* leaves, void* cancel) except -1 nogil
+
+
 cdef class Filler:
     cdef Py_ssize_t n_rows
     cdef Py_ssize_t max_nodes

@@ -1,4 +1,5 @@
-"""What fills a tree's leaves from its rows, whether Python calls it or the grower does."""
+"""The two steps after a tree's growth, which the grower can take without returning to Python. Other
+modules have the subclasses."""
 
 cimport numpy as cnp
 from libc.stdint cimport UINT8_MAX, UINT16_MAX, int32_t, uint8_t, uint16_t
@@ -13,8 +14,17 @@ cnp.import_array()
 cdef cnp.dtype BYTE = np.dtype("u1"), HALF = np.dtype("u2"), WORD = np.dtype("u4")
 
 
+cdef class Placer:
+    """Finds the leaves of one table's rows."""
+
+    cdef int place(self, const Nodes* tree, int32_t* leaves, void* cancel) except -1 nogil:
+        """Of the rows at -1."""
+        with gil:
+            raise NotImplementedError
+
+
 cdef class Filler:
-    """It has room for one tree's results, which a subclass's own methods give."""
+    """Fills a tree's leaves from their rows. A subclass's own methods then give the results."""
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t max_nodes):
         self.n_rows, self.max_nodes, self.owned = n_rows, max_nodes, []

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine import grower_class
+from .._engine import grower_class, placer_class
 from .._model.bags import Bagging, draw_subspace
 from .._model.forest import Forest
 from .._model.splits import Splits
@@ -108,30 +108,32 @@ def _needs_wide_sums(plan: Plan) -> bool:
 class TreeBuilder:
     """Keeps the kernel's scratch memory from tree to tree.
 
-    In the usual case, one call of the kernel draws the bag, grows the tree, carries the other rows
-    down it and fills its leaves. Python stands in for each step that a recipe needs done otherwise.
+    One call of the kernel can draw the bag, grow the tree, place the other rows in it and fill its
+    leaves. Python takes over any of those steps that a recipe needs done in another way.
     """
 
     def __init__(self, plan: Plan) -> None:
         recipe, table, target = plan.recipe, plan.table, plan.target
-        counts_bag = recipe.estimation_set == "in_bag"
-        needs_all = plan.reports_leaves or not counts_bag
-        carries = needs_all and not (sp.issparse(table.X) or recipe.rules.n_terms)
         self.plan = plan
-        self.kernel = grower_class(_needs_wide_sums(plan))(table, target, recipe.rules, carries)
-        # A row of weight zero has no codes of its own.
-        self.routes_rest = needs_all and not (carries and target.weights.all())
-        self.kernel_draws = plan.bagging.is_plain_bootstrap and not (
-            table.levels or recipe.reweigh or recipe.estimation_set in ("honest", "out_of_bag")
-        )
+        self.kernel = grower_class(_needs_wide_sums(plan))(table, target, recipe.rules)
+        counts_bag, counts_all = (recipe.estimation_set == x for x in ("in_bag", "all"))
+
+        self.python_places = plan.reports_leaves or not counts_bag
+        if self.python_places and not (
+            sp.issparse(table.X) or table.levels or recipe.rules.n_terms
+        ):
+            self.kernel.place_with(placer_class()(*table.rows, table.kinds))
+            self.python_places = False
+
         self.filling = None
-        if (counts_bag and not recipe.reweigh) or (carries and recipe.estimation_set == "all"):
+        if (counts_bag and not recipe.reweigh) or (counts_all and not self.python_places):
             is_weighted = counts_bag or not target.is_unweighted
             self.filling = target.task.filling(target, 2 * len(target.weights), is_weighted)
         if self.filling:
             self.kernel.fill_with(self.filling.kernel, counts_bag)
-        elif counts_bag:
-            self.kernel_draws = False  # as Python needs the bag's weights
+
+        needs_draws = table.levels or recipe.reweigh or not (counts_all or self.filling)
+        self.python_draws = bool(needs_draws) or not plan.bagging.is_plain_bootstrap
 
     def _split(
         self, seed: int, weights: Floats | None, cancel: Cancel | None
@@ -175,7 +177,7 @@ class TreeBuilder:
         """Grow a tree on the target's weights times `draws`, by default those of the bagging."""
         plan, target = self.plan, self.plan.target
         weights, counted, left_out = None, target.weights, None
-        if draws is not None or not self.kernel_draws:
+        if draws is not None or self.python_draws:
             draws = plan.bagging.draws(seed) if draws is None else draws.astype(np.float64)
             weights, counted, left_out = self._weigh(seed, draws)
         splits, used, decreases = self._split(seed, weights, cancel)
@@ -183,7 +185,7 @@ class TreeBuilder:
             return Grown(Tree(splits, self.filling.leaves_of(splits), used, decreases, seed))
 
         leaves = self.kernel.leaves()
-        if self.routes_rest:
+        if self.python_places:
             splits.leaves_of(plan.table.rows, plan.table.kinds, cancel, leaves)
         if self.filling:
             filled = self.filling.leaves_of(splits)

@@ -129,12 +129,12 @@ def order_levels(
             pooled = _with_rare_pooled(drawn, size)
             pairs = (levels.order(pooled[drawn], FEW_LEVELS, x, *how) for x in residuals)
             own = [(codes[pooled], of_rows) for codes, of_rows in filter(None, pairs)]
-        for recoding, of_drawn in own:
-            codes = recoding.take(of_row)  # as for a new row
-            codes[rows] = of_drawn
-            found.append((column, recoding, codes))
+        found += [(column, *pair) for pair in own]
     if not found:
         return None
     columns, tables, of_rows = zip(*found, strict=True)
     greatest = np.array([codes.max() for codes in tables])
-    return Orders(np.array(columns, np.int32), np.array(of_rows), greatest, list(tables))
+    codes = np.ones((len(found), len(weights)), np.uint16)
+    for of_all, of_drawn in zip(codes, of_rows, strict=True):
+        of_all[rows] = of_drawn
+    return Orders(np.array(columns, np.int32), codes, greatest, list(tables))

@@ -33,12 +33,11 @@ ctypedef fused weight_t:
 
 
 cdef inline void list_samples(Search* search, const weight_t* weights, double unit) noexcept nogil:
-    """The rows of positive weight, in the target's order; and the others that count at all."""
+    """The rows of positive weight, in the target's order."""
     cdef Samples samples = search.bag.samples
     cdef Target target = search.target
-    cdef int32_t* passing = search.bag.passing
     cdef double per_unit = 1 / unit
-    cdef Py_ssize_t i, row, count = 0, n_passing = 0
+    cdef Py_ssize_t i, row, count = 0
     cdef Amount weight
     for i in range(target.n_rows):
         row = target.order[i] if target.order else i
@@ -49,13 +48,8 @@ cdef inline void list_samples(Search* search, const weight_t* weights, double un
         samples.rows[count], samples.weights[count] = row, weight
         samples.labels[count] = target.labels[row] if target.labels else 0
         count += weight != 0
-        if passing:
-            passing[n_passing] = row
-            n_passing += (weight == 0) & (target.weights == NULL or target.weights[row] > 0)
     pad_rows(samples.rows, count)
-    if passing:
-        pad_rows(passing, n_passing)
-    search.bag.size, search.bag.n_passing = count, n_passing
+    search.bag.size = count
 
 
 cdef void weigh_bag(Search* search) noexcept nogil:

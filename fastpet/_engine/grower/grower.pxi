@@ -5,8 +5,7 @@
 #   search/      choose a method, find each candidate's best split, and keep the best of all
 #   histogram/   the main method, for eight features at once
 #
-# partition.pxi then moves the rows, passing.pxi moves those that are out of the bag, and tree.pxi
-# repeats all that for a whole tree.
+# partition.pxi then moves the rows, and tree.pxi repeats all that for a whole tree.
 
 cimport cython
 cimport numpy as cnp
@@ -29,7 +28,7 @@ from ..arrays cimport (
     parts, stored_value, value_at,
 )
 from ..draws cimport count_in_bytes, count_into
-from ..filling cimport Filler
+from ..filling cimport Filler, Placer
 from ..floats cimport exponent_of, power_of_two, round_down, round_up
 from ..nodes cimport (
     BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, Nodes, Term, array_of, pack_into, term_value,
@@ -80,7 +79,6 @@ include "candidates/sparse.pxi"
 include "candidates/oblique.pxi"
 
 include "partition.pxi"
-include "passing.pxi"
 include "splitting.pxi"
 include "bag.pxi"
 include "tree.pxi"

@@ -2,11 +2,12 @@ from threading import Event
 from typing import Any, final
 
 from ..._types import Array, Floats
-from ..filling import Filler
+from ..filling import Filler, Placer
 
 @final
 class Grower:
-    def __init__(self, table: Any, target: Any, rules: Any, carries: bool = False) -> None: ...
+    def __init__(self, table: Any, target: Any, rules: Any) -> None: ...
+    def place_with(self, placer: Placer) -> None: ...
     def fill_with(self, filler: Filler, from_bag: bool) -> None: ...
     def grow(
         self,

@@ -4,7 +4,6 @@
 cdef struct Place:
     int32_t start        # its samples are start:stop
     int32_t stop
-    int32_t passing[2]   # likewise, its passing rows
     int32_t depth
     float varying_share  # roughly how many of the features vary in it
     uint64_t seed
@@ -23,7 +22,6 @@ cdef struct Record:
     int32_t start        # its samples are start:stop, and the left child's are start:middle
     int32_t middle
     int32_t stop
-    int32_t passing[3]   # likewise, its passing rows
     int32_t children[2]  # their records, or 0 for a leaf
     int32_t feature
     int32_t missing
@@ -76,9 +74,10 @@ cdef inline int find_split(Search* search, Place* place) except -1 nogil:
 
 
 cdef inline void note_threshold(
-    const Search* search, Record* record, Neighbours nearest
+    const Search* search, Record* record, int32_t last_left
 ) noexcept nogil:
     """Note what it lies between. It is infinite to part present from missing values."""
+    cdef Neighbours nearest = find_neighbours(search, search.parting.keys, last_left)
     cdef int low, high, feature = record.feature
     record.low, record.high, record.threshold = nearest.low, nearest.high, NAN
     if nearest.low == 0 or nearest.high == LAST_CODE:
@@ -98,7 +97,6 @@ cdef inline void apply_split(Search* search, Record* record, const Split* split)
     cdef bint is_drawn = kind == NUMERIC and search.rules.random_thresholds
     cdef int32_t* keys = load_sides(search, split) if is_drawn else load_keys(search, split.feature)
     cdef int32_t last_left = 1
-    cdef Neighbours nearest = Neighbours(1, 2)
     record.feature, record.missing = split.feature, TO_HEAVIER
     if is_drawn:
         record.threshold = storable(split.value, &search.table)
@@ -116,13 +114,10 @@ cdef inline void apply_split(Search* search, Record* record, const Split* split)
         if not split.missing_left:
             send_missing_right(keys, search.node.size)
     if kind == NUMERIC and not is_drawn:
-        nearest = find_neighbours(search, keys, last_left)
-        note_threshold(search, record, nearest)
+        note_threshold(search, record, last_left)
     record.middle = record.start + partition(search, last_left)
     if is_sparse(&search.table):
         note_positions(&search.sparse, &search.bag, record.start, record.stop)
-    if record.passing[0] < record.passing[2]:
-        record.passing[1] += part_passing(search, record, split, nearest)
 
 
 cdef inline bint may_split(const Search* search, const Place* place) noexcept nogil:
@@ -158,8 +153,6 @@ cdef inline int split_node(Search* search, Place* place, Record* record) except 
     if record.decrease < rules.min_decrease * search.bag.weight * (1 - 1e-12):
         return 0
     record.start, record.stop = place.start, place.stop
-    record.passing[0] = record.passing[1] = place.passing[0]
-    record.passing[2] = place.passing[1]
     record.children[0] = record.children[1] = 0
     apply_split(search, record, split)
     poll(search, node.size)

@@ -76,10 +76,8 @@ cdef struct Bag:
     const int32_t* features
     int n_features
     bint has_all_features
-    int32_t* passing  # rows that it lacks, and that only need a leaf; NULL if none do
-    int n_passing
-    uint8_t* draws    # of each row, if it is drawn here
-    double* weights   # likewise
+    uint8_t* draws  # of each row, if it is drawn here
+    double* weights  # likewise
 
 # A criterion describes a node as sums, kept in slots: a class's weight, say. Each row adds one or
 # more amounts to them, and an `Addends` has one for each of the node's rows.
@@ -261,9 +259,8 @@ cdef struct Search:
     Target target
     const Criterion* criterion
     Bag bag
-    Node* node  # one of the next two, or the sampler's
+    Node* node  # `whole`, or the sampler's
     Node whole
-    Node passing  # it has only rows
     Sampler sampler
     Best best
     Column column

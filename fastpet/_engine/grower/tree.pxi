@@ -57,7 +57,6 @@ cdef inline void link_split(
     left.stop, left.link, left.seed = record.middle, &record.children[0], parent.seed - 1
     right.start, right.link = record.middle, &record.children[1]
     right.seed = parent.seed - 2
-    left.passing[1] = right.passing[0] = record.passing[1]
     if search.whole.is_constrained:
         part_bounds(search, record, left, right)
 
@@ -166,11 +165,10 @@ cdef int grow_tree(Search* search, Growth* growth, uint64_t seed) except -1 nogi
         start_dense_tree(&search.pool, &search.table, &search.bag)
     growth.n_records = 1
     growth.records[0].children[0] = growth.records[0].children[1] = 0
-    cdef Place root
-    memset(&root, 0, sizeof(root))
-    root.stop, root.passing[1] = search.bag.size, search.bag.n_passing
-    root.varying_share, root.seed = search.pool.varying_share, ~seed
-    root.bounds, root.link = Bounds(-INFINITY, INFINITY), &growth.records.children[0]
+    cdef Place root = Place(
+        start=0, stop=search.bag.size, depth=0, varying_share=search.pool.varying_share,
+        seed=~seed, bounds=Bounds(-INFINITY, INFINITY), link=&growth.records.children[0], record=0,
+    )
     if search.rules.max_leaves:
         grow_best_first(search, growth, root)
     else:

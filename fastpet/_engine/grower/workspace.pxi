@@ -19,11 +19,11 @@ cdef class Grower:
     cdef object all_features
     cdef tuple inputs
     cdef Py_ssize_t max_orders
+    cdef Placer placer
     cdef Filler filler
     cdef bint fills_from_bag
 
-    def __init__(self, table, target, rules, bint carries=False):
-        """If it `carries` them, the rows of positive weight that a tree lacks get leaves too."""
+    def __init__(self, table, target, rules):
         self.all_features = np.arange(table.X.shape[1], dtype=np.int32)
         self.inputs, self.scratch = (table, target), Scratch()
         self.max_orders = MAX_ORDERS * np.count_nonzero(table.kinds == BY_LEVEL)
@@ -31,10 +31,15 @@ cdef class Grower:
         self.read_table(table)
         self.read_target(target)
         self.allocate()
-        if carries and (is_sparse(&self.search.table) or rules.n_terms):
-            raise ValueError("Rows can pass only splits on the codes of a dense table.")
-        if carries:
-            self.search.bag.passing = <int32_t*> self.scratch.take(len(table.X), sizeof(int32_t))
+
+    def place_with(self, Placer placer not None):
+        """Have it find the leaves of the rows that each tree's bag lacks."""
+        cdef const Matrix* X = &self.search.table.matrix
+        if (placer.n_rows, placer.n_features) != (X.n_rows, X.n_features):
+            raise ValueError("A kernel was given a placer that does not match its table.")
+        if self.search.rules.n_terms:
+            raise ValueError("A placer takes only splits of the table's own columns.")
+        self.placer = placer
 
     def fill_with(self, Filler filler not None, bint from_bag):
         """Have it fill each tree's leaves: from the bag, or from all rows by their own weights."""
@@ -187,7 +192,7 @@ cdef class Grower:
 
     cdef read_orders(self, columns, codes, greatest):
         cdef Orders* orders = &self.search.orders
-        if len(columns) > self.max_orders or is_sparse(&self.search.table):
+        if len(columns) > self.max_orders or is_sparse(&self.search.table) or self.placer:
             raise ValueError("The table cannot have these orders of levels.")
         self.all_features[columns.view(np.uint32)]  # refuses one that is out of range
         orders.columns = <int32_t*> data_of(columns, cnp.NPY_INT32, len(columns))
@@ -225,7 +230,7 @@ cdef class Grower:
         search.cancel = <PyObject*> cancel
         cdef Written out = self.written
         cdef int n_splits, n_combinations = 0, n_terms = search.rules.n_terms
-        cdef bint is_usable, fills = self.filler is not None
+        cdef bint is_usable, places = self.placer is not None, fills = self.filler is not None
         cdef Nodes nodes = Nodes(NULL, 0, False)
         with nogil:
             if n_draws:
@@ -239,10 +244,11 @@ cdef class Grower:
                 nodes = pack_into(
                     self.growth.records, n_splits, out.is_split, out.tests, out.thresholds
                 )
+            if places and nodes.data:
+                self.placer.place(&nodes, out.leaves, search.cancel)
             if fills and nodes.data:
-                self.filler.fill(
-                    &nodes, out.leaves, weights if self.fills_from_bag else search.target.weights
-                )
+                weights = weights if self.fills_from_bag else search.target.weights
+                self.filler.fill(&nodes, out.leaves, weights)
         if not nodes.data:
             raise ValueError("A tree's row weights must be finite, not negative and not all zero.")
         terms = copy_of(out.terms, <Py_ssize_t> n_combinations * n_terms, TERM)

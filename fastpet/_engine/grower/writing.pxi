@@ -35,18 +35,13 @@ cdef inline double value_beside(const Search* search, int feature, int32_t side)
     return stored_value(&table.values, table.fields[feature].values + side - 1)
 
 
-cdef inline int left_codes(const Record* record, bint left_is_heavier) noexcept nogil:
-    """Of a subset, as bits."""
-    return record.low | (record.high if left_is_heavier else 0)
-
-
 cdef inline double threshold_of(
     const Search* search, const Record* record, bint left_is_heavier
 ) noexcept nogil:
     if record.threshold == record.threshold:
         return record.threshold
     if kind_of(search, record.feature) == BY_SUBSET:
-        return left_codes(record, left_is_heavier) >> 1
+        return (record.low | (record.high if left_is_heavier else 0)) >> 1
     cdef double high = value_beside(search, record.feature, record.high)
     cdef double middle = middle_of(value_beside(search, record.feature, record.low), high)
     if search.table.matrix.single:
@@ -79,12 +74,14 @@ cdef const Amount* total_weights(Search* search) noexcept nogil:
 
 
 cdef void write_leaves(
-    const int32_t* rows, Py_ssize_t size, const int32_t* leaf_from, int32_t* leaves
+    const Search* search, const int32_t* leaf_from, int32_t* leaves
 ) noexcept nogil:
-    """`leaf_from` has each leaf at its first row, and -1 at its others."""
+    """`leaf_from` has each leaf at its first sample, and -1 at its others."""
+    cdef const int32_t* rows = search.bag.samples.rows
     cdef int32_t leaf = 0
     cdef Py_ssize_t i
-    for i in range(size):
+    memset(leaves, 0xFF, search.table.matrix.n_rows * sizeof(int32_t))
+    for i in range(search.bag.size):
         leaf = leaf_from[i] + ((leaf + 1) & (leaf_from[i] >> 31))  # unchanged at -1; no branch
         leaves[rows[i]] = leaf
 
@@ -93,15 +90,14 @@ cdef int write_tree(Search* search, const Growth* growth, int n_splits, Written 
     """Return the number of combinations, which are numbered in order from the first."""
     cdef const Amount* before = total_weights(search)
     cdef int32_t* leaf_from = search.parting.keys
-    cdef int32_t* passing_from = leaf_from + search.bag.size + 1  # an empty span writes before it
     cdef const Record* record
     cdef const Term* terms
     cdef Py_ssize_t split, i, n_terms = search.rules.n_terms
-    cdef int first, feature, n_combinations = 0
+    cdef int feature, n_combinations = 0
     cdef bint left_is_heavier, missing_right
-    memset(leaf_from, 0xFF, (search.bag.size + 1 + search.bag.n_passing) * sizeof(int32_t))
+    memset(leaf_from, 0xFF, search.bag.size * sizeof(int32_t))
     memset(out.decreases, 0, search.table.matrix.n_features * sizeof(double))
-    out.is_split[0], leaf_from[0], passing_from[0] = n_splits > 0, 0, 0
+    out.is_split[0], leaf_from[0] = n_splits > 0, 0
     for split in range(n_splits):
         if split + 2 * SPLITS_AHEAD < n_splits:
             prefetch(&growth.records[growth.order[split + 2 * SPLITS_AHEAD]].decrease)
@@ -110,8 +106,6 @@ cdef int write_tree(Search* search, const Growth* growth, int n_splits, Written 
         record = &growth.records[growth.order[split]]
         for i in range(2):
             out.is_split[2 * split + 1 + i] = record.children[i] != 0
-            first = record.passing[i] | (record.passing[i + 1] - record.passing[i] - 1) >> 31
-            passing_from[first] = 2 * split + 1 + i
         leaf_from[record.start], leaf_from[record.middle] = 2 * split + 1, 2 * split + 2
 
         feature = record.feature
@@ -132,10 +126,7 @@ cdef int write_tree(Search* search, const Growth* growth, int n_splits, Written 
         missing_right = not left_is_heavier if record.missing == TO_HEAVIER else record.missing
         out.tests[split] = test_of(feature, missing_right)
         out.thresholds[split] = threshold_of(search, record, left_is_heavier)
-    if search.bag.size + search.bag.n_passing < search.table.matrix.n_rows:
-        memset(out.leaves, 0xFF, search.table.matrix.n_rows * sizeof(int32_t))
-    write_leaves(search.bag.samples.rows, search.bag.size, leaf_from, out.leaves)
-    write_leaves(search.bag.passing, search.bag.n_passing, passing_from, out.leaves)
+    write_leaves(search, leaf_from, out.leaves)
     for i in range(search.table.matrix.n_features):
         out.decreases[i] /= search.bag.weight
     return n_combinations

@@ -3,6 +3,7 @@ from threading import Event
 from typing import Any, final
 
 from ..._types import Array, Data, Floats
+from ..filling import Placer
 
 @final
 class Router:
@@ -35,3 +36,7 @@ class Router:
     def complete_leaves(
         self, X: Data, has_missing: bool, leaves: Array, cancel: Event | None = None
     ) -> None: ...
+
+@final
+class DensePlacer(Placer):
+    def __init__(self, X: Array, has_missing: bool, kinds: Array) -> None: ...

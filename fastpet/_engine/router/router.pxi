@@ -16,6 +16,7 @@ import numpy as np
 from ..arrays cimport (
     Matrix, check_interrupt, data_of, matrix_of, on_a_line, output_of, parts, stored_value, value_t,
 )
+from ..filling cimport Placer
 from ..floats cimport round_down, round_up
 from ..nodes cimport (
     BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS, NUMERIC, NarrowNode, Nodes, Query, Recoding, Splits,
@@ -53,3 +54,4 @@ include "../byte_hops.pxi"
 include "bytes.pxi"
 include "byte_layout.pxi"
 include "workspace.pxi"
+include "placing.pxi"

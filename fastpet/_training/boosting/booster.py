@@ -1,9 +1,8 @@
 """One booster, round by round."""
 
 import math
-import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from ..._model.splits import Splits
 from ..._model.tree import Tree
 from ..._tasks.objectives import Head, Objective, Slopes
 from ..._tasks.own_loss import SlopesError
-from ..._threads import current_cancel
+from ..._threads import Helpers, current_cancel
 from ..._types import Array, Floats
 from ..recipe import NO_LIMIT
 from .bins import BinnedTable
@@ -65,18 +64,14 @@ def team_size(n_trees: int, n_cells: int, n_threads: int) -> int:
 @contextmanager
 def helped(kernel: Kernel, n_threads: int) -> Iterator[None]:
     """With the threads that share its steps. They end with the block."""
-    helpers = []
+    helpers = Helpers(kernel.help, n_threads - 1, lambda: True)
     kernel.dismiss(False)
     try:
-        with suppress(RuntimeError):  # no room for another thread: go on with those there are
-            for number in range(1, n_threads):
-                (helper := threading.Thread(target=kernel.help, args=(number,))).start()
-                helpers.append(helper)
+        helpers.start()
         yield
     finally:
         kernel.dismiss(True)
-        for helper in helpers:
-            helper.join()
+        helpers.join()
 
 
 def slopes_of(heads: list[Head], kernel: Kernel, scores: Floats) -> list[Slopes]:
