@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from .._engine.draws import shuffle
+from .._engine.draws import permutation
 from .._types import Array, Floats
 from .copies import find_copies
 from .fingerprints import fingerprint_rows
@@ -100,7 +100,8 @@ class Validation:
         their marks. Return each row's. A unit of weight zero has the first."""
         units, is_counted = self.units, self.weights > 0
         has_weight = is_counted if units is None else np.bincount(units, is_counted) > 0
-        shuffle(seed, order := np.flatnonzero(has_weight))
+        order = permutation(seed, int(np.count_nonzero(has_weight)))
+        order = order if len(order) == len(has_weight) else np.flatnonzero(has_weight)[order]
         if labels is not None:
             sizes = np.bincount(labels, is_counted)
             counted = None if units is None else np.where(is_counted, units, len(has_weight))

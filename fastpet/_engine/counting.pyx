@@ -229,7 +229,9 @@ cdef void store_tallies(
             tally_of[node] = find_or_store(store, links, heads[node], recent)
 
 
-cdef void count_sizes(const Nodes* tree, Rows rows, int32_t* numbers, int32_t* sizes) noexcept nogil:
+cdef void count_sizes(
+    const Nodes* tree, Rows rows, int32_t* numbers, int32_t* sizes
+) noexcept nogil:
     cdef Py_ssize_t row
     cdef bint is_counted
     memset(sizes, 0, number_leaves(tree, numbers) * sizeof(int32_t))
@@ -291,7 +293,9 @@ cdef class Counter(Filler):
         if weights:
             self.n_links = chain_rows(rows, tree.size, <double*> self.zeros, self.heads, self.links)
         else:
-            self.n_links = chain_rows(rows, tree.size, <int32_t*> self.zeros, self.heads, self.links)
+            self.n_links = chain_rows(
+                rows, tree.size, <int32_t*> self.zeros, self.heads, self.links
+            )
         if self.n_links < 0:
             with gil:
                 raise ValueError("A row or its leaf is out of range.")

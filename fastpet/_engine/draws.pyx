@@ -7,7 +7,8 @@ from libc.string cimport memset
 import numpy as np
 
 from .arrays cimport output_of
-from .splitmix cimport random_below, random_unit
+from .splitmix cimport random_below, random_bits, random_unit
+from .vectors.scalars cimport highest_bit
 
 cnp.import_array()
 
@@ -62,12 +63,14 @@ def uniforms(uint64_t seed, Py_ssize_t size):
     return result
 
 
-def shuffle(uint64_t seed, Py_ssize_t[::1] items):
-    """In place, by the method of Fisher and Yates."""
-    cdef Py_ssize_t i, other
-    if items.shape[0] >= 1LL << 32:
-        raise ValueError(f"Cannot shuffle {items.shape[0]} items.")
+def permutation(uint64_t seed, Py_ssize_t size):
+    """The order of `uniforms`. Each one's place takes its last bits, as a plain sort is quicker."""
+    keys = np.empty(size, np.uint64)
+    cdef uint64_t* key_of = <uint64_t*> output_of(keys, cnp.NPY_UINT64, size)
+    cdef uint64_t i, of_place = (2ULL << highest_bit(size | 1)) - 1
     with nogil:
-        for i in range(1, items.shape[0]):
-            other = random_below(&seed, i + 1)
-            items[i], items[other] = items[other], items[i]
+        for i in range(<uint64_t> size):
+            key_of[i] = (random_bits(&seed) & ~of_place) | i
+    keys.sort()
+    keys &= np.uint64(of_place)
+    return keys.view(np.int64)

@@ -1,7 +1,7 @@
 """The log loss of softmax(sum of slope * input + offset), with its derivatives.
 
-The gradient is the inputs expected less those observed, and the Hessian is their covariance. Rows go
-in tiles, and the loops over a tile are plain, so that they vectorise.
+The gradient is the inputs expected less those observed, and the Hessian is their covariance. Rows
+go in tiles, and the loops over a tile are plain, so that they vectorise.
 """
 
 cimport numpy as cnp

@@ -106,7 +106,7 @@ def _minimise(loss: Multinomial, penalties: Floats, neutral: Floats, point: Floa
         trial = point - step
         value, gradient, hessian = loss.at(trial, wants_hessian=True)
         pull = penalties * (trial - neutral)
-        value, gradient = value + pull @ (trial - neutral) / 2, gradient + pull
+        value, gradient = value + float(pull @ (trial - neutral)) / 2, gradient + pull
         hessian += np.diag(penalties)
         if value > lowest:
             step /= 2
@@ -145,6 +145,6 @@ def learn_curve(
     if keeps_order:
         point[0], point[others] = max(point[0], 0), 0
     with np.errstate(divide="ignore"):
-        plain_loss = -np.log(frequencies[rows, labels[rows]]) @ weights[rows]
+        plain_loss = -(np.log(frequencies[rows, labels[rows]]) * weights[rows]).sum()
     slopes, offsets = np.split(point, [len(SLOPE_PENALTIES)])
     return Curve(slopes, offsets, bool(loss.at(point)[0] < plain_loss))

@@ -16,7 +16,8 @@ cdef inline void lock(Booster* booster) noexcept nogil:
 
 
 cdef inline void unlock(Booster* booster) noexcept nogil:
-    booster.gate.stage.store(OFFERING if has_offer(booster) else BUSY if booster.n_running else CLOSED)
+    cdef int stage = OFFERING if has_offer(booster) else BUSY if booster.n_running else CLOSED
+    booster.gate.stage.store(stage)
     booster.gate.is_locked.store(False)
 
 

@@ -55,7 +55,7 @@ cdef void measure(const View* view, Span span, double* sizes) noexcept nogil:
 
 
 cdef bint choose_scales(Booster* booster) noexcept nogil:
-    """Powers of two, at which the sums of the measured sizes just fit. False if they are not finite."""
+    """Powers of two, at which the measured sums just fit. False if they are not finite."""
     cdef double gradients = 0, curvatures = 0
     cdef int shard
     for shard in range(booster.all.n_shards):

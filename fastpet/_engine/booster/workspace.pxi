@@ -69,8 +69,9 @@ cdef class Kernel:
             raise ValueError(f"Invalid rules: {rules}.")
         self.inputs, self.scratch, self.n_trees = (table, is_trained, weights), Scratch(), n_trees
         self.team.size, self.team.n_boosters = n_threads, min(n_threads, n_trees)
-        cdef Booster* booster = <Booster*> self.scratch.filled(self.team.n_boosters, sizeof(Booster))
-        self.booster = self.team.boosters = booster
+        self.team.boosters = <Booster*> self.scratch.filled(self.team.n_boosters, sizeof(Booster))
+        self.booster = self.team.boosters
+        cdef Booster* booster = self.booster
         booster.rules, booster.team = rules._asdict(), &self.team
         self.read_table(table, table.n_rows)
         booster.all.is_trained = <uint8_t*> data_of(is_trained, cnp.NPY_BOOL, table.n_rows)
@@ -350,7 +351,7 @@ cdef class Kernel:
             run(self.booster, add_values_shard, self.booster.all.n_shards, self.booster.all.n_rows)
 
     def fill_scores(self, gradients, curvatures, scores):
-        """Add each score's own step in the first tree's leaves. Return those, as scores by nodes."""
+        """Add each score's own step in the first tree's leaves. Return those, scores by nodes."""
         cdef int n_scores = len(scores)
         values = np.empty((n_scores, self.take_up(0).n_nodes))
         self.take_scores(scores, values, n_scores)

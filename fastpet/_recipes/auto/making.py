@@ -37,7 +37,7 @@ KNOWN_SHARE = 0.75  # of the latest rows, whose series must have been there in t
 MAX_LINE_COLUMNS, MAX_RESPONSES = 200, 8
 MAX_KEPT, LEAST_SHARE = 12, 0.01  # of each kind, and of the gains
 LEAST_EVIDENCE = 0.5  # standard errors by which they must lower the held-out loss
-CLEAR_LEAD = 0.1
+CLEAR_LEAD = 0.05
 TRIAL = Settings("trial", 0.3, 16, 10, feature_share=0.5, max_rounds=40)
 
 
@@ -235,13 +235,13 @@ def loss_for_means(whole: Problem, deadline: Deadline) -> Objective:
     y, tables = problem.examples.target.y[0, fold.tested], problem.tables_for([fold])
 
     def badness(loss: Objective, n_threads: int) -> float:
-        """The squared error of the square roots, which a few large rows cannot rule."""
+        """The absolute error of the square roots, which a few large rows cannot rule."""
         boosters = FoldBoosters(
             replace(problem, loss=loss, n_threads=n_threads), TRIAL, [fold], tables
         )
         scores = boosters.grow(deadline.share(0.5)).scores[0, fold.tested]
         errors = np.sqrt(np.maximum(loss.link(scores), 0)) - np.sqrt(y)
-        return float(np.average(errors**2, weights=problem.evidence[fold.tested]))
+        return float(np.average(np.abs(errors), weights=problem.evidence[fold.tested]))
 
     of_factors, of_sums = side_by_side(badness, [Poisson(), whole.loss], whole.n_threads)
     return Poisson() if (1 - CLEAR_LEAD) * of_factors < of_sums else whole.loss
