@@ -8,7 +8,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Generator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from operator import length_hint
 from typing import TypeVar
@@ -53,6 +53,34 @@ def current_cancel() -> Cancel | None:
 @cache
 def _openmp() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="openmp")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _OneBlasThread:
+    """BLAS's own threads would ignore `n_jobs`, and then spin on the cores that ours need. The
+    limit is the whole process's, so the first call to enter sets it, and the last lifts it."""
+
+    def __init__(self) -> None:
+        self.lock, self.n_inside, self.limit = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.n_inside:
+                self.limit.enter_context(_blas().limit(limits=1))
+            self.n_inside += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.n_inside -= 1
+            if not self.n_inside:
+                self.limit.close()
+
+
+ONE_BLAS_THREAD = _OneBlasThread()
 
 
 def _allowed_threads() -> int:

@@ -13,6 +13,7 @@ from .._threads import Cancel, map_in_threads, stream_in_threads
 from .._types import Array, Floats
 
 BLOCK_CELLS, MAX_BLOCKS = 1 << 13, 64  # a block has at least so many rows times classes
+MIN_THREAD_CELLS = 1 << 16
 
 
 class Multinomial(NamedTuple):
@@ -34,6 +35,8 @@ class Multinomial(NamedTuple):
         n_blocks = (
             min(len(rows) * n_classes // BLOCK_CELLS, len(rows) // n_classes, MAX_BLOCKS) or 1
         )
+
+        n_threads = min(n_threads, len(rows) * n_classes // MIN_THREAD_CELLS + 1)
 
         def read(first: int, _: Cancel | None) -> tuple[Floats, Array, Floats]:
             some = rows[first::n_blocks]

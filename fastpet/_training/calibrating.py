@@ -5,6 +5,7 @@ import numpy as np
 from .._model.calibration import Calibration, learn_curve, split_inputs
 from .._model.model import Model
 from .._model.task import Target
+from .._threads import ONE_BLAS_THREAD
 from .._types import Floats
 
 
@@ -15,8 +16,9 @@ def calibration_for(model: Model, raw: Floats, target: Target, weights: Floats) 
         raise ValueError("No row was left out of any tree, so none can calibrate them.")
     pools, keeps_order = model.forest.readout.pools, model.forest.directions is not None
     inputs = split_inputs(raw, model.task.widths, pools)
-    curves = tuple(
-        learn_curve(frequencies, pooled, labels, weights, model.n_jobs, keeps_order)
-        for (frequencies, pooled), labels in zip(inputs, target.y, strict=True)
-    )
+    with ONE_BLAS_THREAD:
+        curves = tuple(
+            learn_curve(frequencies, pooled, labels, weights, model.n_jobs, keeps_order)
+            for (frequencies, pooled), labels in zip(inputs, target.y, strict=True)
+        )
     return Calibration(curves, pools, target.task.stakes)

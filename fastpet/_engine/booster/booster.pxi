@@ -19,6 +19,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.ref cimport PyObject
+from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport llabs

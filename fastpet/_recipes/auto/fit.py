@@ -14,7 +14,7 @@ from ..._model.links import IDENTITY, Floor, Link, Softmax
 from ..._model.model import Model, Part
 from ..._model.record import FitRecord, Fitted, HeldOut
 from ..._tasks.objectives import Objective, Poisson, SquaredError, log_loss_for
-from ..._threads import local_threads, map_in_threads
+from ..._threads import ONE_BLAS_THREAD, local_threads, map_in_threads
 from ..._training.examples import Examples
 from ..._training.trainer import Trainer, with_progress
 from ..._types import Array, Floats
@@ -262,4 +262,6 @@ class AutoTrainer(Trainer):
             local_threads(self.n_jobs),
             find_timeline(examples, self.time_column) if target.offsets is None else None,
         )
-        return (_fit if self.time_limit is None else _fit_in_time)(problem, deadline, self.progress)
+        fit = _fit if self.time_limit is None else _fit_in_time
+        with ONE_BLAS_THREAD:
+            return fit(problem, deadline, self.progress)

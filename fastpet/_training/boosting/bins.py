@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from ..._data.columnar import LEAST_BLOCK_ROWS, Encoded, is_binned
 from ..._data.schema import Schema, Table
 from ..._data.validation import Validation
-from ..._engine import NUMERIC, levels, ranks
-from ..._engine.booster.baseline import FEATURE, MAX_GROUP_BYTES, find_bins, interleave
+from ..._engine import NUMERIC, levels
+from ..._engine.booster.baseline import FEATURE, MAX_GROUP_BYTES, find_bins, find_edges, interleave
 from ..._model.bags import draw_about
 from ..._threads import Cancel, map_in_threads, ranges
 from ..._types import Array, Floats, dense
@@ -44,39 +44,11 @@ class Binned(NamedTuple):
         return len(self.edges) + 1 + self.has_missing
 
 
-def _cuts(masses: Floats, max_bins: int) -> Array:
-    """The values after which bins end. A common value has its own, and the rest share evenly."""
-    if len(masses) <= max_bins:
-        return np.arange(len(masses) - 1)
-    cap = masses.max()
-    while (lower := np.minimum(masses, cap).sum() / max_bins) < 0.99 * cap:
-        cap = lower
-    passed = np.cumsum(np.minimum(masses, cap))
-    cuts = np.unique(np.searchsorted(passed, np.arange(1, max_bins) * (passed[-1] / max_bins)))
-    return cuts[cuts < len(masses) - 1]
-
-
-def _masses_of(values: Array, weights: Floats | None) -> tuple[Array, Floats]:
-    """The distinct values that are not missing, and the weight of each."""
-    if weights is not None:
-        codes, distinct = ranks.rank(np.ascontiguousarray(values))
-        return distinct, np.bincount(codes, weights, len(distinct) + 1)[1:]
-    distinct, counts = np.unique(values, return_counts=True)  # a plain sort, with NaN last
-    n_present = np.searchsorted(distinct, np.inf, "right")
-    return distinct[:n_present], counts[:n_present].astype(np.float64)
-
-
 def edges_of(values: Array, weights: Floats | None, max_bins: int) -> Floats:
-    """Each lies between two values, and fits float32 where that leaves it between them."""
-    distinct, masses = _masses_of(values, weights)
-    cuts = _cuts(masses, max_bins)
-    low, high = distinct[cuts].astype(np.float64), distinct[cuts + 1].astype(np.float64)
-    edges = low
-    with np.errstate(over="ignore"):
-        middles = low / 2 + high / 2
-        for better in [middles.astype(values.dtype), middles.astype(np.float32)]:
-            edges = np.where((low <= better) & (better < high), better, edges)
-    return edges
+    if weights is None:
+        return find_edges(np.sort(values), None, max_bins)
+    order = np.argsort(values)
+    return find_edges(values[order], weights[order], max_bins)
 
 
 def _bin_stored(
