@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._threads import Cancel, map_in_threads, ranges
+from .._engine.columns import lay_columns
+from .._threads import map_in_threads, ranges
 from .._types import Array, Floats
 
-BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 17, 1 << 10  # that are turned from columns into rows at once
+BLOCK_CELLS, LEAST_BLOCK_ROWS = 1 << 20, 1 << 10  # that are turned from columns into rows at once
 
 
 class Chunks:
@@ -54,11 +55,11 @@ class Encoded(NamedTuple):
             return self._replace(values=self.values[rows])
         return self._replace(places=self.places[rows])
 
-    def write(self, start: int, end: int, out: Array) -> None:
+    def between(self, start: int, end: int) -> tuple[Array, Array | None]:
+        """The values and places of some rows."""
         if self.places is None:
-            out[:] = self.values[start:end]
-        else:
-            self.values.take(self.places[start:end], out=out, mode="wrap")
+            return self.values[start:end], None
+        return self.values, self.places[start:end]
 
     def followed_by(self, more: Array) -> "Encoded":
         if self.edges is None:
@@ -75,15 +76,7 @@ class Columnar:
 
     columns: list[Encoded]
     n_rows: int
-    dtype: Any  # of its dense form, and of the values of columns that have places
-
-    @classmethod
-    def of(cls, columns: list[Encoded], n_rows: int, dtype: Any) -> "Columnar":
-        typed = [
-            x if x.places is None else x._replace(values=x.values.astype(dtype, copy=False))
-            for x in columns
-        ]
-        return cls(typed, n_rows, dtype)
+    dtype: Any  # of its dense form
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,25 +88,21 @@ class Columnar:
         columns = [self.columns[index].take(rows) for index in chosen]
         return replace(self, columns=columns, n_rows=len(np.broadcast_to(0, self.n_rows)[rows]))
 
-    def block(self, start: int, end: int) -> Array:
-        by_column = np.empty((len(self.columns), end - start), self.dtype)
-        for out, column in zip(by_column, self.columns, strict=True):
-            column.write(start, end, out)
-        return by_column.T
+    def block(self, start: int, end: int, out: Array | None = None) -> Array:
+        X = np.empty((end - start, len(self.columns)), self.dtype) if out is None else out
+        lay_columns([column.between(start, end) for column in self.columns], X)
+        return X
 
     def toarray(self, n_threads: int = 1) -> Array:
         X = np.empty(self.shape, self.dtype)
-
-        def fill(block: tuple[int, int], _: Cancel | None) -> None:
-            X[slice(*block)] = self.block(*block)
-
         limit = max(BLOCK_CELLS // max(len(self.columns), 1), LEAST_BLOCK_ROWS)
-        map_in_threads(fill, ranges(self.n_rows, n_threads, limit), n_threads)
+        blocks = ranges(self.n_rows, n_threads, limit)
+        map_in_threads(lambda block, _: self.block(*block, X[slice(*block)]), blocks, n_threads)
         return X
 
     def followed_by(self, X: Array) -> "Columnar":
         columns = [x.followed_by(more) for x, more in zip(self.columns, X.T, strict=True)]
-        return self.of(columns, self.n_rows + len(X), np.result_type(self.dtype, X.dtype))
+        return Columnar(columns, self.n_rows + len(X), np.result_type(self.dtype, X.dtype))
 
 
 def is_binned(X: Any) -> bool:

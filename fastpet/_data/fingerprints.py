@@ -31,26 +31,26 @@ def fingerprint_rows(table: Reader, n_threads: int = 1) -> Fingerprint:
     return Fingerprint(sum(map_in_threads(of_block, blocks, n_threads)) % 2**64, hashes)
 
 
-def _of_numbers(values: Array) -> Fingerprint:
+def _of_numbers(values: Array, n_threads: int = 1) -> Fingerprint:
     values = np.ascontiguousarray(values, np.result_type(values, np.float32))
-    return fingerprint_rows(Reader.of(Rows(values, True)))
+    return fingerprint_rows(Reader.of(Rows(values, True)), n_threads)
 
 
-def hash_rows(values: Array) -> Array:
-    return _of_numbers(values).hashes
+def hash_rows(values: Array, n_threads: int = 1) -> Array:
+    return _of_numbers(values, n_threads).hashes
 
 
 def digest_table(table: Reader) -> Array:
     return np.array([fingerprint(table, np.zeros((1, table.size)), 1).digest], np.uint64)
 
 
-def digest_vectors(*vectors: Array) -> int:
-    return _of_numbers(np.column_stack(vectors).astype(np.float64, copy=False)).digest
+def digest_vectors(*vectors: Array, n_threads: int = 1) -> int:
+    return _of_numbers(np.column_stack(vectors).astype(np.float64, copy=False), n_threads).digest
 
 
 def fingerprint(table: Reader, y: Array, n_threads: int) -> Fingerprint:
     of_table, hashes = fingerprint_rows(table, n_threads)
-    return Fingerprint((of_table + 3 * digest_vectors(*y)) % 2**64, hashes)
+    return Fingerprint((of_table + 3 * digest_vectors(*y, n_threads=n_threads)) % 2**64, hashes)
 
 
 def sketch_of(hashes: Array, weights: Floats) -> Array:

@@ -151,7 +151,7 @@ def learn_table(
         return Table(schema, schema.checked(as_matrix(cells)))
 
     is_single = all(i in schema.categories or _fits_single(x.values) for i, x in enumerate(columns))
-    table = Columnar.of(columns, source.shape[0], np.float32 if is_single else np.float64)
+    table = Columnar(columns, source.shape[0], np.float32 if is_single else np.float64)
     if not stays_columnar:
         return Table(schema, schema.checked(table.toarray(n_threads)))
     for index, column in enumerate(columns):

@@ -194,10 +194,10 @@ class Schema:
             for index, column in enumerate(columns)
         )
         dtype = np.float32 if is_single else np.float64
-        table = Columnar.of(columns, source.shape[0], dtype)
+        table = Columnar(columns, source.shape[0], dtype)
 
         def read(start: int, end: int) -> Rows:
-            return self.checked(np.ascontiguousarray(table.block(start, end)))
+            return self.checked(table.block(start, end))
 
         return Reader(source.shape[0], self.n_features, read)
 

@@ -184,16 +184,20 @@ def nearest_marked(nodes, marked):
 def leaf_spans(nodes):
     """Number the leaves from left to right. A node covers those from `first` to before `stop`."""
     cdef Nodes tree = nodes_of(nodes)
-    sizes = sum_upwards(nodes, np.ones(tree.size)).astype(np.int32)
-    firsts = np.zeros(tree.size, np.int32)
-    cdef const int32_t* size = <int32_t*> data_of(sizes, cnp.NPY_INT32, tree.size)
+    firsts, stops = np.zeros(tree.size, np.int32), np.empty(tree.size, np.int32)
     cdef int32_t* first = <int32_t*> output_of(firsts, cnp.NPY_INT32, tree.size)
+    cdef int32_t* stop = <int32_t*> output_of(stops, cnp.NPY_INT32, tree.size)
     cdef Py_ssize_t node, child
-    for node in range(tree.size):
-        child = left_child(&tree, node)
-        if child != node:
-            first[child], first[child + 1] = first[node], first[node] + size[child]
-    return firsts, firsts + sizes
+    with nogil:
+        for node in reversed(range(tree.size)):  # at first, each node's number of leaves
+            child = left_child(&tree, node)
+            stop[node] = 1 if child == node else stop[child] + stop[child + 1]
+        for node in range(tree.size):
+            child = left_child(&tree, node)
+            if child != node:
+                first[child], first[child + 1] = first[node], first[node] + stop[child]
+            stop[node] += first[node]
+    return firsts, stops
 
 
 def clip_in_order(nodes, directions, values):

@@ -51,10 +51,8 @@ class Plan:
         if recipe.is_by_class:
             bagging = bagging.by_class(target.y[0], recipe.max_samples)
         n_threads, is_counted = local_threads(recipe.n_jobs), target.weights > 0
-        ranked, columns = (
-            rank_table(table, is_counted, n_threads),
-            useful_columns(examples, target.weights),
-        )
+        ranked = rank_table(table, is_counted, n_threads)
+        columns = useful_columns(examples, target.weights, n_threads)
         levels = tuple(x for x in ranked.levels if x.column in columns)
         ranked = replace(ranked, directions=recipe.directions, levels=levels)
         if recipe.rules.random_thresholds:

@@ -5,7 +5,9 @@ levels in the order of their mean target can. A column whose levels make no diff
 identifier, is left out. _engine/levels.pyx has the arithmetic.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ from .._engine.draws import uniforms
 from .._model.bags import draw_about
 from .._model.splits import Recoding, Splits
 from .._model.task import Target
+from .._threads import Cancel, map_in_threads
 from .._types import Array, Floats
 from .examples import Examples
 from .table import RankedTable
@@ -27,6 +30,12 @@ MAX_LONE_CODES = 2**16 - 1
 FEW_LEVELS = 32  # so many cost little, whether or not they matter
 MAX_PARTNERS, PARTNER_ROWS = 64, 200_000  # columns whose slopes may differ by level, and rows
 CHANCE = 0.002  # that a meaningless column is kept
+THREAD_ROWS = 20_000  # that repay starting a thread
+
+
+class Sign(NamedTuple):
+    places: Array | slice  # among the counted rows
+    numbers: Callable[[], Floats]  # for those, worked out only if they are needed
 
 
 def _with_rare_pooled(of_row: Array, size: int) -> Array:
@@ -35,44 +44,59 @@ def _with_rare_pooled(of_row: Array, size: int) -> Array:
     return np.minimum(ranks, FEW_LEVELS // 2).astype(np.int32)
 
 
-def _signs_of_meaning(
-    examples: Examples, rows: Array, weights: Floats
-) -> Iterator[tuple[Array | slice, Floats]]:
+def _signs_of_meaning(examples: Examples, rows: Array, weights: Floats) -> list[Sign]:
     """Numbers whose means would differ between levels that matter: the responses, their distance
-    from their mean, and their products with other columns. Each is for some places in `rows`."""
+    from their mean, and their products with other columns."""
     (schema, table), target, _ = examples
     responses = [x[rows] for x in target.task.responses(target, weights, MAX_ORDERS, 0)]
-    yield from ((slice(None), x) for x in responses)
     some = draw_about(PARTNER_ROWS, np.arange(len(rows)))
-    first = responses[0][some] - responses[0].mean()
-    yield some, np.abs(first)
-    for column in np.flatnonzero(schema.n_levels <= FEW_LEVELS)[:MAX_PARTNERS].tolist():
-        values = table.column(column)[rows[some]]
-        yield some, np.where(values > np.median(np.nan_to_num(values[:1000])), first, -first)
+    first, partner_rows = responses[0][some] - responses[0].mean(), rows[some]
+
+    def product_with(column: int) -> Floats:
+        values = table.column(column)[partner_rows]
+        return first * (2.0 * (values > np.median(np.nan_to_num(values[:1000]))) - 1)
+
+    partners = np.flatnonzero(schema.n_levels <= FEW_LEVELS)[:MAX_PARTNERS].tolist()
+    return [
+        *(Sign(slice(None), x.view) for x in responses),
+        Sign(some, partial(np.abs, first)),
+        *(Sign(some, partial(product_with, column)) for column in partners),
+    ]
 
 
-def useful_columns(examples: Examples, weights: Floats) -> Array:
+def useful_columns(examples: Examples, weights: Floats, n_threads: int) -> Array:
     """All but those of many levels in which an analysis of variance finds nothing."""
     (schema, table), target, _ = examples
     (rows,), is_useful = np.nonzero(weights), (schema.n_levels <= FEW_LEVELS) | (schema.kinds == 0)
     if is_useful.all() or not target.task.is_supervised:
         return np.arange(schema.n_features, dtype=np.int32)
-    weights = Validation(weights).evidence()
-    shares, groupings = weights[rows] / weights.max(), []
-    for column in np.flatnonzero(~is_useful).tolist():
+    weights, n_threads = (
+        Validation(weights).evidence(),
+        min(n_threads, len(rows) // THREAD_ROWS + 1),
+    )
+    shares = weights[rows] / weights.max()
+
+    def groupings_of(column: int, _: Cancel | None) -> list[tuple[int, Array, int]]:
         size = int(schema.n_levels[column]) + 1
         of_row = np.fmin(table.column(column)[rows], size - 1).astype(np.int32)
-        pooled = _with_rare_pooled(of_row, size)[of_row]
-        groupings += [(column, of_row, size), (column, pooled, FEW_LEVELS)]
-    # The nth test has a bar of its own, so that all their chances add up to about CHANCE.
-    for number, (some, sign) in enumerate(_signs_of_meaning(examples, rows, weights), 1):
-        residuals = sign - np.average(sign, weights=shares[some])
-        for column, of_row, size in groupings:
-            ratio, n_present = levels.variance_ratio(of_row[some], size, residuals, shares[some])
-            chance = fdtrc(max(n_present - 1, 1), max(len(sign) - n_present, 1), ratio)
-            is_useful[column] |= chance < CHANCE / number
-        if not (groupings := [x for x in groupings if not is_useful[x[0]]]):
-            break
+        pooled = _with_rare_pooled(of_row, size).take(of_row)
+        return [(column, of_row, size), (column, pooled, FEW_LEVELS)]
+
+    def try_sign(number: int, _: Cancel | None) -> None:
+        """The nth has a bar of its own, so that all their chances add up to about CHANCE."""
+        if is_useful.all():
+            return
+        some, numbers = signs[number].places, signs[number].numbers()
+        residuals = numbers - np.average(numbers, weights=(own := shares[some]))
+        for column, of_row, size in (x for x in groupings if not is_useful[x[0]]):
+            ratio, n_present = levels.variance_ratio(of_row[some], size, residuals, own)
+            chance = fdtrc(max(n_present - 1, 1), max(len(numbers) - n_present, 1), ratio)
+            if chance < CHANCE / (number + 1):
+                is_useful[column] = True
+
+    doubted, signs = np.flatnonzero(~is_useful).tolist(), _signs_of_meaning(examples, rows, weights)
+    groupings = list(chain(*map_in_threads(groupings_of, doubted, n_threads)))
+    map_in_threads(try_sign, range(len(signs)), n_threads)
     return np.flatnonzero(is_useful).astype(np.int32)
 
 

@@ -14,7 +14,7 @@ from .._threads import Cancel, local_threads, map_in_threads, ranges
 from .._types import Array, Floats
 from .growth import Grown, Plan
 
-BLOCK_ROWS = 1 << 14
+BLOCK_CELLS = 1 << 15  # of the sums, which stay in the cache
 MIN_THREAD_WORK = 1 << 15  # rows times trees that repay starting a thread
 
 
@@ -55,7 +55,8 @@ class OutOfBagSums:
                 add_left_out(additions, *units, *sums, None if output else self.tree_weight)
 
         n_units = n_rows if self.groups is None else int(self.groups.max()) + 1
-        map_in_threads(add_block, ranges(n_units, n_threads, BLOCK_ROWS), n_threads)
+        limit = max(BLOCK_CELLS // max(map(len, self.totals)), 256) * n_units // n_rows
+        map_in_threads(add_block, ranges(n_units, n_threads, limit), n_threads)
 
     def _additions(self, grown: Grown) -> list[list[Addition]]:
         tree, leaves, is_left_out, weight = grown

@@ -101,7 +101,9 @@ class Trainer(ABC):
         if is_binned(rows.X):  # which no user's rows would match
             return fitted
         digest, hashes = fingerprint(examples.table.schema.as_read(rows), target.y, n_threads)
-        with_targets = (hashes + np.uint64(3) * hash_rows(target.y.T))[target.weights > 0]
+        with_targets = (hashes + np.uint64(3) * hash_rows(target.y.T, n_threads))[
+            target.weights > 0
+        ]
         if any(column.is_unread for column in schema.categories.values()):
             digest, hashes = fingerprint(schema.as_read(rows), target.y, n_threads)
         return fitted.noting(

@@ -55,21 +55,14 @@ cdef inline bint has_offer(const Booster* booster) noexcept nogil:
     )
 
 
-cdef inline void lend_cells(Booster* booster, Node* node, int thread) noexcept nogil:
-    """If it can, room that this thread has in its cache."""
-    cdef Room* last = &booster.free_rooms[booster.n_free - 1]
-    cdef int i
-    for i in range(min(booster.n_free, <int> LOOKED_AT)):
-        if (last - i).thread == thread:
-            last[0], (last - i)[0] = (last - i)[0], last[0]
-            break
-    node.cells, node.thread = last.cells, thread
+cdef inline Pair* take_cells(Booster* booster) noexcept nogil:
     booster.n_free -= 1
+    return booster.free_cells[booster.n_free]
 
 
 cdef void release(Booster* booster, Node* node) noexcept nogil:
     if node.cells:
-        booster.free_rooms[booster.n_free] = Room(node.cells, node.thread)
+        booster.free_cells[booster.n_free] = node.cells
         booster.n_free += 1
     node.cells, node.is_kept = <Pair*> NULL, False
 
@@ -88,38 +81,18 @@ cdef void join(Booster* booster, int index) noexcept nogil:
     booster.n_nodes += 1
 
 
-cdef Bid pop_for(Booster* booster, int thread) noexcept nogil:
-    """The best leaf, or one close behind it whose rows and histogram this thread has at hand."""
-    cdef Bid passed[LOOKED_AT]
-    cdef int i, chosen = 0, count = 1
-    cdef int most = splits_left(booster) // SPLITS_A_CLAIM - booster.claimed.size
-    passed[0] = pop(&booster.waiting)
-    while (
-        node_of(booster, passed[count - 1]).thread != thread and booster.waiting.size
-        and count < min(most, <int> LOOKED_AT) and booster.n_running
-    ):
-        passed[count] = pop(&booster.waiting)
-        chosen = count if node_of(booster, passed[count]).thread == thread else 0
-        count += 1
-    for i in range(count):
-        if i != chosen:
-            push(&booster.waiting, passed[i])
-    return passed[chosen]
-
-
-cdef Node* claim(Booster* booster, int thread) noexcept nogil:
+cdef Node* claim(Booster* booster) noexcept nogil:
     """The left child is lent the node's histogram."""
-    cdef Bid bid = pop_for(booster, thread)
+    cdef Bid bid = pop(&booster.waiting)
     cdef Node* node = node_of(booster, bid)
     cdef Node* left = &booster.nodes[booster.n_made]
     push(&booster.claimed, bid)
     node.left = booster.n_made
     booster.n_made += 2
     booster.n_running += 1
-    left.cells, left.thread, node.cells = node.cells, thread, <Pair*> NULL
-    if not left.cells:
-        lend_cells(booster, left, thread)
-    lend_cells(booster, left + 1, thread)
+    left[0].cells = node.cells if node.cells else take_cells(booster)
+    left[1].cells = take_cells(booster)
+    node.cells = NULL
     return node
 
 
@@ -148,7 +121,7 @@ cdef bint split_next(Booster* booster, Splitter* splitter) noexcept nogil:
     if booster.gate.stage.load() != OFFERING:
         return False
     lock(booster)
-    cdef Node* node = claim(booster, splitter.thread) if has_offer(booster) else NULL
+    cdef Node* node = claim(booster) if has_offer(booster) else NULL
     cdef bint is_last = splits_left(booster) == 1
     splitter.n_threads = booster.team.size // booster.team.n_boosters // max(booster.n_running, 1)
     unlock(booster)
@@ -169,7 +142,7 @@ cdef Node* start_tree(Booster* booster) noexcept nogil:
     root.low, root.seed, root.split.feature = -root.high, scramble(~booster.seed), -1
     for shard in range(booster.view.n_shards):
         add_to(&root.total, hold(&booster.totals[shard]))
-    lend_cells(booster, root, booster.leader.thread)
+    root.cells = take_cells(booster)
     booster.leader.n_threads = booster.team.size // booster.team.n_boosters
     if booster.rules.max_leaves > 1 and may_split(booster, root):
         search_nodes(booster, booster.leader, root, NULL)

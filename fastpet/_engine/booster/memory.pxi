@@ -67,10 +67,10 @@ cdef allocate_tree(Booster* booster, Scratch scratch):
     cdef Py_ssize_t index, n_cells = 4 * parts(booster.table.n_cells + 4, 4)  # whole cache lines
     n_kept = min(2 * n_leaves, HISTOGRAM_BYTES // (n_cells * sizeof(Pair)))
     booster.n_free = n_kept + 2 * booster.team.size
-    booster.free_rooms = <Room*> scratch.take(booster.n_free, sizeof(Room))
+    booster.free_cells = <Pair**> scratch.take(booster.n_free, sizeof(Pair*))
     cdef Pair* cells = <Pair*> scratch.take(booster.n_free * n_cells, sizeof(Pair))
     for index in range(booster.n_free):
-        booster.free_rooms[index] = Room(cells + index * n_cells, 0)
+        booster.free_cells[index] = cells + index * n_cells
 
 
 cdef allocate_sample(Booster* booster, Scratch scratch):

@@ -87,15 +87,25 @@ cdef inline void weigh_drawn(Booster* booster, int shard, const value_t* gradien
     cdef value_t scale = booster.sample.scale, floor = booster.sample.floor * booster.sample.scale
     cdef double* new_gradients = <double*> sample.gradients + span.start
     cdef double* new_curvatures = <double*> sample.curvatures + span.start
-    cdef Py_ssize_t i, row, size = span.stop - span.start
-    cdef double weight, stands_for, most_count = booster.sample.most_count
-    for i in range(size):
-        row = rows[i]
-        stands_for = 1.0 / min(chance_at(&view, gradients, row, scale, floor), 1)
-        weight = weight_at(&view, row) * stands_for
-        sample.counts[span.start + i] = <int32_t> min(1 + CAUTION * (stands_for - 0.5), most_count)
-        new_gradients[i] = gradients[row] * weight
-        new_curvatures[i] = curvatures[row] * weight if curvatures else weight
+    cdef int32_t* counts = sample.counts + span.start
+    cdef Py_ssize_t i, row, tile, first, size
+    cdef float chances[BYTE_ROWS]
+    cdef double weights[BYTE_ROWS]
+    cdef double stands_for, most_count = booster.sample.most_count
+    for tile in range(parts(span.stop - span.start, BYTE_ROWS)):
+        first = tile * BYTE_ROWS
+        size = min(span.stop - span.start - first, <Py_ssize_t> BYTE_ROWS)
+        for i in range(size):
+            row = rows[first + i]
+            chances[i] = chance_at(&view, gradients, row, scale, floor)
+            weights[i] = weight_at(&view, row)
+            new_gradients[first + i] = gradients[row]
+            new_curvatures[first + i] = curvatures[row] if curvatures else 1
+        for i in range(size):  # apart, so that it vectorises
+            stands_for = 1.0 / min(<double> chances[i], 1.0)
+            counts[first + i] = <int32_t> min(1 + CAUTION * (stands_for - 0.5), most_count)
+            new_gradients[first + i] *= weights[i] * stands_for
+            new_curvatures[first + i] *= weights[i] * stands_for
 
 
 cdef inline void copy_rows(

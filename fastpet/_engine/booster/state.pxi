@@ -10,8 +10,7 @@ cdef enum:
     TEAM_WORK = 1500   # rows or cells, below which a step is quicker in one thread
     SLICE_ROWS = 512   # at least, where threads share one group's histogram by rows
     WORK_BETWEEN_POLLS = 1 << 23
-    SPLITS_A_CLAIM = 3  # that a tree must have left, for a leaf to be split before its turn
-    LOOKED_AT = 8
+    SPLITS_A_CLAIM = 2  # that a tree must have left, for a leaf to be split before its turn
     KEPT_WORK = 3      # additions for each cell, below which a histogram is not kept
 
 # `rest` is the curvature, shifted left, plus the number of rows.
@@ -147,7 +146,6 @@ cdef struct Node:
     int left        # child, or 0 for a leaf; the right one comes next
     int depth
     int place       # breadth first
-    int thread      # that made it
     Pair* cells     # room for its histogram, or NULL
     bint is_kept    # whether its histogram is there
     bint is_parted  # whether its children are ready to join the tree
@@ -199,11 +197,6 @@ cdef struct Splitter:
 # A node's gain, and minus its turn in joining the tree, so that the earlier wins a tie.
 ctypedef pair[double, int] Bid
 
-# For a histogram.
-cdef struct Room:
-    Pair* cells
-    int thread  # that used it last
-
 cdef struct Heap:
     Bid* bids
     int size
@@ -254,7 +247,7 @@ cdef struct Booster:
     Heap waiting      # leaves that have a split
     Heap claimed      # and those that a thread has taken up
     int n_running
-    Room* free_rooms
+    Pair** free_cells
     int n_free
     int64_t work      # rows and cells read since the last look for Ctrl-C
     int32_t* order    # the joined nodes, breadth first

@@ -99,7 +99,7 @@ class Problem:
 
     @cached_property
     def _crowded(self) -> Array:
-        useful = useful_columns(self.examples, self.weights)
+        useful = useful_columns(self.examples, self.weights, self.n_threads)
         return useful[self.examples.table.schema.kinds[useful] == BY_LEVEL]
 
     @cached_property

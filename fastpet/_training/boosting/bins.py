@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from ..._data.columnar import LEAST_BLOCK_ROWS, Encoded, is_binned
+from ..._data.columnar import LEAST_BLOCK_ROWS, Columnar, Encoded, is_binned
 from ..._data.schema import Schema, Table
 from ..._data.validation import Validation
 from ..._engine import NUMERIC, levels
@@ -19,7 +19,7 @@ from ..examples import Examples
 
 MAX_BINS = 255  # and one more for missing values
 SAMPLE_ROWS = 100_000  # that the edges are taken from
-BLOCK_CELLS = 1 << 20
+BLOCK_CELLS, MIN_THREAD_CELLS = 1 << 20, 100_000
 DENSE_SHARE = 1 / 16  # of a sparse column's rows, from which it gets a byte for each
 # Of how often a level occurs. They widen, so that one row more or less seldom crosses one.
 COUNT_EDGES = np.unique(np.floor(1.4 ** np.arange(-1, 64))) + 0.5
@@ -151,15 +151,23 @@ def _bin_dense(
     (counted,) = np.nonzero(weights)
     sample = draw_about(SAMPLE_ROWS, counted)
     masses = weights[sample] if np.ptp(weights[sample]) else None
-    sampled = dense(X if len(sample) == X.shape[0] else X[sample])
+    is_whole = len(sample) == X.shape[0]
+    # An array's rows are read once, and a frame's columns each in its own task.
+    sampled = X if is_whole or isinstance(X, Columnar) else X.take(sample, axis=0)
 
     def of_column(number: int, _: Cancel | None) -> Floats:
         place = places[number]
         others = None if len(sample) == len(counted) else lambda: dense(X[:, [place]])[counted, 0]
-        return edges_for(schema, columns[number], sampled[:, place], masses, max_bins, others)
+        if isinstance(X, Columnar):
+            values = dense(X[slice(None) if is_whole else sample, [place]])[:, 0]
+        else:
+            values = sampled[:, place]
+        return edges_for(schema, columns[number], values, masses, max_bins, others)
 
     all_edges = map_in_threads(
-        of_column, range(len(columns)), n_threads if len(sample) > 10_000 else 1
+        of_column,
+        range(len(columns)),
+        n_threads if len(sample) * len(columns) > MIN_THREAD_CELLS else 1,
     )
     bins = bins_of(X, places, all_edges, n_threads)
     features = [

@@ -198,7 +198,7 @@ class BoosterTrainer(Trainer):
 
     def _bin(self, examples: Examples, weights: Floats, seed: int) -> BinnedTable:
         table, n_threads = examples.table, local_threads(self.n_jobs)
-        schema, columns = table.schema, useful_columns(examples, weights)
+        schema, columns = table.schema, useful_columns(examples, weights, n_threads)
         is_crowded = (schema.kinds[columns] != NUMERIC) & (schema.n_levels[columns] > MAX_BINS)
         features = bin_columns(
             table,

@@ -1,0 +1,3 @@
+from .._types import Array
+
+def lay_columns(columns: list[tuple[Array, Array | None]], X: Array) -> None: ...
