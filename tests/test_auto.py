@@ -313,13 +313,14 @@ def test_series_that_are_numbered_do_as_well_as_named_ones_and_a_count_of_days_i
     assert [x.columns for x in model._fitted.model.made if x.name == "numbered"] == [(0,)]
     assert np.median(np.abs(model.predict(new) / means[~is_past] - 1)) < 0.05
     new = new.assign(shop=np.r_[np.nan, -3, 100.5, 1e30, new.shop[4:]])
-    found = run_onnx(model.fit(X[is_past].astype({"shop": float}), y[is_past]), new)
+    feed = new.assign(date=new.day * 86_400.0)
+    found = run_onnx(model.fit(X[is_past].astype({"shop": float}), y[is_past]), new, feed=feed)
     np.testing.assert_allclose(found, model.predict(new), rtol=1e-6)
     fastpet.save(model, tmp_path / "model")
     np.testing.assert_array_equal(fastpet.load(tmp_path / "model").predict(new), model.predict(new))
 
 
-@pytest.mark.parametrize("seed", [4, 8])
+@pytest.mark.parametrize("seed", [4, 8, 19])
 def test_small_numbered_series_are_boosted_by_factors_as_named_ones_are(seed):
     random = np.random.default_rng(seed)
     means, dates = np.tile(random.lognormal(3, 2, 100), 130), pd.date_range("2020", periods=130)

@@ -9,7 +9,7 @@ from .._engine.table_checks import digest
 from .._threads import Cancel, map_in_threads, ranges
 from .._types import Array, Floats, Reader, Rows
 
-MIN_THREAD_CELLS, BLOCK_CELLS = 1 << 18, 1 << 20
+MIN_THREAD_CELLS, BLOCK_CELLS = 1 << 17, 1 << 20
 SKETCH_ROWS = 256
 # Where three quarters of the distinct training rows occur once, a new row is seldom one of those.
 CHANCE_OF_A_MATCH = 0.5
@@ -26,7 +26,7 @@ def fingerprint_rows(table: Reader, n_threads: int = 1) -> Fingerprint:
     def of_block(block: tuple[int, int], _: Cancel | None) -> int:
         return digest(table.read(*block).X, block[0], hashes[slice(*block)])
 
-    n_threads = min(n_threads, table.size * table.width // MIN_THREAD_CELLS + 1)
+    n_threads = min(n_threads, table.size * table.width // MIN_THREAD_CELLS) or 1
     blocks = ranges(table.size, n_threads, BLOCK_CELLS // table.width)
     return Fingerprint(sum(map_in_threads(of_block, blocks, n_threads)) % 2**64, hashes)
 

@@ -137,7 +137,7 @@ def rank_table(table: Table, counted: Array, n_threads: int) -> RankedTable:
         size = int(table.schema.n_levels[column])
         of_row = np.nan_to_num(X[:, column], nan=size).astype(np.int32)
         levels.append(ManyLevels(column, of_row, size + 1))
-    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
+    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS) or 1
     fields, columns = np.zeros(X.shape[1], ranks.FIELD), _on_a_line(2 * X.size)
 
     if not counted.all():

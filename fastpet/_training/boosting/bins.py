@@ -188,7 +188,8 @@ def bin_ordered_levels(
     (rows,), weights = np.nonzero(weights), Validation(weights).evidence()
     folds = validation.folds(levels.N_FOLDS, seed)[rows].astype(np.uint8)
     shares, units = weights[rows] / weights.max(), validation.units
-    n_own = np.ones(len(rows)) if units is None else np.bincount(units[rows])[units[rows]]
+    n_own = np.ones(len(rows), int) if units is None else np.bincount(units[rows])[units[rows]]
+    unit_shares = 1 / n_own
     responses = [x[rows] for x in target.task.responses(target, weights, MAX_ORDERS, seed)]
     residuals = [x - np.average(x, weights=shares) for x in responses]
 
@@ -196,21 +197,23 @@ def bin_ordered_levels(
         features = []
         size = int(table.schema.n_levels[column]) + 1  # the last stands for a missing level
         of_row = np.fmin(table.rows.column(column), size - 1).astype(np.int32)
-        counts = np.bincount(of_row[rows], minlength=size).astype(np.float64)
-        is_common = np.bincount(of_row[rows], 1 / n_own)[of_row[rows]] >= COMMON_UNITS
-        others = counts[of_row[rows]] - n_own * ~is_common
+        counted = of_row.take(rows)
+        counts = np.bincount(counted, minlength=size)
+        is_common = (np.bincount(counted, unit_shares) >= COMMON_UNITS).take(counted)
+        others = counts.take(counted) - n_own * ~is_common
         steps = COUNT_EDGES[(others.min() < COUNT_EDGES) & (others.max() > COUNT_EDGES)]
-        recodings = [(np.searchsorted(steps, counts), np.searchsorted(steps, others))]
+        bin_of_count = np.searchsorted(steps, np.arange(counts.max() + 1)).astype(np.uint8)
+        recodings = [(bin_of_count.take(counts), bin_of_count.take(others))]
         for residual in residuals:
             how = shares, folds, True, MAX_BINS, PRIOR_ROWS
-            if found := levels.order(of_row[rows], size, residual, *how):
-                codes = np.where(is_common, found[0][of_row[rows]], found[1])
+            if found := levels.order(counted, size, residual, *how):
+                codes = np.where(is_common, found[0].take(counted), found[1])
                 recodings.append((found[0] - 1, codes - 1))
         for recoding, of_counted in recodings:
-            bins = recoding.astype(np.uint8)[of_row]
+            bins = recoding.astype(np.uint8).take(of_row)
             bins[rows] = of_counted
-            if edges := [bin + 0.5 for bin in range(max(bins.max(), recoding.max()))]:
-                features.append(Binned(column, bins, np.array(edges), False, recoding=recoding))
+            if len(edges := np.arange(max(bins.max(), recoding.max())) + 0.5):
+                features.append(Binned(column, bins, edges, False, recoding=recoding))
         return features
 
     return [x for some in map_in_threads(of_column, columns.tolist(), n_threads) for x in some]
