@@ -4,7 +4,7 @@
 set -eu
 VERSION=3.11 # later ones call parts of Windows that Wine 8 lacks
 ROOT=$PWD/build/$1
-TESTS=${TESTS:-splits default_search ranks routing estimates outputs boosting causal survival released_formats}
+TESTS=${TESTS:-splits default_search ranks kernels routing estimates outputs boosting causal survival released_formats}
 export FASTPET_EXAMPLES=4 # emulation is slow
 FLAGS="-shared -std=c++17 -O2 -ffp-contract=off -fno-math-errno -fno-strict-aliasing -w"
 FLAGS="$FLAGS -DNPY_NO_DEPRECATED_API=NPY_1_7_API_VERSION -Ifastpet/_engine/vectors"

@@ -56,6 +56,8 @@ def run(script):
         "fastpet.SurvivalForest(n_jobs=2).fit(ladder, np.rec.fromarrays([rungs > 0, *ladder.T]))",
         "fastpet.HistGradientBoostingRegressor(max_leaf_nodes=None, min_samples_leaf=1, "
         "early_stopping=False).fit(np.tile(noise, 8), ladder[:, 0])",
+        "fastpet.HistGradientBoostingClassifier(max_leaf_nodes=None, min_samples_leaf=1, n_jobs=3, "
+        "early_stopping=False).fit(np.tile(noise, 8), np.arange(10**6) % 4)",
         "fastpet.SurvivalForest(n_jobs=2).fit(flags, lives).predict_survival(noise[:, :3], [1])",
         "fastpet.QuantileForestRegressor(max_depth=4, max_features=1, n_jobs=2)"
         ".fit(noise[:50_000], lives.f1).predict_quantiles(noise, [0.5])",
@@ -71,6 +73,7 @@ def run(script):
         "booster",
         "survival",
         "a booster's huge tree",
+        "several huge trees at once",
         "curves",
         "quantiles",
     ],

@@ -66,6 +66,15 @@ def test_files_with_different_levels_give_the_model_of_the_table_in_memory(sourc
     )
 
 
+def test_several_trees_at_once_can_read_all_rows_of_a_lazy_table():
+    X, y = sales(12_000)
+    frame, labels = pl.from_pandas(X), np.digitize(y, np.quantile(y, [0.3, 0.6]))
+    models = [small(HistGradientBoostingClassifier, subsample=1.0, n_jobs=x) for x in (1, 3)]
+    models[0].fit(frame, labels)
+    models[1].fit(frame.with_columns(label=labels).lazy(), "label")
+    assert same_trees(*models)
+
+
 def test_bins_from_a_sample_keep_a_rare_flag_and_a_late_class(monkeypatch, tmp_path):
     monkeypatch.setattr("fastpet._training.boosting.streaming.SAMPLE_ROWS", 200)
     X, y = sales(20_000)

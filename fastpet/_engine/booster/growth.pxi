@@ -9,9 +9,14 @@ cdef enum:
     OFFERING = 2  # a leaf to split
 
 
+cdef inline bint try_to_lock(Booster* booster) noexcept nogil:
+    """It looks first, as many threads that wrote would slow down the one that holds it."""
+    return not (booster.gate.is_locked.load() or booster.gate.is_locked.exchange(True))
+
+
 cdef inline void lock(Booster* booster) noexcept nogil:
     cdef int64_t n_waits = 0
-    while booster.gate.is_locked.exchange(True):
+    while not try_to_lock(booster):
         wait_unless(False, &n_waits)
 
 
@@ -118,9 +123,8 @@ cdef void hand_in(Booster* booster, Node* node, int64_t work) noexcept nogil:
 
 cdef bint split_next(Booster* booster, Splitter* splitter) noexcept nogil:
     """Return whether there was a leaf to split."""
-    if booster.gate.stage.load() != OFFERING:
+    if booster.gate.stage.load() != OFFERING or not try_to_lock(booster):
         return False
-    lock(booster)
     cdef Node* node = claim(booster) if has_offer(booster) else NULL
     cdef bint is_last = splits_left(booster) == 1
     splitter.n_threads = booster.team.size // booster.team.n_boosters // max(booster.n_running, 1)

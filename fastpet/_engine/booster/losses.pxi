@@ -2,7 +2,7 @@
 
 cdef enum:
     TILE = 256
-    SCORED_ROWS = 1024  # in one task
+    SCORED_ROWS = 512  # in one task
 
 # Some of the rows, and where their losses go.
 cdef struct Scored:

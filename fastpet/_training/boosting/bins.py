@@ -251,8 +251,8 @@ class BinnedTable(NamedTuple):
         is_lean: bool = False,
         shares_bytes: bool = True,
     ) -> "BinnedTable":
-        """A lean table has no copy of its bytes by rows, from which samples are drawn sooner.
-        Features that share no bytes keep their order."""
+        """It is laid out for trees that `n_threads` share. A lean table has no copy of its bytes by
+        rows, from which samples are drawn sooner. Features that share no bytes keep their order."""
         sources, columns, layouts = [], [], []
         full = [x for x in features if x.rows is None]
         for byte, members in enumerate(_share_bytes(full) if shares_bytes else ([x] for x in full)):

@@ -212,6 +212,9 @@ class BoosterTrainer(Trainer):
         directions = self.directions(examples)
         directions = np.zeros(schema.n_features, np.int8) if directions is None else directions
         groups, is_lean = self._interaction_groups(schema), is_binned(table.rows.X)
+        if self.multi_strategy != "multi_output_tree":  # a round's trees then share the threads
+            n_trees = sum(x if x > 2 else 1 for x in examples.target.task.widths)
+            n_threads = max(n_threads // n_trees, 1)
         return BinnedTable.of(features, len(weights), directions, groups, n_threads, is_lean)
 
     def _booster(self, examples: Examples, seed: int, watching: Watching) -> tuple[Booster, int]:
