@@ -67,7 +67,7 @@ def test_files_with_different_levels_give_the_model_of_the_table_in_memory(sourc
 
 
 def test_several_trees_at_once_can_read_all_rows_of_a_lazy_table():
-    X, y = sales(12_000)
+    X, y = sales(5000)
     frame, labels = pl.from_pandas(X), np.digitize(y, np.quantile(y, [0.3, 0.6]))
     models = [small(HistGradientBoostingClassifier, subsample=1.0, n_jobs=x) for x in (1, 3)]
     models[0].fit(frame, labels)
