@@ -14,6 +14,7 @@ from twins import candidate_splits, fit_small, outputs, trees_of
 
 from fastpet import HistGradientBoostingClassifier as Classifier
 from fastpet import HistGradientBoostingRegressor as Regressor
+from fastpet._training.boosting.bins import bin_ordered_levels
 from fastpet.inspection import summary
 
 both = pytest.mark.parametrize("cls", [Classifier, Regressor])
@@ -272,3 +273,18 @@ def test_later_rows_get_only_the_rounds_that_serve_them(capsys):
 def test_a_huge_learning_rate_leaves_the_probabilities_finite(data, n_classes):
     model = Classifier(learning_rate=100, max_iter=20).fit(data[0], data[1] % n_classes)
     np.testing.assert_allclose(model.predict_proba(data[0]).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("group_size", [10, 100])
+def test_a_group_larger_than_a_rare_level_gives_its_rows_the_least_count(group_size):
+    random = np.random.default_rng(0)
+    levels = random.integers(400, size=3000)
+    X, y = pd.DataFrame({"level": pd.Categorical(levels)}), levels % 3 + random.normal(size=3000)
+    examples = Regressor()._trainer().read(X, y, None, np.arange(3000) // group_size)
+    features = bin_ordered_levels(examples, np.array([0]), np.ones(3000), 0, 1)
+    others = np.bincount(levels)[levels] - group_size
+    if group_size == 100:  # every row has the least, so the count is no feature
+        assert len(features) == 1
+    else:
+        assert not features[0].bins[others <= 0].any()
+        assert features[0].bins[others > 2].all()

@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from contextlib import nullcontext
 
 import joblib
 import numpy as np
@@ -16,8 +17,10 @@ import fastpet
 from fastpet import _threads
 from fastpet._engine import booster_class
 from fastpet._model import multinomial
+from fastpet._tasks.objectives import SquaredError
 from fastpet._threads import ALLOWED, ONE_BLAS_THREAD, Helpers, local_threads, map_in_threads
 from fastpet._training import parallel
+from fastpet._training.boosting.together import Trial, grow_together
 
 
 @pytest.fixture
@@ -207,3 +210,63 @@ def test_each_step_on_a_long_table_has_a_task_for_sixteen_threads(cls, options, 
     cls(n_jobs=16, **options).fit(frame, y).predict(frame)
     for step in steps:
         assert max(size for name, size, n_threads in tasks if step in name and n_threads > 1) >= 16
+
+
+def test_a_users_loss_is_called_in_the_callers_thread_alone():
+    threads = set()
+
+    class Squared(fastpet.Loss):
+        def slopes(self, y, raw):
+            threads.add(threading.current_thread())
+            return raw - y, np.ones(len(y))
+
+        def value(self, y, raw):
+            return (raw - y) ** 2
+
+    X, y = make_classification(2500, 10, random_state=0)
+    fastpet.HistGradientBoostingRegressor(Squared(), n_jobs=4).fit(X, y)
+    assert threads == {threading.current_thread()}
+
+
+def test_a_booster_of_stumps_ends_with_the_call_that_started_it(data):
+    has_started, rounds = threading.Event(), []
+
+    def work(item, cancel):
+        if threading.current_thread() is threading.main_thread():
+            has_started.wait(30)
+            raise KeyError
+
+        def note(number, scores):
+            rounds.append(number)
+            has_started.set()
+            cancel.wait(30)
+
+        options = {"max_depth": 1, "max_iter": 50, "early_stopping": False}
+        fastpet.HistGradientBoostingRegressor(**options).fit(*data, callbacks=[note])
+
+    with pytest.raises(KeyError):
+        map_in_threads(work, range(2), 2)
+    assert rounds == [1]
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_a_failure_in_a_round_that_was_grown_ahead_counts_only_when_it_is_reached(n_threads):
+    class Failing:
+        """A booster that lasts two rounds."""
+
+        objective, scores, helped = SquaredError(), np.zeros((1, 1)), nullcontext
+
+        def __init__(self):
+            self.rounds = []
+
+        def grow_round(self):
+            self.rounds.append([0, 0][len(self.rounds)])
+
+        def total_loss(self, rows, weights):
+            return 0.0
+
+    trials = [Trial(Failing(), np.array([0]), np.ones(1)) for _ in range(3)]
+    looks = grow_together(trials, range(1, 9), n_threads)
+    assert [next(looks).n_rounds, next(looks).n_rounds] == [1, 2]
+    with pytest.raises(IndexError):
+        next(looks)

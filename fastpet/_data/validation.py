@@ -107,9 +107,9 @@ class Validation:
             counted = None if units is None else np.where(is_counted, units, len(has_weight))
             strata = rarest_classes(counted, len(has_weight) + 1, labels, sizes)
             order = order.take(np.argsort(strata.take(order), kind="stable"))
-        marks = marks_for(len(order))
+        marks = marks_for(len(order) + 1)  # one more, in case there is no unit
         of_units = np.full(len(has_weight), marks[0])
-        of_units[order] = marks
+        of_units[order] = marks[:-1]
         return of_units if units is None else of_units[units]
 
     def folds(self, n_folds: int, seed: int, labels: Array | None = None) -> Array:

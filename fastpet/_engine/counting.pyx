@@ -267,7 +267,7 @@ cdef class Counter(Filler):
     cdef void* zeros
     cdef int32_t* tally_of
     cdef Store store
-    cdef bint is_stored  # as no leaf is empty
+    cdef bint is_stored  # whether `store` has the tallies, which takes a tree with no empty leaf
     cdef int32_t* sizes  # the rows in each leaf, if they are wanted
 
     def __init__(self, labels, order, int n_classes, Py_ssize_t max_nodes, bint wants_sizes=False):

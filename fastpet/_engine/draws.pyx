@@ -16,7 +16,7 @@ cnp.import_array()
 cdef bint count_in_bytes(
     uint64_t seed, Py_ssize_t n_items, Py_ssize_t n_draws, uint8_t* counts
 ) noexcept nogil:
-    """Which stay in the cache. False if one was too small."""
+    """As `count_draws`, in bytes, which stay in the cache. False if a byte overflowed."""
     cdef Py_ssize_t _, item
     cdef uint32_t total = 0
     memset(counts, 0, n_items)
@@ -64,7 +64,8 @@ def uniforms(uint64_t seed, Py_ssize_t size):
 
 
 def permutation(uint64_t seed, Py_ssize_t size):
-    """The order of `uniforms`. Each one's place takes its last bits, as a plain sort is quicker."""
+    """The order of `uniforms`, but for near ties: each one's place takes its last bits, as a plain
+    sort is quicker than an indirect one."""
     keys = np.empty(size, np.uint64)
     cdef uint64_t* key_of = <uint64_t*> output_of(keys, cnp.NPY_UINT64, size)
     cdef uint64_t i, of_place = (2ULL << highest_bit(size | 1)) - 1

@@ -17,6 +17,6 @@ def add_left_out(
     stop_unit: int,
     of_trees: Floats,
     pooled: Floats | None,
-    weights: Floats | None,
+    tree_weight: Floats | None,
 ) -> None: ...
 def votes(table: Any) -> Floats: ...

@@ -230,17 +230,19 @@ cdef class Addition:
         return self
 
 
-def add_left_out(list additions, int64_t first_unit, int64_t stop_unit, of_trees, pooled, weights):
+def add_left_out(
+    list additions, int64_t first_unit, int64_t stop_unit, of_trees, pooled, tree_weight
+):
     """Add each in turn to `of_trees`, its counts themselves to `pooled`, and its scale to
-    `weights`; but only for a range of units, so that threads can take one each."""
+    `tree_weight`; but only for a range of units, so that threads can take one each."""
     cdef Py_ssize_t number, i, start, end, n_rows = len(of_trees), count = len(additions)
     cdef double[:, ::1] scratch = np.zeros((2, of_trees.shape[1]))
     cdef Sums sums = Sums(of_trees.shape[1], NULL, NULL, NULL, &scratch[0, 0], &scratch[1, 0])
     sums.of_trees = <double*> output_of(of_trees, cnp.NPY_FLOAT64, n_rows * sums.width)
     if pooled is not None:
         sums.pooled = <double*> output_of(pooled, cnp.NPY_FLOAT64, n_rows * sums.width)
-    if weights is not None:
-        sums.tree_weight = <double*> output_of(weights, cnp.NPY_FLOAT64, n_rows)
+    if tree_weight is not None:
+        sums.tree_weight = <double*> output_of(tree_weight, cnp.NPY_FLOAT64, n_rows)
     cdef vector[Share] shares
     for addition in additions:
         shares.push_back((<Addition?> addition).share)

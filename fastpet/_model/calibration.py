@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._threads import local_threads
 from .._types import Array, Floats, State
 from .links import SMOOTHING, over_classes, softmax
 from .multinomial import Multinomial
@@ -122,7 +121,7 @@ def learn_curve(
     pooled: Floats,
     labels: Array,
     weights: Floats,
-    n_jobs: int | None,
+    n_threads: int,
     keeps_order: bool = False,
 ) -> Curve:
     """Rows of weight zero may hold anything. To keep the order of two classes' frequencies, only
@@ -134,7 +133,7 @@ def learn_curve(
     def inputs_of(some: Array) -> Floats:
         return _inputs(frequencies[some], pooled[some])
 
-    loss = Multinomial.of(inputs_of, labels, weights, n_classes, local_threads(n_jobs))
+    loss = Multinomial.of(inputs_of, labels, weights, n_classes, n_threads)
     neutral = np.r_[1.0, np.zeros(len(SLOPE_PENALTIES) - 1 + n_classes)]
     penalties = np.r_[SLOPE_PENALTIES, np.full(n_classes, OFFSET_PENALTY)]
     others = slice(1, len(SLOPE_PENALTIES))

@@ -34,6 +34,7 @@ class Objective(ABC):
     max_step: ClassVar[float] = np.inf  # of a leaf, before the learning rate
     l2: ClassVar[float] = 0.0  # added to a leaf's curvature, unless the user says
     has_value: ClassVar[bool] = True  # by which fits can be stopped
+    is_thread_safe: ClassVar[bool] = True
     is_by_group: ClassVar[bool] = False  # whether a row's loss depends on the rest of its group
 
     def bound_to(self, target: Target, groups: Array | None) -> tuple["Objective", Floats]:

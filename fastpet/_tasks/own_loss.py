@@ -60,6 +60,7 @@ class OwnLoss(Objective):
     has_classes: bool = False
 
     name = "own loss"
+    is_thread_safe = False
 
     @classmethod
     def of(cls, given: Any) -> "OwnLoss":

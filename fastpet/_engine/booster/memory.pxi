@@ -13,11 +13,9 @@ cdef allocate(Team* team, Scratch scratch, n_trees):
     n_leaves = first.rules.max_leaves = min(n_leaves, first.rules.max_leaves)
 
     first.requests = <Request*> scratch.filled(n_trees, sizeof(Request))
-    cdef Record* records = <Record*> scratch.filled(2 * n_leaves * n_trees, sizeof(Record))
-    cdef int32_t* leaves = <int32_t*> scratch.take(n_rows * n_trees, sizeof(int32_t))
-    for index in range(n_trees):
-        first.requests[index].records = records + index * 2 * first.rules.max_leaves
-        first.requests[index].leaves = leaves + index * first.all.n_rows
+    for index in range(n_trees):  # apart, as a system may refuse one huge mapping
+        first.requests[index].records = <Record*> scratch.filled(2 * n_leaves, sizeof(Record))
+        first.requests[index].leaves = <int32_t*> scratch.take(n_rows, sizeof(int32_t))
     first.refit.residuals = <Residual*> scratch.take(n_rows, sizeof(Residual))
     first.refit.starts = <int64_t*> scratch.take(2 * n_leaves * MAX_SHARDS, sizeof(int64_t))
     first.refit.sums = <Sums*> scratch.take(2 * n_leaves * team.size * COPIES, sizeof(Sums))

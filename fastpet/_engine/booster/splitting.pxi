@@ -140,7 +140,7 @@ cdef void split_node(Booster* booster, Splitter* splitter, Node* node, bint is_l
     cdef Node* smaller = larger + 1
     describe_children(booster, node)
     part(booster, splitter, node)
-    splitter.work = 0
+    splitter.work = rows_listed(booster, node)
     if rows_listed(booster, smaller) > rows_listed(booster, larger):
         smaller, larger = larger, smaller
         smaller.cells, larger.cells = larger.cells, smaller.cells

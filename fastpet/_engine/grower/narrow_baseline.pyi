@@ -11,7 +11,7 @@ class Grower:
     def fill_with(self, filler: Filler, from_bag: bool) -> None: ...
     def grow(
         self,
-        draws: Floats | int,
+        bag: Floats | int,
         seed: int,
         features: Array | None = None,
         orders: Any = None,

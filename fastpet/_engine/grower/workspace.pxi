@@ -214,18 +214,18 @@ cdef class Grower:
         if orders is not None:
             self.read_orders(orders[0], orders[1], orders[2])
 
-    def grow(self, draws, uint64_t seed, features=None, orders=None, cancel=None):
+    def grow(self, bag, uint64_t seed, features=None, orders=None, cancel=None):
         """Make a tree, from its draw to its filled leaves, without the GIL. Return its nodes, their
         combinations, the columns that it splits, and the decrease in impurity due to each.
 
-        `draws` is each row's weight, or else the size of a bootstrap to draw. `orders` has the
+        `bag` is each row's weight, or else the size of a bootstrap to draw. `orders` has the
         column of each, their rows' codes, and their greatest.
         """
         cdef Search* search = &self.search
         cdef const double* weights = search.bag.weights
-        cdef Py_ssize_t n_draws = draws if isinstance(draws, int) else 0
+        cdef Py_ssize_t n_draws = bag if isinstance(bag, int) else 0
         if not 0 < n_draws <= 1LL << 31:
-            weights = <double*> data_of(draws, cnp.NPY_FLOAT64, search.target.n_rows)
+            weights = <double*> data_of(bag, cnp.NPY_FLOAT64, search.target.n_rows)
         self.read_features(features, orders)
         search.cancel = <PyObject*> cancel
         cdef Written out = self.written

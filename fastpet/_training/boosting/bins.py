@@ -203,7 +203,7 @@ def bin_ordered_levels(
         others = counts.take(counted) - n_own * ~is_common
         steps = COUNT_EDGES[(others.min() < COUNT_EDGES) & (others.max() > COUNT_EDGES)]
         bin_of_count = np.searchsorted(steps, np.arange(counts.max() + 1)).astype(np.uint8)
-        recodings = [(bin_of_count.take(counts), bin_of_count.take(others))]
+        recodings = [(bin_of_count.take(counts), bin_of_count.take(others, mode="clip"))]
         for residual in residuals:
             how = shares, folds, True, MAX_BINS, PRIOR_ROWS
             if found := levels.order(counted, size, residual, *how):

@@ -21,7 +21,7 @@ from ..._model.splits import Splits
 from ..._model.tree import Tree
 from ..._tasks.objectives import Head, Objective, Slopes
 from ..._tasks.own_loss import SlopesError
-from ..._threads import Helpers, current_cancel
+from ..._threads import Helpers, check, current_cancel
 from ..._types import Array, Floats
 from ..recipe import NO_LIMIT
 from .bins import BinnedTable
@@ -163,6 +163,7 @@ class Booster:
         ]
 
     def grow_round(self) -> None:
+        check(current_cancel())
         number = self.n_earlier + len(self.rounds)
         try:
             self.rounds.append(self._round(self._heads(), self.seed + number * len(self.start)))

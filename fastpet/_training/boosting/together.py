@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._threads import Cancel, check, stream_in_threads
+from ..._threads import Cancel, stream_in_threads
 from ..._types import Array, Floats
 from .booster import Booster
 
@@ -34,16 +34,23 @@ def grow_together(
     booster may have grown further."""
     locks, goals_left = [Lock() for _ in trials], [iter(goals) for _ in trials]
     found = [deque[tuple[float, Floats]]() for _ in trials]
+    errors: dict[int, Exception] = {}  # each counts only if the caller asks for its look
 
-    def advance(number: int, cancel: Cancel | None) -> None:
+    def advance(number: int, _: Cancel | None) -> None:
         booster, tested, weights = trials[number]
         with locks[number]:
-            for _ in range(len(booster.rounds), next(goals_left[number])):
-                check(cancel)
-                booster.grow_round()
-            scores = booster.scores.take(tested, axis=1)
-            found[number].append((booster.total_loss(tested, weights), scores))
+            if number in errors:
+                return
+            try:
+                for _round in range(len(booster.rounds), next(goals_left[number])):
+                    booster.grow_round()
+                scores = booster.scores.take(tested, axis=1)
+                found[number].append((booster.total_loss(tested, weights), scores))
+            except Exception as error:
+                errors[number] = error
 
+    if not all(trial.booster.objective.is_thread_safe for trial in trials):
+        n_threads = 1
     with ExitStack() as stack:
         for trial in trials:
             stack.enter_context(trial.booster.helped())
@@ -53,5 +60,7 @@ def grow_together(
         for goal in goals:
             for _ in trials:
                 next(finished)
+            if not all(found):
+                raise errors[[bool(x) for x in found].index(False)]
             losses, scores = zip(*(x.popleft() for x in found), strict=True)
             yield Look(goal, np.array(losses), scores)
