@@ -109,22 +109,24 @@ def test_the_multinomial_loss_and_its_derivatives(seed, n_slopes, n_classes, siz
     ],
     ids=range(5),
 )
-@pytest.mark.parametrize("n_rows", [12, 400])
-def test_one_call_makes_the_tree_that_pythons_steps_do(mixed, forest, weighting, n_rows):
-    frame, y = mixed[0].drop(columns="town")[:n_rows], (mixed[1] == "mid")[:n_rows]
+@pytest.mark.parametrize(("n_rows", "dropped"), [(12, "town"), (400, "town"), (400, [])])
+def test_one_call_makes_the_tree_that_pythons_steps_do(mixed, forest, weighting, n_rows, dropped):
+    frame, y = mixed[0].drop(columns=dropped)[:n_rows], (mixed[1] == "top")[:n_rows]
     weights = {"uneven": np.linspace(0.1, 3, n_rows), "some zero": np.arange(n_rows) % 3}
     trainer = forest._trainer()
     examples = trainer.read(frame, y, weights.get(weighting), None)
     plan = Plan.of(trainer.recipe(examples), examples)
     builder, stepwise, target = TreeBuilder(plan), TreeBuilder(plan), plan.target
     assert builder.filling
-    assert builder.python_draws == (weighting == "some zero")
+    assert builder.python_draws == (weighting == "some zero" or not dropped)
     for seed in range(3):
         tree, draws = builder.grow(seed).tree, plan.bagging.draws(seed)
         splits = stepwise.grow(seed, draws).tree.splits
         np.testing.assert_array_equal(tree.splits.nodes, splits.nodes)
         counted = target.weights * draws if trainer.estimation_set == "in_bag" else target.weights
         leaves = splits.leaves_of(plan.table.rows, plan.table.kinds)
+        if not dropped:  # a drawn row's level is placed by the other folds
+            leaves = np.where(draws > 0, stepwise.kernel.leaves(), leaves)
         expected = target.task.fill(splits, leaves, target, counted)
         np.testing.assert_equal(tree.leaves.tallies, expected.tallies)
         np.testing.assert_array_equal(tree.leaves.sizes, expected.sizes)

@@ -6,6 +6,7 @@ from .nodes cimport Nodes
 cdef class Placer:
     cdef Py_ssize_t n_rows
     cdef Py_ssize_t n_features
+    cdef Py_ssize_t n_recodings
 
     cdef int place(self, const Nodes* tree, int32_t* leaves, void* cancel) except -1 nogil
 

@@ -7,6 +7,7 @@ cimport numpy as cnp
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport UINT16_MAX, int32_t, uint8_t, uint32_t
+from libc.string cimport memchr
 
 import numpy as np
 
@@ -119,6 +120,8 @@ def mark_columns(splits, is_read):
         feature = feature_of(node_at(&tree.nodes, i))
         if feature < n_columns:
             marks[feature] |= left_child(&tree.nodes, i) != i
+        if i % 1024 == 0 and not memchr(marks, 0, n_columns):  # a large tree soon has them all
+            return
     for i in range(tree.n_recodings):
         if <size_t> tree.recodings[i].column < n_columns:
             marks[tree.recodings[i].column] = True

@@ -116,12 +116,10 @@ class TreeBuilder:
         self.kernel = grower_class(_needs_wide_sums(plan))(table, target, recipe.rules)
         counts_bag, counts_all = (recipe.estimation_set == x for x in ("in_bag", "all"))
 
-        self.python_places = plan.reports_leaves or not counts_bag
-        if self.python_places and not (
-            sp.issparse(table.X) or table.levels or recipe.rules.n_terms
-        ):
-            self.kernel.place_with(placer_class()(*table.rows, table.kinds))
-            self.python_places = False
+        self.python_places, self.placer = plan.reports_leaves or not counts_bag, None
+        if self.python_places and not (sp.issparse(table.X) or recipe.rules.n_terms):
+            self.python_places, self.placer = False, placer_class()(*table.rows, table.kinds)
+            self.kernel.place_with(self.placer)
 
         self.filling = None
         if (counts_bag and not recipe.reweigh) or (counts_all and not self.python_places):
@@ -142,6 +140,8 @@ class TreeBuilder:
         if weights is not None and table.levels:
             how = plan.groups, weights, seed, plan.recipe.is_one_tree
             orders = order_levels(table, plan.target, *how)
+            if self.placer:
+                self.placer.recode_as(orders and orders.recoder)
         if table.levels and plan.target.task.is_supervised:
             # With no order, a tree would peel such a column's levels off one at a time.
             crowded = {x.column for x in table.levels if x.size > MAX_CODES}

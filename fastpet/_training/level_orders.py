@@ -7,7 +7,7 @@ identifier, is left out. _engine/levels.pyx has the arithmetic.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import chain
+from itertools import chain, compress, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from scipy.special import fdtrc
 from .._data.validation import Validation
 from .._engine import NUMERIC, levels
 from .._engine.draws import uniforms
+from .._engine.nodes import mark_columns, pack
 from .._model.bags import draw_about
 from .._model.splits import Recoding, Splits
 from .._model.task import Target
@@ -31,6 +32,7 @@ FEW_LEVELS = 32  # so many cost little, whether or not they matter
 MAX_PARTNERS, PARTNER_ROWS = 64, 200_000  # columns whose slopes may differ by level, and rows
 CHANCE = 0.002  # that a meaningless column is kept
 THREAD_ROWS = 20_000  # that repay starting a thread
+LONE_LEAF = Splits(pack(np.zeros(1, bool), np.empty(0, np.uint32), np.empty(0)))
 
 
 class Sign(NamedTuple):
@@ -106,21 +108,17 @@ class Orders(NamedTuple):
     columns: Array
     codes: Array  # orders by rows
     greatest: Array
-    tables: list[Array]
+    recoder: Splits  # a lone leaf, with all of them as its recodings
 
     def attach(self, splits: Splits, n_columns: int) -> Splits:
         """Give a tree that grew with these orders the ones that it uses."""
-        features = np.append(splits.features, splits.terms["feature"])
-        is_kept = np.bincount(features, minlength=n_columns + len(self.tables)) > 0
-        is_kept[:n_columns] = True
-        (used,) = np.nonzero(is_kept[n_columns:][: len(self.tables)])
-        if len(used) < len(self.tables):
-            numbers = np.cumsum(is_kept) - 1
-            splits = splits.renumbered(numbers)
-            splits.terms["feature"] = numbers[splits.terms["feature"]]
-        return splits.with_recodings(
-            [Recoding(self.columns[i], NUMERIC, self.tables[i]) for i in used]
-        )
+        mark_columns(splits, is_read := np.zeros(n_columns + len(self.columns), bool))
+        if (is_used := is_read[n_columns:]).all():
+            return splits._replace(recodings=self.recoder.recodings, recoded=self.recoder.recoded)
+        numbers = np.cumsum(np.r_[np.ones(n_columns), is_used, np.ones(len(splits.terms))]) - 1
+        splits = splits.renumbered(numbers)
+        splits.terms["feature"] = numbers[splits.terms["feature"]]
+        return splits.with_recodings(list(compress(self.recoder.list_recodings(), is_used)))
 
 
 def order_levels(
@@ -161,4 +159,5 @@ def order_levels(
     codes = np.ones((len(found), len(weights)), np.uint16)
     for of_all, of_drawn in zip(codes, of_rows, strict=True):
         of_all[rows] = of_drawn
-    return Orders(np.array(columns, np.int32), codes, greatest, list(tables))
+    recoder = LONE_LEAF.with_recodings(list(map(Recoding, columns, repeat(NUMERIC), tables)))
+    return Orders(np.array(columns, np.int32), codes, greatest, recoder)

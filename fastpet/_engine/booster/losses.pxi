@@ -135,11 +135,10 @@ cdef object prepare_losses(
     read_formula(job, formula, parameter, y, scores)
     scored.size = len(rows)
     scored.rows = <Py_ssize_t*> data_of(rows, cnp.NPY_INTP, scored.size)
-    cdef size_t greatest = 0
-    cdef Py_ssize_t i
-    for i in range(scored.size):
-        greatest = max(greatest, <size_t> scored.rows[i])
-    if scored.size and greatest >= <size_t> job.n_rows:
+    cdef Py_ssize_t i, signs = 0, last = job.n_rows - 1
+    for i in range(scored.size):  # unlike a maximum, this vectorises
+        signs |= scored.rows[i] | <Py_ssize_t> (<size_t> last - <size_t> scored.rows[i])
+    if signs < 0:
         raise ValueError("A kernel was given rows that its table lacks.")
     losses = np.empty(size)
     scored.losses = <double*> cnp.PyArray_DATA(losses)

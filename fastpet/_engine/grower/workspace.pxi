@@ -38,7 +38,7 @@ cdef class Grower:
         if (placer.n_rows, placer.n_features) != (X.n_rows, X.n_features):
             raise ValueError("A kernel was given a placer that does not match its table.")
         if self.search.rules.n_terms:
-            raise ValueError("A placer takes only splits of the table's own columns.")
+            raise ValueError("A placer takes no oblique splits.")
         self.placer = placer
 
     def fill_with(self, Filler filler not None, bint from_bag):
@@ -192,7 +192,7 @@ cdef class Grower:
 
     cdef read_orders(self, columns, codes, greatest):
         cdef Orders* orders = &self.search.orders
-        if len(columns) > self.max_orders or is_sparse(&self.search.table) or self.placer:
+        if len(columns) > self.max_orders or is_sparse(&self.search.table):
             raise ValueError("The table cannot have these orders of levels.")
         self.all_features[columns.view(np.uint32)]  # refuses one that is out of range
         orders.columns = <int32_t*> data_of(columns, cnp.NPY_INT32, len(columns))
@@ -213,6 +213,8 @@ cdef class Grower:
         self.search.orders.count = 0
         if orders is not None:
             self.read_orders(orders[0], orders[1], orders[2])
+        if self.placer is not None and self.placer.n_recodings != self.search.orders.count:
+            raise ValueError("The placer does not have this tree's orders of levels.")
 
     def grow(self, bag, uint64_t seed, features=None, orders=None, cancel=None):
         """Make a tree, from its draw to its filled leaves, without the GIL. Return its nodes, their

@@ -41,6 +41,7 @@ cdef enum:
     SPREAD_BYTES = 1 << 21   # of sparse rows, spread out without tiles
     BLOCK_ROWS = 1 << 16
     FEATURES_PER_TREE = 16   # past this, making tiles costs more than it saves
+    RECODED_WORTH = 8        # times as many, where a tree with recodings would go row by row
     WIDEST_TILE = 1 << 15    # features
     STEPS_BETWEEN_POLLS = 1 << 26
 

@@ -120,8 +120,7 @@ cdef class Router:
             return False
         if job.X.row_starts:  # sparse rows have to be spread out in any case
             return forest.tile_width <= WIDEST_TILE and self.has_values
-        # A tree with recodings would otherwise go row by row, which is several times slower.
-        cdef int worth = 8 if forest.tile_width > self.n_features else self.has_values
+        cdef int worth = RECODED_WORTH if forest.tile_width > self.n_features else self.has_values
         return forest.tile_width <= min(FEATURES_PER_TREE * forest.n_trees * worth, WIDEST_TILE)
 
     cdef run(self, Job* job, X, bint has_missing, Py_ssize_t start, Py_ssize_t end, cancel):
