@@ -70,13 +70,7 @@ cdef inline cnp.ndarray new_array(Py_ssize_t size, cnp.dtype dtype):
 
 cdef inline cnp.ndarray copy_of(const void* data, Py_ssize_t size, cnp.dtype dtype):
     cdef cnp.ndarray array = new_array(size, dtype)
-    cdef void* target = cnp.PyArray_DATA(array)
-    cdef size_t n_bytes = cnp.PyArray_NBYTES(array)
-    if n_bytes < 1 << 15:
-        memcpy(target, data, n_bytes)
-    else:  # faults on its fresh pages take longer than handing the GIL over
-        with nogil:
-            memcpy(target, data, n_bytes)
+    memcpy(cnp.PyArray_DATA(array), data, cnp.PyArray_NBYTES(array))
     return array
 
 
