@@ -15,6 +15,7 @@ from twins import outputs, small, trees_of
 
 import fastpet
 from fastpet import _threads
+from fastpet._data.learning import learn_table
 from fastpet._engine import booster_class
 from fastpet._model import multinomial
 from fastpet._tasks.objectives import SquaredError
@@ -270,3 +271,14 @@ def test_a_failure_in_a_round_that_was_grown_ahead_counts_only_when_it_is_reache
     assert [next(looks).n_rounds, next(looks).n_rounds] == [1, 2]
     with pytest.raises(IndexError):
         next(looks)
+
+
+def test_threads_find_a_gap_or_an_infinity_in_the_last_row(monkeypatch):
+    monkeypatch.setattr("fastpet._data.schema.MIN_THREAD_CELLS", 100)
+    X = np.ones((40_000, 2))
+    assert not learn_table(X, None, n_jobs=3).rows.has_missing
+    X[-1, 1] = np.nan
+    assert learn_table(X, None, n_jobs=3).rows.has_missing
+    X[-1, 0] = np.inf
+    with pytest.raises(ValueError, match="infinity"):
+        learn_table(X, None, n_jobs=3)

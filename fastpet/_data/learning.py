@@ -148,12 +148,12 @@ def learn_table(
         columns = [Encoded(values) for values in cells.T]
     else:
         cells = cells.astype(np.float32, copy=False) if _fits_single(cells) else cells
-        return Table(schema, schema.checked(as_matrix(cells)))
+        return Table(schema, schema.checked(as_matrix(cells), n_threads))
 
     is_single = all(i in schema.categories or _fits_single(x.values) for i, x in enumerate(columns))
     table = Columnar(columns, source.shape[0], np.float32 if is_single else np.float64)
     if not stays_columnar:
-        return Table(schema, schema.checked(table.toarray(n_threads)))
+        return Table(schema, schema.checked(table.toarray(n_threads), n_threads))
     for index, column in enumerate(columns):
         if column.values.dtype.kind == "f" and np.isinf(column.values).any():
             schema.refuse_infinity(index)

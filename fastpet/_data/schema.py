@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS
 from .._engine.table_checks import find_nonfinite
+from .._threads import map_in_threads
 from .._types import Array, Data, Reader, Rows, State
 from .._warnings import warn
 from .cells import CATEGORY, EMPTY, NUMBER
@@ -20,6 +21,7 @@ from .columns import Column, as_cells, join_columns
 from .levels import UNSEEN
 from .sources import MAX_FEATURES, Cells, Numbers, Source, as_matrix, open_source
 
+MIN_THREAD_CELLS = 1 << 21
 SMALL_BATCH = 4096  # rows, up to which a frame is quicker converted whole than column by column
 NEAR_ZERO = float(np.float32(1e-35))  # up to here, LightGBM takes a number for zero
 _BAD_VALUES = (ValueError, TypeError, OverflowError)
@@ -240,13 +242,15 @@ class Schema:
         X.data[np.isin(X.indices, places)] = 0
         return as_matrix(X + sp.csr_array((levels.data, (levels.row, places[levels.col])), X.shape))
 
-    def checked(self, X: Any) -> Rows:
+    def checked(self, X: Any, n_threads: int = 1) -> Rows:
         if self.rounds_to_float32:
             with np.errstate(over="ignore"):
                 X = X.astype(np.float32, copy=False)
         if self.also_missing == "zeros":
             X = np.where((np.abs(X) <= NEAR_ZERO) & (self.n_levels == 0), np.nan, X)
-        has_missing, has_infinity = find_nonfinite(X)
+        has_missing, has_infinity = (
+            find_nonfinite(X) if n_threads == 1 else _in_threads(X, n_threads)
+        )
         if has_infinity and self.takes_infinity:
             X = X.astype(np.float64)
             cells = X.data if sp.issparse(X) else X
@@ -364,6 +368,14 @@ def describe_mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
 
 def column_label(names: tuple[str, ...] | None, index: int) -> str:
     return repr(names[index]) if names else str(index)
+
+
+def _in_threads(X: Array, n_threads: int) -> tuple[bool, bool]:
+    """`find_nonfinite`, of a dense table."""
+    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
+    blocks = np.array_split(X, n_threads)
+    found = map_in_threads(lambda block, _: find_nonfinite(block), blocks, n_threads)
+    return any(x for x, _ in found), any(x for _, x in found)
 
 
 @contextmanager

@@ -69,9 +69,10 @@ def _signs_of_meaning(examples: Examples, rows: Array, weights: Floats) -> list[
 def useful_columns(examples: Examples, weights: Floats, n_threads: int) -> Array:
     """All but those of many levels in which an analysis of variance finds nothing."""
     (schema, table), target, _ = examples
-    (rows,), is_useful = np.nonzero(weights), (schema.n_levels <= FEW_LEVELS) | (schema.kinds == 0)
+    is_useful = (schema.n_levels <= FEW_LEVELS) | (schema.kinds == 0)
     if is_useful.all() or not target.task.is_supervised:
         return np.arange(schema.n_features, dtype=np.int32)
+    rows = np.flatnonzero(weights > 0)
     weights, n_threads = (
         Validation(weights).evidence(),
         min(n_threads, len(rows) // THREAD_ROWS + 1),

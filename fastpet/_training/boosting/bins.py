@@ -148,7 +148,7 @@ def _bin_dense(
     n_threads: int,
 ) -> list[Binned]:
     """`places` are where X has those columns."""
-    (counted,) = np.nonzero(weights)
+    counted = np.flatnonzero(weights > 0)
     sample = draw_about(SAMPLE_ROWS, counted)
     masses = weights[sample] if np.ptp(weights[sample]) else None
     is_whole = len(sample) == X.shape[0]
