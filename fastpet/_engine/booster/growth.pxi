@@ -51,12 +51,15 @@ cdef inline Py_ssize_t splits_left(const Booster* booster) noexcept nogil:
 
 
 cdef inline bint has_offer(const Booster* booster) noexcept nogil:
-    """The best leaf of all, or another while the tree is likely to have room for it."""
+    """The best leaf of all; or another, while the tree is likely to have room for it. A large one
+    waits for its turn, as threads share its tasks well."""
     if not (booster.waiting.size and splits_left(booster)) or booster.team.is_interrupted.load():
         return False
+    if leads(&booster.waiting, &booster.claimed):
+        return True
     return (
-        leads(&booster.waiting, &booster.claimed)
-        or SPLITS_A_CLAIM * (booster.claimed.size + 1) <= splits_left(booster)
+        SPLITS_A_CLAIM * (booster.claimed.size + 1) <= splits_left(booster)
+        and work_for(booster, node_of(booster, booster.waiting.bids[0])) < EARLY_WORK
     )
 
 
@@ -103,11 +106,13 @@ cdef Node* claim(Booster* booster) noexcept nogil:
 
 cdef void hand_in(Booster* booster, Node* node, int64_t work) noexcept nogil:
     """Let in the children of all parted nodes whose turn has come."""
-    cdef int left
+    cdef Node* children = &booster.nodes[node.left]
+    cdef int left, smaller = rows_in(booster, children[1].total) < rows_in(booster, children.total)
     node.is_parted = True
     booster.n_running -= 1
-    keep_if_useful(booster, &booster.nodes[node.left])
-    keep_if_useful(booster, &booster.nodes[node.left + 1])
+    # Where room is short, the smaller child gives its own up, as it is built again sooner.
+    keep_if_useful(booster, children + smaller)
+    keep_if_useful(booster, children + 1 - smaller)
     while (
         splits_left(booster) and leads(&booster.claimed, &booster.waiting)
         and node_of(booster, booster.claimed.bids[0]).is_parted

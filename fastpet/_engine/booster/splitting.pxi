@@ -91,6 +91,11 @@ cdef inline bint is_worth_keeping(const Booster* booster, const Node* node) noex
     return may_split(booster, node) and n_additions > <int64_t> KEPT_WORK * booster.table.n_cells
 
 
+cdef inline int64_t work_for(const Booster* booster, const Node* node) noexcept nogil:
+    """The additions and cells of its histogram."""
+    return rows_listed(booster, node) * booster.table.n_bytes + booster.table.n_cells
+
+
 cdef void search_nodes(
     Booster* booster, Splitter* splitter, Node* built, Node* remainder
 ) noexcept nogil:
@@ -105,7 +110,7 @@ cdef void search_nodes(
     allow_features(booster, splitter, built, splitter.is_allowed)
     if remainder:
         allow_features(booster, splitter, remainder, splitter.is_allowed + table.n_features)
-    splitter.work += n_rows * table.n_bytes + table.n_cells
+    splitter.work += work_for(booster, built)
     splitter.n_slices = slices_for(table, n_rows, splitter.n_threads)
     if splitter.n_slices > 1:
         run_for(splitter, booster, add_slice, splitter.n_slices * table.n_groups, work)

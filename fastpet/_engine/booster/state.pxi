@@ -11,6 +11,7 @@ cdef enum:
     SLICE_ROWS = 512   # at least, where threads share one group's histogram by rows
     WORK_BETWEEN_POLLS = 1 << 23
     SPLITS_A_CLAIM = 2  # that a tree must have left, for a leaf to be split before its turn
+    EARLY_WORK = 1 << 17  # additions and cells, from which a leaf is not
     KEPT_WORK = 3      # additions for each cell, below which a histogram is not kept
 
 # `rest` is the curvature, shifted left, plus the number of rows.
