@@ -35,8 +35,8 @@ class Rows(NamedTuple):
     def size(self) -> int:
         return int(self.X.shape[0])
 
-    def column(self, index: int) -> Floats:
-        return dense(self.X[:, [index]])[:, 0].astype(np.float64)
+    def column(self, index: int, rows: Array | slice = slice(None)) -> Floats:
+        return np.ravel(dense(self.X[rows, [index]])).astype(np.float64, copy=False)
 
     def take(self, chosen: Array | slice) -> "Rows":
         return Rows(self.X[chosen], self.has_missing)

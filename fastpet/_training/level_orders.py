@@ -7,7 +7,7 @@ identifier, is left out. _engine/levels.pyx has the arithmetic.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, compress, repeat
+from itertools import chain, compress, repeat, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from .._engine.nodes import mark_columns, pack
 from .._model.bags import draw_about
 from .._model.splits import Recoding, Splits
 from .._model.task import Target
-from .._threads import Cancel, map_in_threads
+from .._threads import Cancel, map_in_threads, ranges
 from .._types import Array, Floats
 from .examples import Examples
 from .table import RankedTable
@@ -55,7 +55,7 @@ def _signs_of_meaning(examples: Examples, rows: Array, weights: Floats) -> list[
     first, partner_rows = responses[0][some] - responses[0].mean(), rows[some]
 
     def product_with(column: int) -> Floats:
-        values = table.column(column)[partner_rows]
+        values = table.column(column, partner_rows)
         return first * (2.0 * (values > np.median(np.nan_to_num(values[:1000]))) - 1)
 
     partners = np.flatnonzero(schema.n_levels <= FEW_LEVELS)[:MAX_PARTNERS].tolist()
@@ -81,8 +81,11 @@ def useful_columns(examples: Examples, weights: Floats, n_threads: int) -> Array
 
     def groupings_of(column: int, _: Cancel | None) -> list[tuple[int, Array, int]]:
         size = int(schema.n_levels[column]) + 1
-        of_row = np.fmin(table.column(column)[rows], size - 1).astype(np.int32)
-        pooled = _with_rare_pooled(of_row, size).take(of_row)
+        of_row = np.empty(table.size, np.int32)
+        for part in starmap(slice, ranges(table.size, 1, PARTNER_ROWS)):  # so as to hold little
+            of_row[part] = np.fmin(table.column(column, part), size - 1)
+        of_row = of_row[rows]
+        pooled = _with_rare_pooled(of_row, size)[of_row]
         return [(column, of_row, size), (column, pooled, FEW_LEVELS)]
 
     def try_sign(number: int, _: Cancel | None) -> None:
