@@ -106,6 +106,11 @@ def local_threads(n_jobs: int | None) -> int:
     return count if count > 0 else max(joblib.cpu_count() + 1 + count, 1)
 
 
+def threads_for(work: int, of_each: int, most: int) -> int:
+    """No more than can each have `of_each` of the work, which is what repays starting one."""
+    return max(min(work // of_each, most), 1)
+
+
 def ranges(size: int, n_parts: int, limit: int) -> list[tuple[int, int]]:
     """Cut range(size) evenly into a multiple of `n_parts` ranges, none longer than `limit`."""
     n_parts = min(n_parts * -(-size // (n_parts * max(limit, 1))), size)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import binom
 
 from .._engine.table_checks import digest
-from .._threads import Cancel, map_in_threads, ranges
+from .._threads import Cancel, map_in_threads, ranges, threads_for
 from .._types import Array, Floats, Reader, Rows
 
 MIN_THREAD_CELLS, BLOCK_CELLS = 1 << 17, 1 << 20
@@ -26,7 +26,7 @@ def fingerprint_rows(table: Reader, n_threads: int = 1) -> Fingerprint:
     def of_block(block: tuple[int, int], _: Cancel | None) -> int:
         return digest(table.read(*block).X, block[0], hashes[slice(*block)])
 
-    n_threads = min(n_threads, table.size * table.width // MIN_THREAD_CELLS) or 1
+    n_threads = threads_for(table.size * table.width, MIN_THREAD_CELLS, n_threads)
     blocks = ranges(table.size, n_threads, BLOCK_CELLS // table.width)
     return Fingerprint(sum(map_in_threads(of_block, blocks, n_threads)) % 2**64, hashes)
 

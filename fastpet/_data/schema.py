@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from .._engine import BY_LEVEL, BY_SUBSET, MAX_SUBSET_LEVELS
 from .._engine.table_checks import find_nonfinite
-from .._threads import map_in_threads
+from .._threads import map_in_threads, ranges, threads_for
 from .._types import Array, Data, Reader, Rows, State
 from .._warnings import warn
 from .cells import CATEGORY, EMPTY, NUMBER
@@ -21,7 +21,8 @@ from .columns import Column, as_cells, join_columns
 from .levels import UNSEEN
 from .sources import MAX_FEATURES, Cells, Numbers, Source, as_matrix, open_source
 
-MIN_THREAD_CELLS = 1 << 21
+MIN_THREAD_CELLS = 1 << 20
+LEVEL_BLOCK_ROWS = 200_000
 SMALL_BATCH = 4096  # rows, up to which a frame is quicker converted whole than column by column
 NEAR_ZERO = float(np.float32(1e-35))  # up to here, LightGBM takes a number for zero
 _BAD_VALUES = (ValueError, TypeError, OverflowError)
@@ -248,9 +249,7 @@ class Schema:
                 X = X.astype(np.float32, copy=False)
         if self.also_missing == "zeros":
             X = np.where((np.abs(X) <= NEAR_ZERO) & (self.n_levels == 0), np.nan, X)
-        has_missing, has_infinity = (
-            find_nonfinite(X) if n_threads == 1 else _in_threads(X, n_threads)
-        )
+        has_missing, has_infinity = _find_nonfinite(X, n_threads)
         if has_infinity and self.takes_infinity:
             X = X.astype(np.float64)
             cells = X.data if sp.issparse(X) else X
@@ -339,6 +338,13 @@ class Table(NamedTuple):
     schema: Schema
     rows: Rows
 
+    def levels_of(self, column: int) -> tuple[Array, int]:
+        """Each row's level, and how many there are with a last one for a missing level."""
+        size, of_row = int(self.schema.n_levels[column]) + 1, np.empty(self.rows.size, np.int32)
+        for start, end in ranges(len(of_row), 1, LEVEL_BLOCK_ROWS):  # so that threads hold little
+            of_row[start:end] = np.fmin(self.rows.column(column, slice(start, end)), size - 1)
+        return of_row, size
+
 
 def join_schemas(parts: list[Schema]) -> Schema:
     """The schema that the parts of a table would have given together."""
@@ -370,10 +376,11 @@ def column_label(names: tuple[str, ...] | None, index: int) -> str:
     return repr(names[index]) if names else str(index)
 
 
-def _in_threads(X: Array, n_threads: int) -> tuple[bool, bool]:
-    """`find_nonfinite`, of a dense table."""
-    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS + 1)
-    blocks = np.array_split(X, n_threads)
+def _find_nonfinite(X: Any, n_threads: int) -> tuple[bool, bool]:
+    """Only a dense table can have several threads."""
+    if n_threads == 1:
+        return find_nonfinite(X)
+    blocks = np.array_split(X, threads_for(X.size, MIN_THREAD_CELLS, n_threads))
     found = map_in_threads(lambda block, _: find_nonfinite(block), blocks, n_threads)
     return any(x for x, _ in found), any(x for _, x in found)
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._engine.multinomial import log_loss
-from .._threads import Cancel, map_in_threads, stream_in_threads
+from .._threads import Cancel, map_in_threads, stream_in_threads, threads_for
 from .._types import Array, Floats
 
 BLOCK_CELLS, MAX_BLOCKS = 1 << 13, 64  # a block has at least so many rows times classes
-MIN_THREAD_CELLS = 1 << 16
+MIN_THREAD_CELLS = 1 << 15
 
 
 class Multinomial(NamedTuple):
@@ -36,7 +36,7 @@ class Multinomial(NamedTuple):
             min(len(rows) * n_classes // BLOCK_CELLS, len(rows) // n_classes, MAX_BLOCKS) or 1
         )
 
-        n_threads = min(n_threads, len(rows) * n_classes // MIN_THREAD_CELLS + 1)
+        n_threads = threads_for(len(rows) * n_classes, MIN_THREAD_CELLS, n_threads)
 
         def read(first: int, _: Cancel | None) -> tuple[Floats, Array, Floats]:
             some = rows[first::n_blocks]

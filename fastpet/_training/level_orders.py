@@ -7,7 +7,7 @@ identifier, is left out. _engine/levels.pyx has the arithmetic.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import chain, compress, repeat, starmap
+from itertools import chain, compress, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ from .._engine.nodes import mark_columns, pack
 from .._model.bags import draw_about
 from .._model.splits import Recoding, Splits
 from .._model.task import Target
-from .._threads import Cancel, map_in_threads, ranges
+from .._threads import Cancel, map_in_threads, threads_for
 from .._types import Array, Floats
 from .examples import Examples
 from .table import RankedTable
@@ -31,7 +31,7 @@ MAX_LONE_CODES = 2**16 - 1
 FEW_LEVELS = 32  # so many cost little, whether or not they matter
 MAX_PARTNERS, PARTNER_ROWS = 64, 200_000  # columns whose slopes may differ by level, and rows
 CHANCE = 0.002  # that a meaningless column is kept
-THREAD_ROWS = 20_000  # that repay starting a thread
+THREAD_ROWS = 10_000  # that repay starting a thread
 LONE_LEAF = Splits(pack(np.zeros(1, bool), np.empty(0, np.uint32), np.empty(0)))
 
 
@@ -60,7 +60,7 @@ def _signs_of_meaning(examples: Examples, rows: Array, weights: Floats) -> list[
 
     partners = np.flatnonzero(schema.n_levels <= FEW_LEVELS)[:MAX_PARTNERS].tolist()
     return [
-        *(Sign(slice(None), x.view) for x in responses),
+        *(Sign(slice(None), partial(np.asarray, x)) for x in responses),
         Sign(some, partial(np.abs, first)),
         *(Sign(some, partial(product_with, column)) for column in partners),
     ]
@@ -68,22 +68,17 @@ def _signs_of_meaning(examples: Examples, rows: Array, weights: Floats) -> list[
 
 def useful_columns(examples: Examples, weights: Floats, n_threads: int) -> Array:
     """All but those of many levels in which an analysis of variance finds nothing."""
-    (schema, table), target, _ = examples
+    (schema, _), target, _ = examples
     is_useful = (schema.n_levels <= FEW_LEVELS) | (schema.kinds == 0)
     if is_useful.all() or not target.task.is_supervised:
         return np.arange(schema.n_features, dtype=np.int32)
     rows = np.flatnonzero(weights > 0)
-    weights, n_threads = (
-        Validation(weights).evidence(),
-        min(n_threads, len(rows) // THREAD_ROWS + 1),
-    )
+    weights = Validation(weights).evidence()
+    n_threads = threads_for(len(rows), THREAD_ROWS, n_threads)
     shares = weights[rows] / weights.max()
 
     def groupings_of(column: int, _: Cancel | None) -> list[tuple[int, Array, int]]:
-        size = int(schema.n_levels[column]) + 1
-        of_row = np.empty(table.size, np.int32)
-        for part in starmap(slice, ranges(table.size, 1, PARTNER_ROWS)):  # so as to hold little
-            of_row[part] = np.fmin(table.column(column, part), size - 1)
+        of_row, size = examples.table.levels_of(column)
         of_row = of_row[rows]
         pooled = _with_rare_pooled(of_row, size)[of_row]
         return [(column, of_row, size), (column, pooled, FEW_LEVELS)]

@@ -10,12 +10,12 @@ from .._model.own_labels import LeftOut
 from .._model.readouts import Readout, add_prior
 from .._model.tallies import Tallies
 from .._model.tree import Tree
-from .._threads import Cancel, local_threads, map_in_threads, ranges
+from .._threads import Cancel, local_threads, map_in_threads, ranges, threads_for
 from .._types import Array, Floats
 from .growth import Grown, Plan
 
 BLOCK_CELLS = 1 << 15  # of the sums, which stay in the cache
-MIN_THREAD_WORK = 1 << 15  # rows times trees that repay starting a thread
+MIN_THREAD_WORK = 1 << 14  # rows times trees that repay starting a thread
 
 
 class OutOfBagSums:
@@ -45,8 +45,8 @@ class OutOfBagSums:
         if not self.waiting:
             return
         waiting, self.waiting, n_rows = self.waiting, [], len(self.tree_weight)
-        worthwhile = n_rows * len(waiting) // MIN_THREAD_WORK + 1
-        n_threads = min(local_threads(self.plan.recipe.n_jobs), worthwhile)
+        most = local_threads(self.plan.recipe.n_jobs)
+        n_threads = threads_for(n_rows * len(waiting), MIN_THREAD_WORK, most)
         of_trees = map_in_threads(lambda grown, _: self._additions(grown), waiting, n_threads)
         by_output = [list(chain(*x)) for x in zip(*of_trees, strict=True)]
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from .._data.fingerprints import MIN_THREAD_CELLS
 from .._data.schema import Table
 from .._engine import BY_LEVEL, ranks
-from .._threads import Cancel, map_in_threads, ranges
+from .._threads import Cancel, map_in_threads, ranges, threads_for
 from .._types import Array, Floats, Rows
 
 LINE = 64  # bytes in a cache line
@@ -132,12 +132,10 @@ def rank_table(table: Table, counted: Array, n_threads: int) -> RankedTable:
         by_row = sp.csr_array((codes[:-1].view(np.int32), X.indices, X.indptr), X.shape)
         return RankedTable(*rows, kinds, by_row.tocsc(), values, int(codes[-1]))
 
-    levels = []
-    for column in np.flatnonzero(kinds == BY_LEVEL).tolist():
-        size = int(table.schema.n_levels[column])
-        of_row = np.nan_to_num(X[:, column], nan=size).astype(np.int32)
-        levels.append(ManyLevels(column, of_row, size + 1))
-    n_threads = min(n_threads, X.size // MIN_THREAD_CELLS) or 1
+    levels = [
+        ManyLevels(x, *table.levels_of(x)) for x in np.flatnonzero(kinds == BY_LEVEL).tolist()
+    ]
+    n_threads = threads_for(X.size, MIN_THREAD_CELLS, n_threads)
     fields, columns = np.zeros(X.shape[1], ranks.FIELD), _on_a_line(2 * X.size)
 
     if not counted.all():

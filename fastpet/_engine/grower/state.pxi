@@ -238,7 +238,7 @@ cdef struct SparseIndex:
     int stop
     int32_t* n_stored     # for each feature
     Amount* by_class      # [feature][label], or NULL
-    int32_t* listed       # all features that have stored values there, and some that no longer do
+    int32_t* listed       # all features that have stored values there, and maybe others
     int n_listed
     double blind_work     # stored values read since the totals last served
 

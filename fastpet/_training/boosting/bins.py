@@ -195,8 +195,7 @@ def bin_ordered_levels(
 
     def of_column(column: int, _: Cancel | None) -> list[Binned]:
         features = []
-        size = int(table.schema.n_levels[column]) + 1  # the last stands for a missing level
-        of_row = np.fmin(table.rows.column(column), size - 1).astype(np.int32)
+        of_row, size = table.levels_of(column)
         counted = of_row.take(rows)
         counts = np.bincount(counted, minlength=size)
         is_common = (np.bincount(counted, unit_shares) >= COMMON_UNITS).take(counted)
